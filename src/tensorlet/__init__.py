@@ -1,0 +1,7 @@
+"""TensorFlow's runtime without TensorFlow."""
+
+from tensorlet import errors
+
+__all__ = [
+    "errors",
+]

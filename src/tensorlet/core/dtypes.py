@@ -1,0 +1,151 @@
+"""Element types, with TensorFlow's names and wire numbers.
+
+Inside the runtime every value is a NumPy array. Strings are object arrays of `bytes`, a resource or a variant is a
+0-d object array that holds the Python object, and a quantised type is stored as its plain integer type.
+"""
+
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+import numpy.typing as npt
+
+from tensorlet.core import errors
+
+Array: TypeAlias = npt.NDArray[Any]
+
+# A reference to a TF1 variable has the number of its element type plus this.
+REF_OFFSET = 100
+
+_BY_NAME: dict[str, "DType"] = {}
+_BY_NUMBER: dict[int, "DType"] = {}
+_BY_NUMPY: dict[np.dtype[Any], "DType"] = {}
+
+
+class DType:
+    """An element type. There is one instance per type, so `is` compares them."""
+
+    __slots__ = ("_kind", "as_datatype_enum", "name", "numpy")
+
+    def __init__(self, name: str, number: int, storage: Any, kind: str) -> None:
+        self.name = name
+        self.as_datatype_enum = number
+        self.numpy: np.dtype[Any] = np.dtype(storage)
+        self._kind = kind
+        _BY_NAME[name] = _BY_NUMBER[number] = self
+        _BY_NUMPY.setdefault(self.numpy, self)
+
+    @property
+    def as_numpy_dtype(self) -> Any:
+        return self.numpy.type
+
+    @property
+    def size(self) -> int:
+        return self.numpy.itemsize
+
+    @property
+    def is_floating(self) -> bool:
+        return self._kind == "float"
+
+    @property
+    def is_complex(self) -> bool:
+        return self._kind == "complex"
+
+    @property
+    def is_integer(self) -> bool:
+        return self._kind in ("int", "uint")
+
+    @property
+    def is_unsigned(self) -> bool:
+        return self._kind == "uint"
+
+    @property
+    def is_bool(self) -> bool:
+        return self._kind == "bool"
+
+    @property
+    def is_quantized(self) -> bool:
+        return self._kind == "quantized"
+
+    @property
+    def real_dtype(self) -> "DType":
+        return {complex64: float32, complex128: float64}.get(self, self)
+
+    def __repr__(self) -> str:
+        return f"tl.{self.name}"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_dtype, (self.name,)
+
+
+float32 = DType("float32", 1, np.float32, "float")
+float64 = DType("float64", 2, np.float64, "float")
+int32 = DType("int32", 3, np.int32, "int")
+uint8 = DType("uint8", 4, np.uint8, "uint")
+int16 = DType("int16", 5, np.int16, "int")
+int8 = DType("int8", 6, np.int8, "int")
+string = DType("string", 7, object, "string")
+complex64 = DType("complex64", 8, np.complex64, "complex")
+int64 = DType("int64", 9, np.int64, "int")
+bool_ = DType("bool", 10, np.bool_, "bool")
+bfloat16 = DType("bfloat16", 14, ml_dtypes.bfloat16, "float")
+uint16 = DType("uint16", 17, np.uint16, "uint")
+complex128 = DType("complex128", 18, np.complex128, "complex")
+float16 = DType("float16", 19, np.float16, "float")
+resource = DType("resource", 20, object, "handle")
+variant = DType("variant", 21, object, "handle")
+uint32 = DType("uint32", 22, np.uint32, "uint")
+uint64 = DType("uint64", 23, np.uint64, "uint")
+qint8 = DType("qint8", 11, np.int8, "quantized")
+quint8 = DType("quint8", 12, np.uint8, "quantized")
+qint32 = DType("qint32", 13, np.int32, "quantized")
+qint16 = DType("qint16", 15, np.int16, "quantized")
+quint16 = DType("quint16", 16, np.uint16, "quantized")
+
+ALL = tuple(_BY_NAME.values())
+
+
+def from_number(number: int) -> DType:
+    """The type with this wire number. A reference type gives its element type."""
+    dtype = _BY_NUMBER.get(number) or _BY_NUMBER.get(number - REF_OFFSET)
+    if dtype is None:
+        raise errors.UnimplementedError(f"dtype number {number} is not supported")
+    return dtype
+
+
+def from_numpy(dtype: np.dtype[Any]) -> DType:
+    """The type of an array. Object, bytes and text arrays count as strings."""
+    found = _BY_NUMPY.get(dtype)
+    if found is None:
+        found = string if dtype.kind in "SUT" else _BY_NUMPY.get(dtype.newbyteorder("="))
+    if found is None:
+        raise errors.InvalidArgumentError(f"NumPy's {dtype} is not a tensor dtype")
+    return found
+
+
+def as_dtype(value: Any) -> DType:
+    """The type that a DType, a name, a wire number or a NumPy type stands for."""
+    if isinstance(value, DType):
+        return value
+    if isinstance(value, int):
+        return from_number(value)
+    if isinstance(value, str):
+        if value not in _BY_NAME:
+            raise errors.InvalidArgumentError(f"{value!r} is not a dtype; the dtypes are {', '.join(_BY_NAME)}")
+        return _BY_NAME[value]
+    try:
+        if value is not None:
+            return from_numpy(np.dtype({float: np.float32, int: np.int32}.get(value, value)))
+    except TypeError:
+        pass
+    raise errors.InvalidArgumentError(f"{value!r} is not a dtype")
+
+
+def box(item: object) -> Array:
+    """Wraps one string, resource or variant as a scalar value. `.item()` unwraps it."""
+    boxed = np.empty((), object)
+    boxed[()] = item
+    return boxed

@@ -1,0 +1,149 @@
+"""Errors with TensorFlow's status codes: one subclass of `OpError` per code."""
+
+import enum
+from collections.abc import Iterable
+from typing import ClassVar
+
+
+class Code(enum.IntEnum):
+    """A status code, numbered as in TensorFlow and gRPC."""
+
+    OK = 0
+    CANCELLED = 1
+    UNKNOWN = 2
+    INVALID_ARGUMENT = 3
+    DEADLINE_EXCEEDED = 4
+    NOT_FOUND = 5
+    ALREADY_EXISTS = 6
+    PERMISSION_DENIED = 7
+    RESOURCE_EXHAUSTED = 8
+    FAILED_PRECONDITION = 9
+    ABORTED = 10
+    OUT_OF_RANGE = 11
+    UNIMPLEMENTED = 12
+    INTERNAL = 13
+    UNAVAILABLE = 14
+    DATA_LOSS = 15
+    UNAUTHENTICATED = 16
+
+
+class OpError(Exception):
+    """The base of every error that Tensorlet raises on purpose."""
+
+    error_code: ClassVar[Code] = Code.UNKNOWN
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class CancelledError(OpError):
+    """The caller, or a failure elsewhere in the same step, ended the work."""
+
+    error_code = Code.CANCELLED
+
+
+class UnknownError(OpError):
+    """A failure that no other code describes."""
+
+    error_code = Code.UNKNOWN
+
+
+class InvalidArgumentError(OpError):
+    """An argument is wrong whatever the state of the system."""
+
+    error_code = Code.INVALID_ARGUMENT
+
+
+class DeadlineExceededError(OpError):
+    """The work outlasted its timeout."""
+
+    error_code = Code.DEADLINE_EXCEEDED
+
+
+class NotFoundError(OpError):
+    """A file, op, function, signature or other named thing does not exist."""
+
+    error_code = Code.NOT_FOUND
+
+
+class AlreadyExistsError(OpError):
+    """The thing to be created exists already."""
+
+    error_code = Code.ALREADY_EXISTS
+
+
+class PermissionDeniedError(OpError):
+    """The caller or the model is not allowed to do this."""
+
+    error_code = Code.PERMISSION_DENIED
+
+
+class ResourceExhaustedError(OpError):
+    """Memory, disk space or a stated limit ran out."""
+
+    error_code = Code.RESOURCE_EXHAUSTED
+
+
+class FailedPreconditionError(OpError):
+    """The system is not in the state that the request needs."""
+
+    error_code = Code.FAILED_PRECONDITION
+
+
+class AbortedError(OpError):
+    """A concurrent change, such as a restarted peer, ended the work."""
+
+    error_code = Code.ABORTED
+
+
+class OutOfRangeError(OpError):
+    """A read or an index went past the end."""
+
+    error_code = Code.OUT_OF_RANGE
+
+
+class UnimplementedError(OpError):
+    """The request is valid but not supported."""
+
+    error_code = Code.UNIMPLEMENTED
+
+
+class InternalError(OpError):
+    """An invariant broke: a bug to report."""
+
+    error_code = Code.INTERNAL
+
+
+class UnavailableError(OpError):
+    """A peer or a store cannot be reached at present."""
+
+    error_code = Code.UNAVAILABLE
+
+
+class DataLossError(OpError):
+    """Stored data is truncated or damaged."""
+
+    error_code = Code.DATA_LOSS
+
+
+class UnauthenticatedError(OpError):
+    """Credentials are missing or wrong."""
+
+    error_code = Code.UNAUTHENTICATED
+
+
+_CLASSES = {int(error.error_code): error for error in OpError.__subclasses__()}
+
+
+def from_code(code: int, message: str) -> OpError:
+    """The error for a numeric status code, such as one that arrived over the wire."""
+    return _CLASSES.get(code, UnknownError)(message)
+
+
+def choices(names: Iterable[object], most: int = 20) -> str:
+    """Lists names for a message. Quoting escapes any control characters that a model put in them."""
+    quoted = [repr(name) for name in names]
+    if len(quoted) > most:
+        return f"{', '.join(quoted[:most])} and {len(quoted) - most} more"
+    return ", ".join(quoted) or "none"

@@ -1,0 +1,41 @@
+"""Limits that keep a hostile or damaged model from exhausting the machine. `TENSORLET_<NAME>` adjusts each."""
+
+import math
+import os
+from collections.abc import Iterable
+
+from tensorlet.core import errors
+
+
+class Limit:
+    """An upper bound that an environment variable can change. It is read when a check would fail."""
+
+    def __init__(self, name: str, default: int) -> None:
+        self.variable = f"TENSORLET_{name}"
+        self.default = default
+        self.value = self._read()
+
+    def _read(self) -> int:
+        text = os.environ.get(self.variable)
+        if text is None:
+            return self.default
+        if not text.isdecimal():
+            raise errors.InvalidArgumentError(f"{self.variable} must be a whole number, not {text!r}")
+        return int(text)
+
+    def check(self, amount: int, what: str) -> None:
+        if amount > self.value and amount > self._read():
+            raise errors.ResourceExhaustedError(
+                f"{what} ({amount:,}) is over the limit of {self._read():,}; set {self.variable} to raise it"
+            )
+
+
+TENSOR_BYTES = Limit("MAX_TENSOR_BYTES", 16 << 30)
+CALL_DEPTH = Limit("MAX_CALL_DEPTH", 64)
+ARCHIVE_BYTES = Limit("MAX_ARCHIVE_BYTES", 32 << 30)
+
+
+def check_tensor(shape: Iterable[int], itemsize: int) -> None:
+    """Refuses a tensor before it is allocated. Call it wherever data, not an existing array, sets a size."""
+    dims = [int(dim) for dim in shape]
+    TENSOR_BYTES.check(math.prod(dims) * itemsize, f"the size in bytes of a tensor of shape {dims}")
