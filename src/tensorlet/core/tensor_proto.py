@@ -1,0 +1,168 @@
+"""Converts between arrays and shapes and their messages."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tensorlet import proto
+from tensorlet.core import dtypes, errors, limits
+from tensorlet.core.dtypes import Array, DType
+
+MAX_RANK = 64  # NumPy's
+
+# The field that lists a dtype's elements, and the type of its items. The other dtypes use `int_val`.
+_LISTS: dict[DType, tuple[str, Any]] = {
+    dtypes.float32: ("float_val", np.float32),
+    dtypes.float64: ("double_val", np.float64),
+    dtypes.float16: ("half_val", np.int32),
+    dtypes.bfloat16: ("half_val", np.int32),
+    dtypes.complex64: ("scomplex_val", np.float32),
+    dtypes.complex128: ("dcomplex_val", np.float64),
+    dtypes.int64: ("int64_val", np.int64),
+    dtypes.uint32: ("uint32_val", np.uint32),
+    dtypes.uint64: ("uint64_val", np.uint64),
+    dtypes.bool_: ("bool_val", np.bool_),
+    dtypes.string: ("string_val", object),
+    dtypes.resource: ("resource_handle_val", object),
+    dtypes.variant: ("variant_val", object),
+}
+
+
+def decode_shape(shape: proto.TensorShapeProto) -> tuple[int | None, ...] | None:
+    """A shape, with None for an unknown size or rank."""
+    if shape.unknown_rank:
+        return None
+    sizes = [dim.size for dim in shape.dim]
+    if sizes and min(sizes) < -1:
+        raise errors.InvalidArgumentError(f"the shape {sizes} has a size below -1")
+    return tuple([None if size < 0 else size for size in sizes])
+
+
+def encode_shape(shape: Iterable[int | None] | None) -> proto.TensorShapeProto:
+    encoded = proto.TensorShapeProto(unknown_rank=shape is None)
+    for size in () if shape is None else shape:
+        encoded.dim.add(size=-1 if size is None else int(size))
+    return encoded
+
+
+def decode_known_shape(shape: proto.TensorShapeProto) -> tuple[int, ...]:
+    """The shape of a stored tensor, which must be one that an array can have."""
+    sizes = tuple([dim.size for dim in shape.dim])
+    if len(sizes) > MAX_RANK:
+        raise errors.InvalidArgumentError(f"a tensor has {len(sizes)} axes, and the most is {MAX_RANK}")
+    if shape.unknown_rank or min(sizes, default=0) < 0:
+        raise errors.InvalidArgumentError(f"a tensor's shape must be fully known, and {list(sizes)} is not")
+    # NumPy multiplies out the other sizes even of an empty array.
+    if 0 in sizes and math.prod(filter(None, sizes)) >= 1 << 59:
+        raise errors.InvalidArgumentError(f"the shape {list(sizes)} is too large for an array")
+    return sizes
+
+
+def decode_tensor(tensor: proto.TensorProto) -> Array:
+    """The read-only array that a message holds. The elements of a resource or variant tensor stay messages."""
+    if tensor.dtype == proto.DT_INVALID:
+        raise errors.InvalidArgumentError("a tensor has no dtype")
+    dtype = dtypes.from_number(tensor.dtype)
+    shape = decode_known_shape(tensor.tensor_shape)
+    limits.check_tensor(shape, dtype.size)
+    content = tensor.tensor_content
+    count = math.prod(shape)
+    if not count:
+        flat = np.empty(0, dtype.numpy)
+    elif content:
+        flat = _from_content(content, dtype, count)
+    else:
+        flat = _from_list(tensor, dtype, count)
+    array = flat.reshape(shape)
+    array.flags.writeable = False
+    return array
+
+
+def encode_tensor(array: Array, dtype: DType | None = None) -> proto.TensorProto:
+    """The message for an array. `dtype` tells apart the types that share a NumPy type, such as int8 and qint8."""
+    dtype = dtype or dtypes.from_numpy(array.dtype)
+    tensor = proto.TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=encode_shape(array.shape))
+    if not dtype.numpy.hasobject:
+        tensor.tensor_content = array.astype(dtype.numpy, copy=False).tobytes()
+        return tensor
+    try:
+        getattr(tensor, _LISTS[dtype][0]).extend(array.ravel().tolist())
+    except TypeError as error:
+        raise errors.InvalidArgumentError(f"this {dtype} tensor cannot be serialised: {error}") from None
+    return tensor
+
+
+def from_bytes(content: Any, dtype: DType) -> Array:
+    """The flat array in a buffer of fixed-size elements. It is copied only if it cannot be used where it lies."""
+    flat = np.frombuffer(content, dtype.numpy)
+    if dtype is dtypes.bool_ and flat.view(np.uint8).max(initial=0) > 1:
+        return np.not_equal(flat.view(np.uint8), 0)
+    return flat if flat.flags.aligned else flat.copy()
+
+
+def _from_content(content: bytes, dtype: DType, count: int) -> Array:
+    if dtype is dtypes.string:
+        return _strings_from_content(content, count)
+    if dtype.numpy.hasobject:
+        raise errors.UnimplementedError(f"a {dtype} tensor in packed form is not supported")
+    if len(content) != count * dtype.size:
+        raise errors.InvalidArgumentError(
+            f"a {dtype} tensor of {count} elements needs {count * dtype.size} bytes, but has {len(content)}"
+        )
+    return from_bytes(content, dtype)
+
+
+def _strings_from_content(content: bytes, count: int) -> Array:
+    lengths, start = read_varints(content, count)
+    return split_strings(content[start:], lengths)
+
+
+def read_varints(content: bytes | memoryview, count: int) -> tuple[list[int], int]:
+    """The `count` varints that a buffer starts with, and the offset after them."""
+    values: list[int] = []
+    value = shift = end = 0
+    for byte in content:
+        if len(values) == count or shift > 63:
+            break
+        end += 1
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            values.append(value)
+            value = shift = 0
+    if len(values) < count:
+        raise errors.InvalidArgumentError("a list of lengths is cut short or damaged")
+    return values, end
+
+
+def split_strings(content: bytes, lengths: list[int]) -> Array:
+    """Cuts joined strings apart."""
+    if sum(lengths) != len(content):
+        raise errors.InvalidArgumentError(f"the strings of a tensor need {sum(lengths)} bytes, but have {len(content)}")
+    strings = np.empty(len(lengths), object)
+    start = 0
+    for index, length in enumerate(lengths):
+        strings[index] = content[start : start + length]
+        start += length
+    return strings
+
+
+def _from_list(tensor: proto.TensorProto, dtype: DType, count: int) -> Array:
+    field, item_type = _LISTS.get(dtype, ("int_val", np.int32))
+    items = getattr(tensor, field)
+    values = np.fromiter(items, item_type, len(items))
+    if dtype.is_complex:
+        values = values[: len(values) // 2 * 2].view(dtype.numpy)
+    elif field == "half_val":
+        values = values.astype(np.uint16).view(dtype.numpy)
+    values = values[:count].astype(dtype.numpy, copy=False)
+    if len(values) == count:
+        return values
+    if not len(values) and not dtype.numpy.hasobject:
+        return np.zeros(count, dtype.numpy)
+    filled = np.empty(count, dtype.numpy)
+    filled[: len(values)] = values
+    filled[len(values) :] = values[-1:] if len(values) else b"" if dtype is dtypes.string else None
+    return filled
