@@ -1,0 +1,207 @@
+"""The interface of a file system, with the operations that can be built from the others."""
+
+import contextlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tensorlet.core import errors
+from tensorlet.fs import paths, patterns
+from tensorlet.fs.streams import Data, Reader, Writer, pump
+
+# What a file system says of a path that is missing, or that leads through a file.
+ABSENT = (errors.NotFoundError, errors.FailedPreconditionError)
+
+
+class Stat(NamedTuple):
+    length: int
+    mtime_nsec: int
+    is_directory: bool
+
+
+class Leftovers(NamedTuple):
+    """What deleting a tree left behind, and the first reason why."""
+
+    files: int = 0
+    dirs: int = 0
+    error: errors.OpError | None = None
+
+
+class FileSystem:
+    """The files of one scheme. A subclass overrides what it can do; the rest is derived or UNIMPLEMENTED.
+
+    Methods take paths as `translate` returns them, raise `OpError`s, and may be called from many threads.
+    """
+
+    def translate(self, path: str) -> str:
+        """This file system's name for a path that a user gave."""
+        return paths.tidy(path)
+
+    def open_reader(self, path: str, *, read_ahead: bool = False) -> Reader:
+        """With `read_ahead`, the reader may fetch more than is asked for, to serve later reads."""
+        raise self._unimplemented("read", path)
+
+    def open_writer(self, path: str, *, append: bool = False) -> Writer:
+        raise self._unimplemented("write", path)
+
+    def map_file(self, path: str) -> memoryview:
+        raise self._unimplemented("map", path)
+
+    def stat(self, path: str) -> Stat:
+        raise self._unimplemented("stat", path)
+
+    def list_dir(self, path: str) -> list[str]:
+        """Bare names. A file system may end the names of directories with `/`."""
+        raise self._unimplemented("list", path)
+
+    def make_dir(self, path: str) -> None:
+        raise self._unimplemented("make the directory", path)
+
+    def remove(self, path: str) -> None:
+        raise self._unimplemented("delete", path)
+
+    def remove_dir(self, path: str) -> None:
+        raise self._unimplemented("delete the directory", path)
+
+    def flush_caches(self) -> None:
+        pass
+
+    def statuses(self, many: Iterable[str]) -> list[errors.OpError | None]:
+        """For each path, None if it exists and otherwise why not."""
+        found: list[errors.OpError | None] = []
+        for path in many:
+            try:
+                self.stat(path)
+                found.append(None)
+            except ABSENT as error:
+                found.append(error)
+        return found
+
+    def exists(self, path: str) -> bool:
+        return self.statuses([path]) == [None]
+
+    def check_dir(self, path: str) -> None:
+        if not self.stat(path).is_directory:
+            raise errors.FailedPreconditionError(f"{path!r} is not a directory")
+
+    def is_dir(self, path: str) -> bool:
+        try:
+            self.check_dir(path)
+        except ABSENT:
+            return False
+        return True
+
+    def is_link(self, path: str) -> bool:
+        return False
+
+    def size(self, path: str) -> int:
+        stat = self.stat(path)
+        if stat.is_directory:
+            raise errors.FailedPreconditionError(f"{path!r} is a directory, not a file")
+        return stat.length
+
+    def read_bytes(self, path: str) -> bytes:
+        with self.open_reader(path) as reader:
+            return reader.read(0, self.size(path))
+
+    def write_bytes(self, path: str, data: Data) -> None:
+        with self.open_writer(path) as writer:
+            writer.write(data)
+
+    def make_dirs(self, path: str) -> None:
+        missing = []
+        while not self.exists(path) and paths.basename(path):
+            missing.append(path)
+            path = paths.dirname(path) or "."
+        self.check_dir(path)
+        for directory in reversed(missing):
+            try:
+                self.make_dir(directory)
+            except errors.AlreadyExistsError:  # Someone else was quicker.
+                self.check_dir(directory)
+
+    def copy(self, source: str, target: str) -> None:
+        self.size(source)  # Refuses a bad source before the target is emptied.
+        if source != target:
+            with self.open_reader(source) as reader, self.open_writer(target) as writer:
+                pump(reader, writer)
+
+    def rename(self, source: str, target: str) -> None:
+        """Renames a file, replacing any file at the target."""
+        self.copy(source, target)
+        if source != target:
+            self.remove(source)
+
+    def move_dir(self, source: str, target: str) -> None:
+        """Moves a directory to a path that does not exist."""
+        self._check_move(source, target)
+        self.make_dir(target)
+        for name in self._names(source):
+            child = paths.join(source, name)
+            move = self.move_dir if self.is_dir(child) else self.rename
+            move(child, paths.join(target, name))
+        with contextlib.suppress(errors.NotFoundError):  # In a store, a directory goes with its last file.
+            self.remove_dir(source)
+
+    def remove_tree(self, path: str) -> Leftovers:
+        """Deletes all that it can. Links are removed and never followed."""
+        if not self.is_link(path) and (problem := self.statuses([path])[0]):
+            return Leftovers(0, 1, problem)
+        stuck_files: list[errors.OpError] = []
+        stuck_dirs: list[errors.OpError] = []
+        pending, directories = [path], []
+        while pending:
+            entry = pending.pop()
+            is_dir = not self.is_link(entry) and self.is_dir(entry)
+            try:
+                if is_dir:
+                    pending += [paths.join(entry, name) for name in self._names(entry)]
+                    directories.append(entry)
+                else:
+                    self.remove(entry)
+            except errors.NotFoundError:
+                pass
+            except errors.OpError as error:
+                (stuck_dirs if is_dir else stuck_files).append(error)
+        for directory in reversed(directories):
+            try:
+                self.remove_dir(directory)
+            except errors.NotFoundError:
+                pass
+            except errors.OpError as error:
+                stuck_dirs.append(error)
+        return Leftovers(len(stuck_files), len(stuck_dirs), next(iter(stuck_files + stuck_dirs), None))
+
+    def glob(self, pattern: str) -> list[str]:
+        """The matching paths, sorted. The pattern is not translated, and the matches keep its spelling."""
+        scheme, host, rest = paths.parse(pattern)
+        root = (f"{scheme}://{host}" if scheme else "") + ("/" if rest.startswith("/") else "")
+        components = [component for component in rest.split("/") if component]
+        found = [root]
+        for component in components:
+            found = [paths.join(parent, name) for parent in found for name in self._matches(parent, component)]
+        if rest.endswith("/"):
+            found = [path for path in found if self.is_dir(self.translate(path))]
+        elif not components or patterns.is_literal(components[-1]):
+            found = [path for path in found if self.exists(self.translate(path))]
+        return sorted(found)
+
+    def _matches(self, parent: str, component: str) -> list[str]:
+        if patterns.is_literal(component):
+            return [component]
+        try:
+            return list(filter(patterns.matcher(component), self._names(self.translate(parent or "."))))
+        except ABSENT:
+            return []
+
+    def _names(self, directory: str) -> set[str]:
+        return {name.rstrip("/") for name in self.list_dir(directory)} - {""}
+
+    def _check_move(self, source: str, target: str) -> None:
+        self.check_dir(source)
+        if self.exists(target) or self.is_link(target):
+            raise errors.AlreadyExistsError(f"Cannot move {source!r} to {target!r}, which exists")
+        if target.startswith(paths.join(source, "")):
+            raise errors.InvalidArgumentError(f"Cannot move {source!r} into itself, to {target!r}")
+
+    def _unimplemented(self, action: str, path: str) -> errors.OpError:
+        return errors.UnimplementedError(f"{type(self).__name__} cannot {action} {path!r}")
