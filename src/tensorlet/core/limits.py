@@ -33,6 +33,7 @@ class Limit:
 TENSOR_BYTES = Limit("MAX_TENSOR_BYTES", 16 << 30)
 CALL_DEPTH = Limit("MAX_CALL_DEPTH", 64)
 ARCHIVE_BYTES = Limit("MAX_ARCHIVE_BYTES", 32 << 30)
+ARCHIVE_MEMBERS = Limit("MAX_ARCHIVE_MEMBERS", 100_000)
 
 
 def check_tensor(shape: Iterable[int], itemsize: int) -> None:

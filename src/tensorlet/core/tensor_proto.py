@@ -12,7 +12,8 @@ from tensorlet.core.dtypes import Array, DType
 
 MAX_RANK = 64  # NumPy's
 
-# The field that lists a dtype's elements, and the type of its items. The other dtypes use `int_val`.
+# The field that lists a dtype's elements, and the type of its items.
+_INT_LIST = ("int_val", np.int32)
 _LISTS: dict[DType, tuple[str, Any]] = {
     dtypes.float32: ("float_val", np.float32),
     dtypes.float64: ("double_val", np.float64),
@@ -94,6 +95,11 @@ def encode_tensor(array: Array, dtype: DType | None = None) -> proto.TensorProto
     return tensor
 
 
+def listed_count(tensor: proto.TensorProto, dtype: DType) -> int:
+    """How many elements a message lists one by one."""
+    return len(getattr(tensor, _LISTS.get(dtype, _INT_LIST)[0])) // (2 if dtype.is_complex else 1)
+
+
 def from_bytes(content: Any, dtype: DType) -> Array:
     """The flat array in a buffer of fixed-size elements. It is copied only if it cannot be used where it lies."""
     flat = np.frombuffer(content, dtype.numpy)
@@ -124,7 +130,7 @@ def read_varints(content: bytes | memoryview, count: int) -> tuple[list[int], in
     values: list[int] = []
     value = shift = end = 0
     for byte in content:
-        if len(values) == count or shift > 63:
+        if len(values) == count or (shift == 63 and byte > 1):
             break
         end += 1
         value |= (byte & 0x7F) << shift
@@ -150,7 +156,7 @@ def split_strings(content: bytes, lengths: list[int]) -> Array:
 
 
 def _from_list(tensor: proto.TensorProto, dtype: DType, count: int) -> Array:
-    field, item_type = _LISTS.get(dtype, ("int_val", np.int32))
+    field, item_type = _LISTS.get(dtype, _INT_LIST)
     items = getattr(tensor, field)
     values = np.fromiter(items, item_type, len(items))
     if dtype.is_complex:

@@ -1,0 +1,1 @@
+"""File formats: model files, checkpoints and tf.Example records."""

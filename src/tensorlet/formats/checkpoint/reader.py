@@ -1,0 +1,109 @@
+"""What the readers of both formats share."""
+
+import abc
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from tensorlet import proto
+from tensorlet.core import dtypes, errors
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.tensor_proto import decode_known_shape
+from tensorlet.formats.checkpoint import slices, wire
+from tensorlet.formats.checkpoint.slices import Slice
+
+FORMAT_VERSION = 1  # Of both formats.
+
+
+class MissingTensorError(errors.NotFoundError, KeyError):
+    """NOT_FOUND, and also what a mapping raises."""
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Layout(NamedTuple):
+    """How a tensor is stored."""
+
+    dtype_number: int  # Not yet a DType: one tensor of a type that we lack must not hide the others.
+    shape: tuple[int, ...]
+    pieces: list[Slice]
+
+    @classmethod
+    def decode(cls, dtype: int, shape: proto.TensorShapeProto, pieces: list[proto.TensorSliceProto]) -> "Layout":
+        if dtype == proto.DT_INVALID:
+            raise wire.DamageError("a tensor has no dtype")
+        sizes = decode_known_shape(shape)
+        return cls(dtype, sizes, [Slice.from_proto(piece, sizes) for piece in pieces] or [Slice.whole(sizes)])
+
+
+class Checkpoint(Mapping[str, Array]):
+    """Names to read-only arrays, each read and checked when it is asked for. One checkpoint serves many threads.
+
+    Strings come as object arrays of `bytes`, and variants as object arrays of `VariantTensorDataProto`.
+    """
+
+    def __init__(self, prefix: str, layouts: dict[str, Layout], listing_file: str) -> None:
+        self.prefix = prefix
+        self._layouts = layouts
+        self._listing_file = listing_file
+
+    def dtype(self, name: str) -> DType:
+        return dtypes.from_number(self._layout(name).dtype_number)
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return self._layout(name).shape
+
+    def read(self, name: str, shape_and_slice: str = "") -> Array:
+        """A tensor, or the part of it that a spec such as "10 4 2,3:-" names, however it was partitioned."""
+        layout = self._layout(name)
+        wanted = Slice.parse(shape_and_slice) if shape_and_slice else Slice.whole(layout.shape)
+        if wanted.full_shape != layout.shape:
+            raise errors.InvalidArgumentError(
+                f"{name!r} has the shape {list(layout.shape)} in {self.prefix!r}, not {list(wanted.full_shape)}"
+            )
+        try:
+            value = slices.assemble(wanted, layout.pieces, self.dtype(name), lambda piece: self._read(name, piece))
+        except wire.DamageError as error:
+            raise errors.InvalidArgumentError(f"Cannot read {name!r} from {self._listing_file!r}: {error}") from None
+        value.flags.writeable = False
+        return value
+
+    def prefetch(self) -> None:
+        """Downloads a remote checkpoint's files, side by side. Call it before reading most of the tensors."""
+
+    @abc.abstractmethod
+    def _read(self, name: str, piece: Slice) -> Array:
+        """One stored piece of a tensor."""
+
+    def _layout(self, name: str) -> Layout:
+        if name not in self._layouts:
+            raise MissingTensorError(f"{self.prefix!r} has no tensor {name!r}; it has {errors.choices(self)}")
+        return self._layouts[name]
+
+    def __getitem__(self, name: str) -> Array:
+        return self.read(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._layouts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._layouts)
+
+    def __len__(self) -> int:
+        return len(self._layouts)
+
+    def __repr__(self) -> str:
+        return f"<Checkpoint {self.prefix!r} with {len(self)} tensors>"
+
+
+def key_of(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
+
+
+def name_of(key: bytes) -> str:
+    return key.decode(errors="surrogateescape")
+
+
+def check_version(version: proto.VersionDef, path: str) -> None:
+    if version.min_consumer > FORMAT_VERSION or FORMAT_VERSION in version.bad_consumers:
+        raise errors.UnimplementedError(f"{path!r} is in a newer checkpoint format (version {version.producer})")

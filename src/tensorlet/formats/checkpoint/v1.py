@@ -1,0 +1,63 @@
+"""Reads a V1 checkpoint: tables that list their tensors under the empty key and hold each slice as a message."""
+
+import math
+
+from tensorlet import proto
+from tensorlet.core import tensor_proto
+from tensorlet.core.dtypes import Array
+from tensorlet.formats.checkpoint import reader, shard, wire
+from tensorlet.formats.checkpoint.reader import Checkpoint, Layout
+from tensorlet.formats.checkpoint.slices import Slice
+from tensorlet.formats.checkpoint.table import Table
+from tensorlet.formats.checkpoint.wire import DamageError
+
+
+class _File:
+    def __init__(self, path: str) -> None:
+        self.shard = shard.Shard(path)
+        self._table = Table(self.shard.read, self.shard.size)
+        self._last_block: tuple[int, dict[bytes, bytes]] = (-1, {})
+
+    def get(self, key: bytes) -> proto.SavedTensorSlices:
+        number = self._table.block_of(key)
+        kept, block = self._last_block
+        if kept != number:
+            block = self._table.block(number)
+            # Small tensors share a block, and are mostly read in order.
+            self._last_block = (number, block) if len(block) > 1 else (-1, {})
+        if key not in block:
+            raise DamageError(f"it lacks the entry {key!r}")
+        return proto.SavedTensorSlices.FromString(block[key])
+
+
+class V1Checkpoint(Checkpoint):
+    def __init__(self, prefix: str, paths: list[str]) -> None:
+        layouts: dict[str, Layout] = {}
+        self._files: dict[tuple[str, Slice], _File] = {}
+        for path in paths:
+            with wire.blaming(path):
+                file = _File(path)
+                listing = file.get(b"").meta
+                reader.check_version(listing.versions, path)
+                for tensor in listing.tensor:
+                    found = Layout.decode(tensor.type, tensor.shape, list(tensor.slice))
+                    layout = layouts.setdefault(tensor.name, found._replace(pieces=[]))
+                    if (found.dtype_number, found.shape) != (layout.dtype_number, layout.shape):
+                        raise DamageError(f"it disagrees with another shard about {tensor.name!r}")
+                    layout.pieces.extend(found.pieces)
+                    self._files.update({(tensor.name, piece): file for piece in found.pieces})
+        super().__init__(prefix, dict(sorted(layouts.items())), prefix)
+
+    def prefetch(self) -> None:
+        shard.download({file.shard for file in self._files.values()})
+
+    def _read(self, name: str, piece: Slice) -> Array:
+        file, dtype = self._files[name, piece], self.dtype(name)
+        with wire.blaming(file.shard.path):
+            tensor = file.get(piece.key(reader.key_of(name))).data.data
+            listed = tensor_proto.listed_count(tensor, dtype)
+            if listed != math.prod(piece.shape):
+                raise DamageError(f"a slice of {name!r} has {listed} elements, not {math.prod(piece.shape)}")
+            tensor.dtype = dtype.as_datatype_enum
+            tensor.tensor_shape.CopyFrom(tensor_proto.encode_shape(piece.shape))
+            return tensor_proto.decode_tensor(tensor)

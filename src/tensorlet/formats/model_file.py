@@ -1,0 +1,147 @@
+"""Reads a SavedModel, a MetaGraph or a GraphDef, in binary or text form."""
+
+import contextlib
+import dataclasses
+import os
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from google.protobuf.message import DecodeError
+
+from tensorlet import fs, proto
+from tensorlet.core import errors
+from tensorlet.formats import foreign, model_paths, text_proto
+from tensorlet.formats.checkpoint import paths as checkpoint_paths
+from tensorlet.fs.paths import as_text
+
+if TYPE_CHECKING:
+    from tensorlet.formats.archive import UnpackedArchive
+
+_Content: TypeAlias = proto.SavedModel | proto.MetaGraphDef | proto.GraphDef
+
+# How zip, gzip, bzip2, xz and plain tar files start.
+_ARCHIVE = re.compile(rb"PK\x03\x04|PK\x05\x06|\x1f\x8b|BZh|\xfd7zXZ|[^\n].{256}ustar[\0 ]", re.DOTALL)
+_OP_TYPE = re.compile(r"[\w>./-]+")
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class ModelFile:
+    """A parsed model. Keep it for as long as its files are needed: those of an archive are deleted with it."""
+
+    kind: Literal["saved_model", "meta_graph", "graph_def"]
+    path: str  # Of the file that holds the graph.
+    graph_def: proto.GraphDef
+    meta_graph: proto.MetaGraphDef | None = None
+    saved_model: proto.SavedModel | None = None
+    checkpoint: str | None = None  # The prefix to restore.
+    archive: "UnpackedArchive | None" = None
+
+    @property
+    def folder(self) -> str:
+        return fs.dirname(self.path)
+
+    def __repr__(self) -> str:
+        return f"<ModelFile {self.kind} {self.path!r}>"
+
+
+def open_model(
+    path: fs.AnyPath, tags: str | Iterable[str] | None = None, checkpoint: fs.AnyPath | None = None
+) -> ModelFile:
+    """Opens the model that a path stands for. Without `checkpoint`, the one that was saved with it is used."""
+    file = model_paths.find_model_file(as_text(path))
+    head = _read_head(file)
+    foreign.refuse_by_content(file, head)
+    prefix = None if checkpoint is None else _absolute(checkpoint_paths.find_prefix(as_text(checkpoint)))
+    if not _ARCHIVE.match(head):
+        return _open_file(file, tags, prefix)
+
+    from tensorlet.formats.archive import UnpackedArchive
+
+    archive = UnpackedArchive(file)
+    try:
+        model = _open_file(model_paths.find_model_file(archive.folder), tags, prefix)
+    except errors.OpError as error:
+        archive.remove()
+        message = error.message.replace(repr(archive.folder)[1:-1], repr(file)[1:-1])
+        raise errors.from_code(error.error_code, message) from None
+    return dataclasses.replace(model, archive=archive)
+
+
+def _read_head(path: str) -> bytes:
+    with fs.open_reader(path) as reader:
+        return reader.read_up_to(0, foreign.HEAD_BYTES)
+
+
+def _absolute(path: str) -> str:
+    """Assets and weights are read later, perhaps after the working directory has changed."""
+    local = fs.local_path(path)
+    return path if local is None else os.path.abspath(local)
+
+
+def _open_file(path: str, tags: str | Iterable[str] | None, prefix: str | None) -> ModelFile:
+    content = _parse(path)
+    file = _absolute(path)
+    wanted = None if tags is None else {tags} if isinstance(tags, str) else set(tags)
+    if isinstance(content, proto.GraphDef):
+        if wanted:
+            raise errors.InvalidArgumentError(f"{path!r} is a GraphDef, which has no tags")
+        return ModelFile("graph_def", file, content, checkpoint=prefix)
+    if isinstance(content, proto.MetaGraphDef):
+        _choose([content], wanted, path)
+        own = file.removesuffix(".meta")
+        prefix = prefix or (own if own != file and checkpoint_paths.is_prefix(own) else None)
+        return ModelFile("meta_graph", file, content.graph_def, content, checkpoint=prefix)
+    chosen = _choose(list(content.meta_graphs), wanted, path)
+    prefix = prefix or checkpoint_paths.of_saved_model(fs.dirname(file))
+    return ModelFile("saved_model", file, chosen.graph_def, chosen, content, prefix)
+
+
+def _choose(meta_graphs: list[proto.MetaGraphDef], tags: set[str] | None, path: str) -> proto.MetaGraphDef:
+    offered = errors.choices(sorted(meta_graph.meta_info_def.tags) for meta_graph in meta_graphs)
+    if tags is None:
+        if len(meta_graphs) > 1:
+            raise errors.InvalidArgumentError(f"{path!r} holds several graphs; choose tags from {offered}")
+        return meta_graphs[0]
+    for meta_graph in meta_graphs:
+        if set(meta_graph.meta_info_def.tags) == tags:
+            return meta_graph
+    raise errors.NotFoundError(f"{path!r} has no graph with the tags {sorted(tags, key=str)}; it has {offered}")
+
+
+def _parse(path: str) -> _Content:
+    """The content decides what a file is: many a frozen graph is named saved_model.pb."""
+    data = fs.read_bytes(path)
+    foreign.refuse_by_content(path, data[: foreign.HEAD_BYTES])
+    kinds: list[type[_Content]] = [proto.GraphDef, proto.MetaGraphDef, proto.SavedModel]
+    if fs.basename(path) in model_paths.SAVED_MODEL_NAMES:
+        kinds.reverse()
+    elif path.endswith(".meta"):
+        kinds.insert(0, kinds.pop(1))
+
+    for kind in kinds:
+        with contextlib.suppress(DecodeError):
+            if _has_graph(content := kind.FromString(data)):
+                return content
+    field = text_proto.first_field(data)
+    for kind in kinds:
+        if field in kind.DESCRIPTOR.fields_by_name:
+            content = text_proto.parse_text(data, kind, path)
+            if _has_graph(content):
+                return content
+            raise errors.InvalidArgumentError(f"{path!r} is a text {kind.__name__} without a valid node")
+
+    foreign.refuse_by_suffix(path)
+    if not data:
+        raise errors.DataLossError(f"{path!r} is empty")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise errors.InvalidArgumentError(f"{path!r} is UTF-16 text; save it as UTF-8")
+    raise errors.DataLossError(f"{path!r} is damaged, cut short, or not a SavedModel, MetaGraph or GraphDef")
+
+
+def _has_graph(content: _Content) -> bool:
+    """Whether a message makes sense. Binary data of one kind often parses as another, but not into a valid node."""
+    if isinstance(content, proto.SavedModel):
+        return any(map(_has_graph, content.meta_graphs))
+    graph = content if isinstance(content, proto.GraphDef) else content.graph_def
+    return bool(graph.node and graph.node[0].name and _OP_TYPE.fullmatch(graph.node[0].op))
