@@ -1,0 +1,180 @@
+"""The door that every op passes through. Running eagerly, tracing and the parallel device are modes of it."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+from tensorlet.core import dtypes, errors, registry, signature
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.ir import Node
+from tensorlet.core.registry import Op
+from tensorlet.core.signature import REQUIRED, Arg, Attrs
+from tensorlet.core.tensor import HostTensor, Operand, Tensor, to_array
+
+
+class Mode:
+    """What applying an op means at present."""
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        """Gets flat, checked inputs and complete attributes. `origin` is the node that is being replayed, if any."""
+        raise NotImplementedError
+
+    def constant(self, value: Array, dtype: DType) -> Tensor:
+        """The tensor for a Python or NumPy value."""
+        return HostTensor(value, dtype)
+
+
+class Recorder(Protocol):
+    """Watches ops go by, as a gradient tape does."""
+
+    def record(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[Tensor]) -> None: ...
+
+
+class _State(threading.local):
+    mode: Mode | None = None
+    recorders: tuple[Recorder, ...] = ()
+
+
+state = _State()
+_default_modes: list[Callable[[], Mode]] = []
+
+
+def set_default_mode(get: Callable[[], Mode]) -> None:
+    """Says where ops run in a thread that has entered no mode."""
+    _default_modes[:] = [get]
+
+
+def current_mode() -> Mode:
+    return state.mode or _default_modes[0]()
+
+
+@contextlib.contextmanager
+def using(mode: Mode | None, recorders: tuple[Recorder, ...] = ()) -> Iterator[None]:
+    """Enters a mode. The recorders outside do not see what happens in it."""
+    outer = state.mode, state.recorders
+    state.mode, state.recorders = mode, recorders
+    try:
+        yield
+    finally:
+        state.mode, state.recorders = outer
+
+
+def emit(op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None = None) -> list[Tensor]:
+    """Applies an op to flat inputs, with attributes that are already complete and checked."""
+    outputs = current_mode().execute(op, inputs, attrs, origin)
+    for recorder in state.recorders:
+        recorder.record(op, inputs, attrs, outputs)
+    return outputs
+
+
+def convert(value: Any, dtype: DType | None = None) -> Tensor:
+    """A tensor for the value. `dtype` guides Python and NumPy values; a tensor stays as it is."""
+    if isinstance(value, Operand):
+        return value._as_tensor(dtype)
+    if isinstance(value, list | tuple) and (first := _first_operand(value)) is not None:
+        dtype = dtype or first._as_tensor().dtype
+        return apply("Pack", [convert(item, dtype) for item in value])  # type: ignore[no-any-return]
+    return current_mode().constant(*to_array(value, dtype))
+
+
+def _first_operand(items: Sequence[Any]) -> Operand | None:
+    for item in items:
+        found = _first_operand(item) if isinstance(item, list | tuple) else item
+        if isinstance(found, Operand):
+            return found
+    return None
+
+
+def apply(name: str, /, *args: Any, **keywords: Any) -> Any:
+    """Applies an op. Inputs go by position or by name, and give the type and count attributes.
+
+    Returns None, one item, or a tuple with one item per output. The item for a list output is a list.
+    """
+    op = registry.lookup(name)
+    inputs, attrs = bind(op, args, keywords)
+    return structure(op, attrs, emit(op, inputs, attrs))
+
+
+def structure(op: Op, attrs: Attrs, outputs: Sequence[Tensor]) -> Any:
+    if op.has_one_output:
+        return outputs[0]
+    grouped = signature.group(op.signature.outputs, attrs, outputs)
+    return None if not grouped else grouped[0] if len(grouped) == 1 else tuple(grouped)
+
+
+def bind(op: Op, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[list[Tensor], dict[str, Any]]:
+    """Turns a call's arguments into flat tensors and complete attributes."""
+    declared = op.signature.inputs
+    attrs = dict(keywords)
+    try:
+        values = [*args, *(attrs.pop(arg.name) for arg in declared[len(args) :] if arg.name in attrs)]
+        if len(values) != len(declared):
+            names = errors.choices(arg.name for arg in declared)
+            raise errors.InvalidArgumentError(f"expected {len(declared)} inputs ({names}), got {len(values)}")
+        groups = [_items(arg, value) for arg, value in zip(declared, values, strict=True)]
+        _infer_from_tensors(op, groups, attrs)
+        inputs = [
+            tensor for arg, items in zip(declared, groups, strict=True) for tensor in _bind(op, arg, items, attrs)
+        ]
+        return inputs, op.signature.complete(attrs)
+    except errors.InvalidArgumentError as error:
+        raise errors.InvalidArgumentError(f"{op.name}: {error.message}") from None
+
+
+def _items(arg: Arg, value: Any) -> list[Any]:
+    if arg.is_list and not isinstance(value, list | tuple):
+        raise errors.InvalidArgumentError(f"input {arg.name!r} must be a list of tensors")
+    return list(value) if arg.is_list else [value]
+
+
+def _infer_from_tensors(op: Op, groups: list[list[Any]], attrs: dict[str, Any]) -> None:
+    """Lets tensors settle each type attribute before Python values do, so that `2 * x` takes the type of x."""
+    for arg, items in zip(op.signature.inputs, groups, strict=True):
+        if arg.type_attr and arg.type_attr not in attrs and (first := _first_operand(items)) is not None:
+            held = first._fact.element if arg.is_ref and isinstance(first, Tensor) else None
+            attrs[arg.type_attr] = (held or first).dtype  # type: ignore[union-attr]
+
+
+def _bind(op: Op, arg: Arg, items: list[Any], attrs: dict[str, Any]) -> list[Tensor]:
+    if arg.count_attr and attrs.setdefault(arg.count_attr, len(items)) != len(items):
+        raise errors.InvalidArgumentError(f"input {arg.name!r} needs {attrs[arg.count_attr]} tensors, got {len(items)}")
+    if arg.types_attr:
+        if arg.types_attr not in attrs:
+            items = [convert(item) for item in items]
+            attrs[arg.types_attr] = [item.dtype for item in items]
+        expected = [dtypes.as_dtype(dtype) for dtype in attrs[arg.types_attr]]
+        if len(expected) != len(items):
+            raise errors.InvalidArgumentError(f"input {arg.name!r} needs {len(expected)} tensors, got {len(items)}")
+    elif not items:
+        return []
+    else:
+        if arg.type_attr and arg.type_attr not in attrs:
+            items[0] = _convert_untyped(items[0], op.signature.attrs[arg.type_attr])
+            attrs[arg.type_attr] = items[0].dtype
+        expected = [dtypes.as_dtype(attrs[arg.type_attr] if arg.type_attr else arg.dtype)] * len(items)
+    tensors = []
+    for item, dtype in zip(items, expected, strict=True):
+        tensor = convert(item, dtypes.resource if arg.is_ref else dtype)
+        if tensor.dtype is not dtype and not (arg.is_ref and tensor.dtype is dtypes.resource):
+            raise errors.InvalidArgumentError(f"input {arg.name!r} must be {dtype}, not {tensor.dtype}")
+        tensors.append(tensor)
+    return tensors
+
+
+def _convert_untyped(value: Any, attr: signature.Attr) -> Tensor:
+    """A Python value that alone decides a type attribute takes the attribute's default type where it can."""
+    if attr.default is not REQUIRED and not hasattr(value, "dtype"):
+        with contextlib.suppress(errors.InvalidArgumentError):
+            return convert(value, attr.default)
+    return convert(value)
+
+
+class _Raw:
+    """`raw.Mul(x, y)` is `apply("Mul", x, y)`: the spelling for gradients and decompositions."""
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return lambda *args, **keywords: apply(name, *args, **keywords)
+
+
+raw = _Raw()

@@ -1,0 +1,76 @@
+"""What kernels may reach: resources, files and a way to call functions."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from tensorlet.core import errors
+from tensorlet.core.dtypes import Array
+from tensorlet.core.ir import Function, Node
+from tensorlet.core.resources import Resources
+
+Runner: TypeAlias = Callable[..., list[Array]]
+"""Runs one function: flat arrays in, as positional arguments, and a list of arrays out."""
+
+
+class FilePolicy:
+    """The files that ops may touch. With no arguments: none."""
+
+    def __init__(
+        self, *, allow_all: bool = False, folders: Iterable[str] = (), checkpoints: Iterable[str] = ()
+    ) -> None:
+        self.allow_all = allow_all
+        self.folders = list(folders)
+        self.checkpoints = list(checkpoints)
+
+    def check_read(self, path: str) -> None:
+        if self.allow_all or path in self.checkpoints:
+            return
+        if not any(_resolve(path).startswith(_resolve(folder).rstrip("/") + "/") for folder in self.folders):
+            raise errors.PermissionDeniedError(
+                f"the model may not read {path!r}, which is not one of its own files; allow_files=True permits it"
+            )
+
+    def check_write(self, path: str) -> None:
+        if not self.allow_all:
+            raise errors.PermissionDeniedError(f"the model may not write {path!r}; allow_files=True permits it")
+
+
+def _resolve(path: str) -> str:
+    scheme, separator, rest = path.removeprefix("file://").partition("://")
+    if separator:
+        return f"{scheme}://{os.path.normpath(rest)}"
+    return os.path.realpath(scheme).replace(os.sep, "/")
+
+
+@dataclass(eq=False)
+class Environment:
+    """Where kernels run: one per device of a context, per session and per loaded model."""
+
+    prepare: Callable[[Function], Runner]
+    resources: Resources = field(default_factory=Resources)
+    files: FilePolicy = field(default_factory=FilePolicy)
+    device: str = "/job:localhost/replica:0/task:0/device:CPU:0"
+    services: dict[type, Any] = field(default_factory=dict)
+    """Objects that higher layers offer to their own kernels, such as the meeting point of collectives."""
+    node_state: dict[Hashable, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class KernelContext:
+    """What a kernel gets as `ctx`. For deadlines and cancellation see `cancellation.current_step`."""
+
+    env: Environment
+    origin: Node | None
+    key: Hashable
+
+    @property
+    def name(self) -> str:
+        """The node's name in the graph that it came from; empty for an eager op."""
+        return self.origin.name if self.origin else ""
+
+    def state(self, create: Callable[[], Any]) -> Any:
+        """The node's own state, such as a random stream. It lasts across calls and recompilations."""
+        states = self.env.node_state
+        return states[self.key] if self.key in states else states.setdefault(self.key, create())

@@ -1,0 +1,78 @@
+"""What gradient rules work with. They are written with `apply`, so they run in every mode and to any order.
+
+The gradient of a variable's handle has the variable's dtype and shape. That of a list is a list.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from tensorlet.core import dtypes, shapes
+from tensorlet.core.apply import convert, raw
+from tensorlet.core.dtypes import DType
+from tensorlet.core.registry import Op
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import Operand, Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedSlices(Operand):
+    """A sparse gradient: `values[i]` adds to row `indices[i]` of a tensor of shape `dense_shape`."""
+
+    values: Tensor
+    indices: Tensor
+    dense_shape: Tensor
+
+    @property
+    def dtype(self) -> DType:
+        return self.values.dtype
+
+    def _as_tensor(self, dtype: DType | None = None) -> Tensor:
+        return raw.UnsortedSegmentSum(self.values, self.indices, self.dense_shape[0])  # type: ignore[no-any-return]
+
+
+Grad: TypeAlias = Tensor | IndexedSlices | None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One use of an op, as its gradient rule sees it. Inputs and outputs are flat."""
+
+    op: Op
+    inputs: Sequence[Tensor]
+    attrs: Attrs
+    outputs: Sequence[Tensor]
+    needs: Sequence[bool]
+    """For each input, whether anyone wants its gradient."""
+
+    @property
+    def output(self) -> Tensor:
+        return self.outputs[0]
+
+    def pick(self, *names: str) -> dict[str, Any]:
+        """Those of the named attributes that the op has, to pass on to a backward op."""
+        return {name: self.attrs[name] for name in names if name in self.attrs}
+
+
+def shape_of(x: Tensor, dtype: DType = dtypes.int32) -> Tensor:
+    """The shape as a tensor: a constant where it is known."""
+    sizes = shapes.known(x.shape)
+    return raw.Shape(x, out_type=dtype) if sizes is None else convert(list(sizes), dtype)
+
+
+def known_ints(x: Tensor) -> tuple[int, ...] | None:
+    """The value of an integer tensor, if it is known now."""
+    return x._fact.known_ints()
+
+
+def unbroadcast(grad: Tensor, like: Tensor) -> Any:
+    """Sums a gradient back to the shape of an input that was broadcast."""
+    have, want = shapes.known(grad.shape), shapes.known(like.shape)
+    if have is None or want is None:
+        axes, _ = raw.BroadcastGradientArgs(shape_of(like), shape_of(grad))
+        return raw.Reshape(raw.Sum(grad, axes), shape_of(like))
+    if have == want:
+        return grad
+    padded = (1,) * (len(have) - len(want)) + want
+    summed = [axis for axis, (size, target) in enumerate(zip(have, padded, strict=True)) if size != target]
+    return raw.Reshape(raw.Sum(grad, convert(summed, dtypes.int32)), shape_of(like))

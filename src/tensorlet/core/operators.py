@@ -1,0 +1,114 @@
+"""Python's operators and indexing on tensors, written as ops."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core import dtypes, errors
+from tensorlet.core.apply import apply, convert
+from tensorlet.core.tensor import OPERATORS, Operand, Tensor
+
+
+def _pair(x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    if isinstance(x, Operand):
+        x = convert(x)
+        return x, convert(y, x.dtype)
+    y = convert(y)
+    return convert(x, y.dtype), y
+
+
+def _simple(name: str) -> Callable[..., Any]:
+    return lambda *operands: apply(name, *operands)
+
+
+def _logical_or_bitwise(logical: str, bitwise: str) -> Callable[..., Any]:
+    def operator(*operands: Any) -> Any:
+        tensors = _pair(*operands) if len(operands) == 2 else [convert(operands[0])]
+        return apply(logical if tensors[0].dtype.is_bool else bitwise, *tensors)
+
+    return operator
+
+
+def _add(x: Any, y: Any) -> Any:
+    x, y = _pair(x, y)
+    return apply("Add" if x.dtype is dtypes.string else "AddV2", x, y)
+
+
+def _abs(x: Any) -> Any:
+    x = convert(x)
+    return apply("ComplexAbs", x, Tout=x.dtype.real_dtype) if x.dtype.is_complex else apply("Abs", x)
+
+
+def _truediv(x: Any, y: Any) -> Any:
+    x, y = _pair(x, y)
+    if x.dtype.is_integer and y.dtype is x.dtype:
+        wide = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
+        x, y = apply("Cast", x, DstT=wide), apply("Cast", y, DstT=wide)
+    return apply("RealDiv", x, y)
+
+
+def _matmul(x: Any, y: Any) -> Any:
+    x, y = _pair(x, y)
+    return apply("MatMul" if x.ndim == y.ndim == 2 else "BatchMatMulV2", x, y)
+
+
+def _getitem(x: Any, key: Any) -> Any:
+    if getattr(key, "dtype", None) in (dtypes.bool_, np.dtype(bool)):
+        return apply("GatherNd", x, apply("Where", key))
+    bounds, masks = strided_slice_arguments(key)
+    return apply("StridedSlice", x, *bounds, **masks)
+
+
+def strided_slice_arguments(key: Any) -> tuple[list[Tensor], dict[str, int]]:
+    """The begin, end and strides inputs and the mask attributes that stand for a Python index."""
+    rows: list[tuple[Any, Any, Any]] = []
+    masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
+    for position, item in enumerate(key if isinstance(key, tuple) else (key,)):
+        bit = 1 << position
+        if item is None or item is Ellipsis:
+            masks["new_axis_mask" if item is None else "ellipsis_mask"] |= bit
+            rows.append((0, 0, 1))
+        elif isinstance(item, slice):
+            masks["begin_mask"] |= bit * (item.start is None)
+            masks["end_mask"] |= bit * (item.stop is None)
+            bounds = zip((item.start, item.stop, item.step), (0, 0, 1), strict=True)
+            start, stop, step = (default if bound is None else bound for bound, default in bounds)
+            rows.append((start, stop, step))
+        elif isinstance(item, int | np.integer) or (isinstance(item, Operand) and not convert(item).shape):
+            masks["shrink_axis_mask"] |= bit
+            rows.append((item, item + 1, 1))
+        else:
+            raise errors.InvalidArgumentError(
+                f"an index must be an integer, a slice, ..., None or a mask, not {item!r:.80}; for lists use tl.gather"
+            )
+    given = [bound for row in rows for bound in row]
+    wide = any(b.dtype is dtypes.int64 if isinstance(b, Tensor) else isinstance(b, int) and abs(b) >> 31 for b in given)
+    return [convert([row[i] for row in rows], dtypes.int64 if wide else dtypes.int32) for i in range(3)], masks
+
+
+OPERATORS.update(
+    {
+        "add": _add,
+        "abs": _abs,
+        "truediv": _truediv,
+        "matmul": _matmul,
+        "getitem": _getitem,
+        "neg": _simple("Neg"),
+        "sub": _simple("Sub"),
+        "mul": _simple("Mul"),
+        "floordiv": _simple("FloorDiv"),
+        "mod": _simple("FloorMod"),
+        "pow": _simple("Pow"),
+        "lt": _simple("Less"),
+        "le": _simple("LessEqual"),
+        "gt": _simple("Greater"),
+        "ge": _simple("GreaterEqual"),
+        "eq": _simple("Equal"),
+        "ne": _simple("NotEqual"),
+        "invert": _logical_or_bitwise("LogicalNot", "Invert"),
+        "and": _logical_or_bitwise("LogicalAnd", "BitwiseAnd"),
+        "or": _logical_or_bitwise("LogicalOr", "BitwiseOr"),
+        "xor": _logical_or_bitwise("NotEqual", "BitwiseXor"),
+    }
+)

@@ -1,0 +1,187 @@
+"""The op registry. One record holds all that is known of an op; docs/adding-an-op.md is the guide.
+
+A kernel, a shape rule and a decomposition are called alike: one positional parameter per argument (a list for a list
+argument), then the attributes that they name as keyword-only parameters. They get arrays, facts and tensors.
+"""
+
+import enum
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from tensorlet.core import errors, signature
+from tensorlet.core.signature import Attrs, Signature
+
+Rule: TypeAlias = Callable[..., Any]
+R = TypeVar("R", bound=Rule)
+
+
+class Tag(enum.Flag):
+    NONE = 0
+    EFFECT = enum.auto()
+    """Changes state, prints or asserts: runs in program order, whether or not its results are used."""
+    READS = enum.auto()
+    """Reads state and changes none."""
+    RANDOM = enum.auto()
+    """Gives other numbers each time."""
+    FILES = enum.auto()
+    """Reaches files, under the file policy."""
+    HANDLE = enum.auto()
+    """Gives the handle of a named resource: the same one each time in one environment."""
+    NETWORK = enum.auto()
+    """Talks to other tasks or devices, so it may block and may fail with UNAVAILABLE."""
+    POINTWISE = enum.auto()
+    """Each output element depends only on the matching elements of the broadcast inputs."""
+
+
+STATEFUL = Tag.EFFECT | Tag.READS | Tag.RANDOM | Tag.FILES | Tag.HANDLE | Tag.NETWORK
+
+
+@dataclass(frozen=True, slots=True)
+class Gradient:
+    rule: Rule | None
+    """None for an op that passes no gradient."""
+    raw: bool = False
+    """Whether the rule takes None and IndexedSlices as they come, rather than zeros and dense tensors."""
+
+
+class Op:
+    def __init__(self, header: str, attrs: str, tags: Tag, ignores: str) -> None:
+        self.name = header.partition("(")[0].strip()
+        self.tags = tags
+        self.stateful = bool(tags & STATEFUL)
+        self.ignored_attrs = frozenset(ignores.split())
+        self.kernel: Rule | None = None
+        self.shape_rule: Rule | None = None
+        self.gradient: Gradient | None = None
+        self.decomposition: Rule | None = None
+        self._declaration = header, attrs
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        """Parsed on first use, which keeps hundreds of unused ops out of the start-up time."""
+        return signature.parse(*self._declaration)
+
+    @functools.cached_property
+    def has_list_inputs(self) -> bool:
+        return any(arg.is_list for arg in self.signature.inputs)
+
+    @functools.cached_property
+    def has_one_output(self) -> bool:
+        return len(self.signature.outputs) == 1 and not self.signature.outputs[0].is_list
+
+    @functools.cached_property
+    def function_attrs(self) -> tuple[str, ...]:
+        return tuple(name for name, attr in self.signature.attrs.items() if attr.kind == "func")
+
+    def keywords(self, rule: Rule, attrs: Attrs) -> dict[str, Any]:
+        """The attributes that a rule asks for."""
+        keywords = {}
+        for name in keyword_names(rule):
+            attr = self.signature.attrs.get(name)
+            if attr is not None and attr.kind == "bytes":
+                text = attrs[name]
+                keywords[name] = tuple(map(signature.as_bytes, text)) if attr.is_list else signature.as_bytes(text)
+            elif attr is not None:
+                keywords[name] = attrs[name]
+        return keywords
+
+    def call(self, rule: Rule, inputs: Any, attrs: Attrs) -> Any:
+        """Calls a shape rule or a decomposition on flat inputs."""
+        grouped = signature.group(self.signature.inputs, attrs, inputs) if self.has_list_inputs else inputs
+        return rule(*grouped, **self.keywords(rule, attrs))
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+
+def keyword_names(rule: Rule) -> tuple[str, ...]:
+    """The keyword-only parameters of a rule. One that the op lacks keeps its default, so ops can share rules."""
+    code = getattr(rule.func if isinstance(rule, functools.partial) else rule, "__code__", None)
+    return () if code is None else code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+
+
+_OPS: dict[str, Op] = {}
+
+
+def declare(header: str, attrs: str = "", *, shape: Rule | None = None, tags: Tag = Tag.NONE, ignores: str = "") -> Op:
+    record = Op(header, attrs, tags, ignores)
+    if _OPS.setdefault(record.name, record) is not record:
+        raise errors.AlreadyExistsError(f"op {record.name} is already defined")
+    record.shape_rule = shape
+    return record
+
+
+def op(
+    header: str, attrs: str = "", *, shape: Rule | None = None, tags: Tag = Tag.NONE, ignores: str = ""
+) -> Callable[[R], R]:
+    """Defines an op by its NumPy kernel. `ignores` lists the attributes that cannot change its results.
+
+    A kernel never changes its inputs. It returns an array, a list for a list output, or a tuple with one item per
+    output. A keyword-only `ctx` gets the node's `KernelContext`.
+    """
+
+    def define(kernel: R) -> R:
+        declare(header, attrs, shape=shape, tags=tags, ignores=ignores).kernel = kernel
+        return kernel
+
+    return define
+
+
+def composite(
+    header: str, attrs: str = "", *, shape: Rule | None = None, tags: Tag = Tag.NONE, ignores: str = ""
+) -> Callable[[R], R]:
+    """Defines an op in other ops. That also gives its kernel and, unless it has its own, its shapes and gradient."""
+
+    def define(rule: R) -> R:
+        declare(header, attrs, shape=shape, tags=tags, ignores=ignores).decomposition = rule
+        return rule
+
+    return define
+
+
+def decomposition(*names: str) -> Callable[[R], R]:
+    """Says how engines that lack these ops can run them. The rule returns NotImplemented where it cannot."""
+
+    def attach(rule: R) -> R:
+        for name in names:
+            _OPS[name].decomposition = rule
+        return rule
+
+    return attach
+
+
+def gradient(*names: str, raw: bool = False) -> Callable[[R], R]:
+    """Attaches `rule(call, *output_gradients)`, which returns a gradient or None for each flat input.
+
+    It may return a lone tensor, or a list that stops early. See `core.gradients`.
+    """
+
+    def attach(rule: R) -> R:
+        for name in names:
+            _OPS[name].gradient = Gradient(rule, raw)
+        return rule
+
+    return attach
+
+
+def no_gradient(*names: str) -> None:
+    """Marks ops that have float inputs and outputs, yet pass no gradient."""
+    for name in names:
+        _OPS[name].gradient = Gradient(None)
+
+
+def find(name: str) -> Op | None:
+    return _OPS.get(name)
+
+
+def lookup(name: str) -> Op:
+    found = _OPS.get(name)
+    if found is None:
+        raise errors.NotFoundError(f"{name!r} is neither an op nor a registered function")
+    return found
+
+
+def all_ops() -> Iterator[Op]:
+    return (_OPS[name] for name in sorted(_OPS))

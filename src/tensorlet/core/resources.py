@@ -1,0 +1,90 @@
+"""State that outlives a call. A resource tensor holds the Python object itself."""
+
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from tensorlet.core import errors
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.facts import Fact
+from tensorlet.core.shapes import Shape
+
+Resource = TypeVar("Resource")
+
+# The shared name that asks for a new resource each time, which lives as long as its handles.
+ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
+
+class Dependent(Protocol):
+    def invalidate(self) -> None: ...
+
+
+class Var:
+    """The storage of a variable. An assignment replaces the array, so a value once read never changes."""
+
+    def __init__(self, name: str, dtype: DType, shape: Shape, value: Array | None = None) -> None:
+        self.name = name
+        self.dtype = dtype
+        self.shape = shape
+        self.value = value
+        self.lock = threading.RLock()
+        """Held across a read-modify-write."""
+        self.version = 0
+        self.volatile = False
+        """Set once a change has outdated a plan, so that the next plan reads the variable instead of folding it."""
+        self._dependents: weakref.WeakSet[Dependent] | None = None
+
+    @property
+    def element(self) -> Fact:
+        return Fact(self.dtype, self.shape)
+
+    def read(self) -> Array:
+        value = self.value
+        if value is None:
+            raise errors.FailedPreconditionError(f"variable {self.name!r} is uninitialized or was destroyed")
+        return value
+
+    def assign(self, value: Array | None) -> None:
+        """Takes the array over; None makes the variable uninitialised."""
+        with self.lock:
+            if self._dependents:
+                self.volatile = True
+                for dependent in list(self._dependents):
+                    dependent.invalidate()
+            self._dependents = None
+            self.value = value
+            self.version += 1
+
+    def fold_into(self, dependent: Dependent) -> Array | None:
+        """The value, with the promise that the dependent is invalidated before it changes."""
+        with self.lock:
+            if self._dependents is None:
+                self._dependents = weakref.WeakSet()
+            self._dependents.add(dependent)
+            return self.value
+
+    def __repr__(self) -> str:
+        return f"<variable {self.name!r}: {self.element}>"
+
+
+class Resources:
+    """The named resources of one device, session or loaded model."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._items: dict[tuple[str, str], Any] = {}
+
+    def get_or_create(self, container: str, name: str, create: Callable[[], Resource]) -> Resource:
+        if name == ANONYMOUS:
+            return create()
+        key = (container or "localhost", name)
+        with self._lock:
+            if key not in self._items:
+                self._items[key] = create()
+            return self._items[key]  # type: ignore[no-any-return]
+
+    def items(self) -> dict[tuple[str, str], Any]:
+        """The resources by container and name."""
+        with self._lock:
+            return dict(self._items)

@@ -1,0 +1,212 @@
+"""Tensors. Each mode of `apply` has its own subclass; all share the operators."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.facts import Fact
+from tensorlet.core.shapes import Shape
+
+LOCAL_CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
+
+OPERATORS: dict[str, Callable[..., "Tensor"]] = {}
+"""Filled by `core.operators`, since operators are written with `apply`, which needs this module."""
+
+
+def _unary(name: str) -> Callable[[Any], "Tensor"]:
+    return lambda self: OPERATORS[name](self)
+
+
+def _binary(name: str) -> Callable[[Any, Any], "Tensor"]:
+    return lambda self, other: OPERATORS[name](self, other)
+
+
+def _reflected(name: str) -> Callable[[Any, Any], "Tensor"]:
+    return lambda self, other: OPERATORS[name](other, self)
+
+
+class Operand:
+    """Something that ops accept and that has Python's operators: a tensor or a variable."""
+
+    __slots__ = ()
+    __array_priority__ = 100
+
+    def _as_tensor(self, dtype: DType | None = None) -> "Tensor":
+        """The tensor to hand to an op. `dtype` is what the op expects, so a variable can give its handle."""
+        raise NotImplementedError
+
+    __neg__, __abs__, __invert__ = _unary("neg"), _unary("abs"), _unary("invert")
+    __add__, __radd__ = _binary("add"), _reflected("add")
+    __sub__, __rsub__ = _binary("sub"), _reflected("sub")
+    __mul__, __rmul__ = _binary("mul"), _reflected("mul")
+    __truediv__, __rtruediv__ = _binary("truediv"), _reflected("truediv")
+    __floordiv__, __rfloordiv__ = _binary("floordiv"), _reflected("floordiv")
+    __mod__, __rmod__ = _binary("mod"), _reflected("mod")
+    __pow__, __rpow__ = _binary("pow"), _reflected("pow")
+    __matmul__, __rmatmul__ = _binary("matmul"), _reflected("matmul")
+    __and__, __rand__ = _binary("and"), _reflected("and")
+    __or__, __ror__ = _binary("or"), _reflected("or")
+    __xor__, __rxor__ = _binary("xor"), _reflected("xor")
+    __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
+    __getitem__ = _binary("getitem")
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> Any:
+        return False if other is None else OPERATORS["eq"](self, other)
+
+    def __ne__(self, other: object) -> Any:
+        return True if other is None else OPERATORS["ne"](self, other)
+
+
+class Tensor(Operand):
+    """An immutable array with a dtype. In its shape, None stands for what is not known yet."""
+
+    __slots__ = ("__weakref__",)
+
+    dtype: DType
+
+    @property
+    def shape(self) -> Shape:
+        return self._fact.shape
+
+    @property
+    def ndim(self) -> int | None:
+        shape = self.shape
+        return None if shape is None else len(shape)
+
+    @property
+    def device(self) -> str:
+        return ""
+
+    def numpy(self) -> Any:
+        """A copy of the value as a NumPy array. Strings are object arrays of `bytes`."""
+        return self._host().copy()
+
+    @property
+    def _fact(self) -> Fact:
+        raise NotImplementedError
+
+    def _host(self) -> Array:
+        """The value in host memory, which the caller must not change."""
+        raise NotImplementedError
+
+    def _as_tensor(self, dtype: DType | None = None) -> "Tensor":
+        return self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        view = self._host().view()
+        view.flags.writeable = False
+        return np.array(view, dtype, copy=copy)
+
+    def __bool__(self) -> bool:
+        return bool(self._host())
+
+    def __int__(self) -> int:
+        return int(self._host().item())
+
+    def __float__(self) -> float:
+        return float(self._host().item())
+
+    def __index__(self) -> int:
+        return self._host().__index__()
+
+    def __len__(self) -> int:
+        shape = self.shape
+        if not shape or shape[0] is None:
+            raise TypeError(f"a tensor of shape {shapes.show(shape)} has no known length")
+        return shape[0]
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return (self[index] for index in range(len(self)))
+
+
+class HostTensor(Tensor):
+    """A value in this process's memory."""
+
+    __slots__ = ("_device", "_value", "dtype")
+
+    def __init__(self, value: Array, dtype: DType, device: str = LOCAL_CPU) -> None:
+        self._value = value
+        self.dtype = dtype
+        self._device = device
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._value.shape
+
+    @property
+    def device(self) -> str:
+        return self._device
+
+    @property
+    def _fact(self) -> Fact:
+        return Fact.of(self._value, self.dtype)
+
+    def _host(self) -> Array:
+        return self._value
+
+    def __repr__(self) -> str:
+        value = np.array2string(self._value, separator=", ", prefix="Tensor(")
+        return f"Tensor({value}, shape={self.shape}, dtype={self.dtype})"
+
+
+def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
+    """Copies an array, a list or a scalar into a value. Python's floats and ints give float32 and int32 by default.
+
+    A value converts to `dtype` only within its kind or upwards (int to float, but not float to int).
+    """
+    is_python = not hasattr(value, "dtype")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise errors.InvalidArgumentError(f"cannot make a tensor from this {type(value).__name__}: {error}") from None
+    if array.dtype.kind in "OSUT":
+        if array.dtype.kind == "O" and dtype in (dtypes.resource, dtypes.variant):
+            return array, dtype
+        # Going through NumPy's own string types would drop trailing NUL bytes.
+        return _to_strings(np.array(value, object) if is_python else array, dtype)
+    found = dtypes.from_numpy(array.dtype)
+    if dtype is None:
+        dtype = _python_default(array, found) if is_python and not _holds_arrays(value) else found
+    elif array.size and dtype is not found and _level(found) > _level(dtype):
+        raise errors.InvalidArgumentError(f"expected {dtype} values, got {found}")
+    if dtype.numpy == array.dtype:
+        return (array if is_python and isinstance(value, list | tuple) else array.copy()), dtype
+    with np.errstate(over="ignore"):
+        converted = array.astype(dtype.numpy, order="C")
+    if dtype.numpy.kind in "iu" and not np.array_equal(converted, array):
+        raise errors.InvalidArgumentError(f"some of the values do not fit in {dtype}")
+    return converted, dtype
+
+
+def _holds_arrays(value: Any) -> bool:
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return hasattr(value, "dtype")
+
+
+def _level(dtype: DType) -> int:
+    if dtype.is_integer or dtype.is_quantized:
+        return 1
+    return 0 if dtype.is_bool else 2 if dtype.is_floating else 3 if dtype.is_complex else -1
+
+
+def _python_default(array: Array, found: DType) -> DType:
+    if found is dtypes.int64 and np.array_equal(array, array.astype(np.int32)):
+        return dtypes.int32
+    return dtypes.float32 if found is dtypes.float64 else found
+
+
+def _to_strings(array: Array, dtype: DType | None) -> tuple[Array, DType]:
+    items = array.reshape(-1).tolist()
+    for item in items:
+        if not isinstance(item, bytes | str):
+            raise errors.InvalidArgumentError(f"cannot make a {dtype or 'string'} tensor from {item!r:.80}")
+    if dtype not in (None, dtypes.string):
+        raise errors.InvalidArgumentError(f"expected {dtype} values, got string")
+    strings = np.empty(len(items), object)
+    strings[:] = [item.encode("utf-8", "surrogateescape") if isinstance(item, str) else bytes(item) for item in items]
+    return strings.reshape(array.shape), dtypes.string

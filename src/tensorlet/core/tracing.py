@@ -1,0 +1,109 @@
+"""Tracing: the mode of `apply` that records ops as a function instead of running them."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorlet.core import dtypes, errors, ir
+from tensorlet.core.apply import Mode, convert, using
+from tensorlet.core.dtypes import Array
+from tensorlet.core.facts import Fact
+from tensorlet.core.inference import infer_with_values
+from tensorlet.core.ir import Body, Edge, Function, Node, Param
+from tensorlet.core.registry import Op
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import HostTensor, Tensor
+
+_serial = itertools.count()
+
+
+class Traced(Tensor):
+    """A tensor that stands for a value which a function will compute."""
+
+    __slots__ = ("_known", "dtype", "edge", "node", "trace")
+
+    def __init__(self, trace: "Trace", edge: Edge, fact: Fact, node: Node | None = None) -> None:
+        self.trace = trace
+        self.edge = edge
+        self.node = node
+        self.dtype = fact.dtype
+        self._known = fact
+
+    @property
+    def _fact(self) -> Fact:
+        return self._known
+
+    def _host(self) -> Array:
+        raise errors.InvalidArgumentError(
+            f"{self!r} is being traced and has no value yet. Python's `if`, `while`, `and` and `or` cannot decide on "
+            "it: use tl.cond, tl.while_loop or tl.where."
+        )
+
+    def __repr__(self) -> str:
+        return f"<traced {self.edge[0]}:{self.edge[1]} {self._known}>"
+
+
+class Trace(Mode):
+    """Records nodes in program order. Host values become constants; any other outside tensor is captured."""
+
+    def __init__(self, name: str = "function") -> None:
+        self.name = f"{name}_{next(_serial)}"
+        self.nodes: list[Node] = []
+        self.params: list[Param] = []
+        self.captures: list[Tensor] = []
+        """The outside tensors that a call must pass after the explicit arguments."""
+        self._captured_params: list[Param] = []
+        self._imported: dict[int, tuple[Tensor, Traced]] = {}
+
+    def parameter(self, fact: Fact) -> Traced:
+        self.params.append(Param(f"arg_{len(self.params)}", fact))
+        return Traced(self, (self.params[-1].name, 0), fact)
+
+    def local(self, tensor: Tensor) -> Traced:
+        """The tensor as this trace's nodes refer to it."""
+        if isinstance(tensor, Traced) and tensor.trace is self:
+            return tensor
+        if id(tensor) not in self._imported:
+            self._imported[id(tensor)] = tensor, self._import(tensor)
+        return self._imported[id(tensor)][1]
+
+    def is_constant(self, tensor: Tensor) -> bool:
+        """Whether an outside tensor is embedded. Handles are not, so that the function can be saved or sent."""
+        return isinstance(tensor, HostTensor) and tensor.dtype not in (dtypes.resource, dtypes.variant)
+
+    def _import(self, tensor: Tensor) -> Traced:
+        if self.is_constant(tensor):
+            return self.record("Const", [], {"value": tensor._host(), "dtype": tensor.dtype}, [tensor._fact], None)[0]
+        param = Param(f"captured_{len(self.captures)}", tensor._fact.without_value())
+        self.captures.append(tensor)
+        self._captured_params.append(param)
+        return Traced(self, (param.name, 0), param.fact)
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        local = [self.local(tensor) for tensor in inputs]
+        facts = infer_with_values(op, [tensor._fact for tensor in local], attrs)
+        return list(self.record(op.name, local, attrs, facts, origin))
+
+    def record(
+        self, op: str, inputs: Sequence[Traced], attrs: Attrs, facts: Sequence[Fact], origin: Node | None
+    ) -> list[Traced]:
+        name = f"{op.lstrip('_')}_{len(self.nodes)}"
+        node = Node(name, op, tuple(t.edge for t in inputs), attrs, scope=self.name, origin=origin, facts=facts)
+        self.nodes.append(node)
+        return [Traced(self, (name, index), fact, node) for index, fact in enumerate(facts)]
+
+    def finish(self, outputs: Sequence[Tensor]) -> Function:
+        """The function that computes these outputs and has the recorded effects."""
+        results = [self.local(tensor).edge for tensor in outputs]
+        body = Body(ir.live(self.nodes, results), results)
+        return Function(self.name, self.params + self._captured_params, [tensor.dtype for tensor in outputs], body)
+
+
+def trace(
+    python: Callable[..., Sequence[Any]], facts: Sequence[Fact], name: str = "function"
+) -> tuple[Function, list[Tensor], list[Fact]]:
+    """Traces a callable from flat tensors to flat tensors. Gives the function, its captures and its results' facts."""
+    recording = Trace(name)
+    with using(recording):
+        outputs = [convert(output) for output in python(*map(recording.parameter, facts))]
+    return recording.finish(outputs), recording.captures, [output._fact for output in outputs]
