@@ -1,0 +1,148 @@
+"""A library of FunctionDefs, each parsed when it is first needed."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from tensorlet import proto
+from tensorlet.core import dtypes, errors, ir, limits, registry
+from tensorlet.core.dtypes import DType
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Body, Edge, Function, Node, Param
+from tensorlet.core.signature import REQUIRED
+from tensorlet.formats.graph.attrs import decode_attr
+from tensorlet.formats.graph.nodes import Wiring, parse_edge
+
+Normalize: TypeAlias = Callable[[Function], Function]
+Bindings: TypeAlias = Mapping[str, proto.AttrValue]
+
+
+class Library:
+    """`normalize` rewrites each body as it is parsed, so that it can be replayed."""
+
+    def __init__(self, message: proto.FunctionDefLibrary | None = None, normalize: Normalize | None = None) -> None:
+        self.definitions = {f.signature.name: f for f in message.function} if message else {}
+        self.gradients = {g.function_name: g.gradient_func for g in message.gradient} if message else {}
+        self.normalize: Normalize = normalize or (lambda function: function)
+        self._functions: dict[tuple[Any, ...], Function] = {}
+        self._lock = threading.Lock()
+
+    def get(self, name: str, attrs: Bindings | None = None) -> Function:
+        """The function, with values for its placeholder attributes if it has any."""
+        definition = self.definitions.get(name)
+        if definition is None:
+            raise errors.NotFoundError(f"there is no function {name!r}")
+        bindings = {
+            attr.name: attrs[attr.name] if attrs and attr.name in attrs else attr.default_value
+            for attr in definition.signature.attr
+        }
+        key = (name, *(value.SerializeToString(deterministic=True) for value in bindings.values()))
+        with self._lock:
+            if key not in self._functions:
+                self._functions[key] = self._declare(definition, bindings)
+            return self._functions[key]
+
+    def read_node(self, message: proto.NodeDef, scope: str = "", bindings: Bindings | None = None) -> Node:
+        """The node without its edges. One of an unknown op type keeps all its attributes in `extras`."""
+        given = dict(message.attr.items())
+        if bindings:
+            given = {name: bindings.get(value.placeholder, value) for name, value in given.items()}
+        node = Node(message.name, message.op, device=message.device, extras=given, scope=scope)
+        op = registry.find(node.op)
+        if op is None:
+            if node.op in self.definitions:
+                node.op, node.attrs = "StatefulPartitionedCall", call_attrs(self.get(node.op, given))
+            return node
+        attrs = node.attrs = {}
+        try:
+            for name, attr in op.signature.attrs.items():
+                if name in given:
+                    attrs[name] = decode_attr(attr, given.pop(name), self._resolve)
+                elif attr.default is REQUIRED:
+                    raise errors.InvalidArgumentError(f"attribute {name!r} is missing")
+                else:
+                    attrs[name] = attr.default
+            for arg in op.signature.outputs:
+                limits.NODE_OUTPUTS.check(arg.count(attrs), "the number of outputs")
+        except errors.OpError as error:
+            raise type(error)(f"{node.describe()}: {error.message}") from None
+        return node
+
+    def _resolve(self, reference: proto.NameAttrList) -> Function:
+        return self.get(reference.name, reference.attr)
+
+    def _declare(self, definition: proto.FunctionDef, bindings: Bindings) -> Function:
+        name = definition.signature.name
+        params = [Param(arg.name, Fact(_arg_dtype(name, arg, bindings))) for arg in definition.signature.input_arg]
+        results = [_arg_dtype(name, arg, bindings) for arg in definition.signature.output_arg]
+        function: Function = Function(name, params, results, lambda: self._read_body(function, bindings), definition)
+        return function
+
+    def _read_body(self, function: Function, bindings: Bindings) -> Body:
+        definition: proto.FunctionDef = function.definition
+        messages = list(definition.node_def)
+        nodes = {message.name: self.read_node(message, function.name, bindings) for message in messages}
+        if len(nodes) < len(messages) or any(param.name in nodes for param in function.params):
+            raise errors.InvalidArgumentError(f"function {function.name!r} uses a name twice")
+        by_name = {message.name: message.op for message in messages}
+
+        def edge(text: str) -> Edge:
+            name, _, rest = text.partition(":")
+            if name not in nodes:
+                return parse_edge(text)
+            output, index = parse_edge(rest)
+            return name, self._output_offset(nodes[name], by_name[name], output) + index
+
+        for message in messages:
+            node = nodes[message.name]
+            node.inputs = tuple(edge(text) for text in message.input if not text.startswith("^"))
+            node.controls = tuple(text[1:] for text in message.input if text.startswith("^") and text[1:] in nodes)
+        results = [edge(definition.ret.get(arg.name, "")) for arg in definition.signature.output_arg]
+        kept = ir.ordered(_live(list(nodes.values()), results, list(definition.control_ret.values())))
+        if not all(registry.find(node.op) for node in kept):
+            return Body(kept, results)  # Whoever compiles it reports the missing ops, together with all others.
+        wiring = Wiring(function.params, kept)
+        wiring.check()
+        if tuple(wiring.type_of(result)[0] for result in results) != function.result_dtypes:
+            raise errors.InvalidArgumentError(f"function {function.name!r} returns other dtypes than it declares")
+        return self.normalize(function.with_body(kept, results)).body
+
+    def _output_offset(self, node: Node, stored_op: str, output: str) -> int:
+        if stored_op != node.op:
+            counts = {arg.name: 1 for arg in self.definitions[stored_op].signature.output_arg}
+        elif op := registry.find(node.op):
+            counts = {arg.name: arg.count(node.attrs) for arg in op.signature.outputs}
+        else:
+            return 0
+        if output not in counts:
+            raise errors.InvalidArgumentError(f"{node.describe()} has no output {output!r}")
+        return sum(list(counts.values())[: list(counts).index(output)])
+
+
+def _live(nodes: list[Node], results: list[Edge], targets: list[str]) -> list[Node]:
+    """As `ir.live`, but a call counts by its op type, as in TensorFlow, so that no callee has to be parsed yet."""
+
+    def must_run(node: Node) -> bool:
+        op = registry.find(node.op)
+        return op is not None and bool(op.tags & registry.Tag.EFFECT or (op.function_attrs and not _stateless(node)))
+
+    return ir.needed(nodes, [*(name for name, _ in results), *targets, *(n.name for n in nodes if must_run(n))])
+
+
+def _stateless(node: Node) -> bool:
+    return node.op.startswith("Stateless") or node.op == "PartitionedCall"
+
+
+def _arg_dtype(function: str, arg: proto.OpDef.ArgDef, bindings: Bindings) -> DType:
+    if arg.number_attr or arg.type_list_attr:
+        raise errors.UnimplementedError(f"function {function!r} has the list argument {arg.name!r}")
+    number = bindings[arg.type_attr].type if arg.type_attr in bindings else arg.type
+    if not number:
+        raise errors.InvalidArgumentError(f"argument {arg.name!r} of function {function!r} has no dtype")
+    return dtypes.from_number(number)
+
+
+def call_attrs(function: Function) -> dict[str, Any]:
+    """The attributes of a StatefulPartitionedCall of the function."""
+    given = {"Tin": [param.fact.dtype for param in function.params], "Tout": function.result_dtypes, "f": function}
+    return registry.lookup("StatefulPartitionedCall").signature.complete(given)

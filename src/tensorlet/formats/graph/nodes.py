@@ -1,0 +1,84 @@
+"""Reading nodes, and checking that they fit together."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from tensorlet.core import dtypes, errors, registry
+from tensorlet.core.dtypes import DType
+from tensorlet.core.ir import Edge, Function, Node, Param
+
+_ADVICE = {
+    ("XlaCallModule",): "The model was exported from JAX and needs the extra: pip install 'tensorlet[xla]'.",
+    ("PyFunc", "EagerPyFunc"): (
+        "The graph calls Python code that is not in the file. Feed the tensors that the call produces, or export the "
+        "model without it."
+    ),
+    ("TFText>", "Sentencepiece", "Wordpiece", "RegexSplitWithOffsets", "CaseFoldUTF8", "NormalizeUTF8", "FastWord"): (
+        "The model uses TensorFlow Text. Tokenise outside the model and feed the token ids."
+    ),
+}
+
+
+def parse_edge(text: str) -> Edge:
+    """Reads `node` or `node:index`."""
+    name, colon, index = text.rpartition(":")
+    return (name, int(index)) if colon and index.isascii() and index.isdigit() and len(index) < 10 else (text, 0)
+
+
+def require_ops(op_types: Iterable[str]) -> None:
+    """Refuses, in one error, every op type that is lacking."""
+    missing = sorted(name for name in set(op_types) if registry.find(name) is None)
+    if missing:
+        advice = [text for starts, text in _ADVICE.items() if any(name.startswith(starts) for name in missing)]
+        listed = errors.choices(missing, most=len(missing))
+        raise errors.UnimplementedError(" ".join([f"these op types are needed but not supported: {listed}.", *advice]))
+
+
+def op_types(nodes: Sequence[Node]) -> set[str]:
+    """The op types of the nodes and of all that they may call."""
+    called: set[Function] = {function for node in nodes for function in node.functions()}
+    return {node.op for node in nodes}.union(*(function.op_types for function in called))
+
+
+def output_types(node: Node) -> list[tuple[DType, bool]]:
+    """The declared dtype of each output, and whether it is a reference."""
+    outputs = registry.lookup(node.op).signature.outputs
+    return [(dtype, arg.is_ref) for arg in outputs for dtype in arg.declared_dtypes(node.attrs)]
+
+
+class Wiring:
+    """The types of all the tensors in a body whose ops are known."""
+
+    def __init__(self, params: Sequence[Param], nodes: Sequence[Node]) -> None:
+        self._nodes = nodes
+        self._types: Mapping[str, Sequence[tuple[DType, bool]]] = {
+            **{param.name: [(param.fact.dtype, False)] for param in params},
+            **{node.name: output_types(node) for node in nodes},
+        }
+
+    def type_of(self, edge: Edge) -> tuple[DType, bool]:
+        name, index = edge
+        if name not in self._types:
+            raise errors.InvalidArgumentError(f"there is no node {name!r}")
+        if index >= len(self._types[name]):
+            raise errors.InvalidArgumentError(f"node {name!r} has {len(self._types[name])} outputs, so no {index}")
+        return self._types[name][index]
+
+    def check(self) -> None:
+        for node in self._nodes:
+            try:
+                self._check_inputs(node)
+            except errors.InvalidArgumentError as error:
+                raise errors.InvalidArgumentError(f"{node.describe()}: {error.message}") from None
+
+    def _check_inputs(self, node: Node) -> None:
+        declared = registry.lookup(node.op).signature.inputs
+        if (count := sum(arg.count(node.attrs) for arg in declared)) != len(node.inputs):
+            raise errors.InvalidArgumentError(f"expected {count} inputs, got {len(node.inputs)}")
+        expected: list[Any] = [(arg, dtype) for arg in declared for dtype in arg.declared_dtypes(node.attrs)]
+        for (arg, wanted), edge in zip(expected, node.inputs, strict=True):
+            dtype, is_ref = self.type_of(edge)
+            if arg.is_ref and not is_ref and dtype is not dtypes.resource:
+                raise errors.InvalidArgumentError(f"input {arg.name!r} must be a reference to a variable")
+            if dtype is not wanted and not (arg.is_ref and dtype is dtypes.resource):
+                raise errors.InvalidArgumentError(f"input {arg.name!r} must be {wanted}, but {edge[0]!r} is {dtype}")
