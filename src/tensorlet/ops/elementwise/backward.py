@@ -1,0 +1,40 @@
+"""The ops that stand in graphs for derivatives that are written in terms of the output `y`."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core import errors, shapes
+from tensorlet.core.apply import raw
+from tensorlet.core.dtypes import Array
+from tensorlet.core.registry import Rule, decomposition
+from tensorlet.ops.elementwise.define import INEXACT, conjugate, derivatives, pointwise, widened
+
+
+def _define(name: str, formula: Rule, *, conjugates: bool) -> None:
+    """The formula serves both arrays and tensors."""
+    compute = widened(formula)
+
+    @pointwise(f"{name}(y: T, dy: T) -> (z: T)", f"T: {INEXACT}")
+    def _(y: Array, dy: Array) -> Any:
+        if y.shape != dy.shape:
+            raise errors.InvalidArgumentError(
+                f"shapes {shapes.show(y.shape)} and {shapes.show(dy.shape)} must be equal"
+            )
+        return compute(np.conjugate(y) if conjugates and y.dtype.kind == "c" else y, dy)
+
+    decomposition(name)(lambda y, dy: formula(conjugate(y) if conjugates else y, dy))
+
+
+_define("TanhGrad", lambda y, dy: dy * (1 - y * y), conjugates=False)
+_define("SigmoidGrad", lambda y, dy: dy * y * (1 - y), conjugates=False)
+_define("SqrtGrad", lambda y, dy: 0.5 * dy / y, conjugates=True)
+_define("RsqrtGrad", lambda y, dy: -0.5 * (dy * y) * (y * y), conjugates=True)
+_define("ReciprocalGrad", lambda y, dy: -dy * y * y, conjugates=True)
+_define("InvGrad", lambda y, dy: -dy * y * y, conjugates=True)
+
+derivatives("TanhGrad", lambda g, y, dy, z: -2 * g * dy * y, lambda g, y, dy, z: raw.TanhGrad(y, g))
+derivatives("SigmoidGrad", lambda g, y, dy, z: g * dy * (1 - 2 * y), lambda g, y, dy, z: raw.SigmoidGrad(y, g))
+derivatives("SqrtGrad", lambda g, y, dy, z: -conjugate(g * z) / y, lambda g, y, dy, z: raw.SqrtGrad(y, g))
+derivatives("RsqrtGrad", lambda g, y, dy, z: -1.5 * g * dy * y * y, lambda g, y, dy, z: raw.RsqrtGrad(y, g))
+derivatives("ReciprocalGrad InvGrad", lambda g, y, dy, z: -2 * g * dy * y, lambda g, y, dy, z: raw.ReciprocalGrad(y, g))
