@@ -1,0 +1,1 @@
+"""Solvers and factorisations, on batches of matrices."""
