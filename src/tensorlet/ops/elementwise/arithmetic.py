@@ -78,13 +78,13 @@ def _sum_fact(inputs: list[Fact]) -> Fact | Shape:
 @op("AddN(inputs: N * T) -> (sum: T)", "N: int >= 1; T: numbers|quantized|variant", shape=_sum_fact, tags=Tag.POINTWISE)
 def add_n(inputs: list[Array]) -> Any:
     """Lists and optionals add through the `+` of the objects that their variants hold."""
-    total = inputs[0]
+    total: Any = inputs[0]
     for index, term in enumerate(inputs[1:]):
         if term.shape != inputs[0].shape:
             raise errors.InvalidArgumentError(
                 f"all inputs must have one shape, not {shapes.show(inputs[0].shape)} and {shapes.show(term.shape)}"
             )
-        total = np.add(total, term, out=total if index else ...)
+        total = np.add(total, term, out=total if index and term.ndim else None)
     return total
 
 

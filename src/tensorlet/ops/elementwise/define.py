@@ -45,6 +45,11 @@ def widened(kernel: Rule) -> Rule:
     return run
 
 
+def in_float64(kernel: Rule) -> Rule:
+    """The kernel, computed in float64 and rounded once."""
+    return lambda *arrays: kernel(*(x.astype(np.float64, copy=False) for x in arrays)).astype(arrays[0].dtype)
+
+
 def conjugate(x: Tensor) -> Any:
     return raw.Conj(x) if x.dtype.is_complex else x
 
