@@ -1,0 +1,162 @@
+"""Ops that read and write files and checkpoints, as far as the environment's file policy lets them."""
+
+from tensorlet import fs
+from tensorlet.core import errors
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.environment import KernelContext
+from tensorlet.core.facts import Fact
+from tensorlet.core.registry import Tag, op
+from tensorlet.core.shapes import Shape
+from tensorlet.core.signature import as_bytes, as_text
+from tensorlet.formats import checkpoint
+from tensorlet.formats.checkpoint.slices import Slice
+from tensorlet.ops.strings.common import items, scalar, scalar_shape, vector
+
+_WRITES = Tag.FILES | Tag.EFFECT
+
+
+def _text(array: Array, name: str) -> str:
+    if array.size != 1:
+        raise errors.InvalidArgumentError(f"{name} must be one string, not {array.size}")
+    return as_text(array.item())
+
+
+def _texts(array: Array, name: str, count: int) -> list[str]:
+    if array.shape != (count,):
+        raise errors.InvalidArgumentError(f"{name} must have the shape [{count}], not {list(array.shape)}")
+    return list(map(as_text, array.tolist()))
+
+
+def read_permitted(filename: Array, ctx: KernelContext) -> bytes:
+    path = as_text(scalar(filename, "filename"))
+    ctx.env.files.check_read(path)
+    return fs.read_bytes(path)
+
+
+@op("ReadFile(filename: string) -> (contents: string)", shape=scalar_shape, tags=Tag.FILES)
+def read_file(filename: Array, *, ctx: KernelContext) -> bytes:
+    return read_permitted(filename, ctx)
+
+
+@op("WriteFile(filename: string, contents: string)", tags=_WRITES)
+def write_file(filename: Array, contents: Array, *, ctx: KernelContext) -> None:
+    path, data = as_text(scalar(filename, "filename")), scalar(contents, "contents")
+    ctx.env.files.check_write(path)
+    fs.make_dirs(fs.dirname(path))
+    fs.write_bytes(path, data)
+
+
+@op("MatchingFiles(pattern: string) -> (filenames: string)", shape=lambda pattern: (None,), tags=Tag.FILES)
+def matching_files(patterns: Array, *, ctx: KernelContext) -> Array:
+    if patterns.ndim > 1:
+        raise errors.InvalidArgumentError(f"the patterns must be a scalar or a vector, not of rank {patterns.ndim}")
+    found: list[str] = []
+    for pattern in map(as_text, items(patterns)):
+        ctx.env.files.check_read(pattern)
+        found += fs.glob(pattern)
+    for path in found:
+        ctx.env.files.check_read(path)
+    return vector(sorted(map(as_bytes, found)))
+
+
+@op("ShardedFilename(basename: string, shard: int32, num_shards: int32) -> (filename: string)", shape=scalar_shape)
+def sharded_filename(basename: Array, shard: Array, count: Array) -> bytes:
+    return b"%s-%05d-of-%05d" % (scalar(basename, "basename"), scalar(shard, "shard"), scalar(count, "num_shards"))
+
+
+@op("ShardedFilespec(basename: string, num_shards: int32) -> (filename: string)", shape=scalar_shape)
+def sharded_filespec(basename: Array, count: Array) -> bytes:
+    return b"%s-?????-of-%05d" % (scalar(basename, "basename"), scalar(count, "num_shards"))
+
+
+def _open(prefix: str, ctx: KernelContext) -> checkpoint.Checkpoint:
+    """A checkpoint that the caller named is trusted. Each file of any other needs permission, links resolved."""
+    policy = ctx.env.files
+    policy.check_read(prefix)
+    if prefix in policy.checkpoints:
+        return checkpoint.open_checkpoint(prefix)
+    return checkpoint.open_checkpoint(prefix, permit=policy.check_read)
+
+
+def _read(source: checkpoint.Checkpoint, name: str, shape_and_slice: str, dtype: DType) -> Array:
+    if source.dtype(name) is not dtype:
+        raise errors.InvalidArgumentError(f"{name!r} is {source.dtype(name)} in {source.prefix!r}, not {dtype}")
+    return source.read(name, shape_and_slice)
+
+
+def _restored_shapes(prefix: Fact, names: Fact, specs: Fact) -> list[Shape] | None:
+    if specs.value is None:
+        return None
+    return [Slice.parse(as_text(spec)).shape if spec else None for spec in items(specs.value)]
+
+
+@op(
+    "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> (tensors: dtypes)",
+    "dtypes: list(type) >= 1",
+    shape=_restored_shapes,
+    tags=Tag.FILES,
+)
+def restore_v2(
+    prefix: Array, names: Array, specs: Array, *, dtypes: tuple[DType, ...], ctx: KernelContext
+) -> list[Array]:
+    count = len(dtypes)
+    wanted = zip(_texts(names, "tensor_names", count), _texts(specs, "shape_and_slices", count), dtypes, strict=True)
+    source = _open(_text(prefix, "prefix"), ctx)
+    source.prefetch()
+    return [_read(source, *request) for request in wanted]
+
+
+@op(
+    "RestoreSlice(file_pattern: string, tensor_name: string, shape_and_slice: string) -> (tensor: dt)",
+    "dt: type; preferred_shard: int = -1",
+    tags=Tag.FILES,
+    ignores="preferred_shard",
+)
+def restore_slice(pattern: Array, name: Array, spec: Array, *, dt: DType, ctx: KernelContext) -> Array:
+    source = _open(_text(pattern, "file_pattern"), ctx)
+    return _read(source, _text(name, "tensor_name"), _text(spec, "shape_and_slice"), dt)
+
+
+@op(
+    "Restore(file_pattern: string, tensor_name: string) -> (tensor: dt)",
+    "dt: type; preferred_shard: int = -1",
+    tags=Tag.FILES,
+    ignores="preferred_shard",
+)
+def restore(pattern: Array, name: Array, *, dt: DType, ctx: KernelContext) -> Array:
+    return restore_slice(pattern, name, vector([b""]), dt=dt, ctx=ctx)
+
+
+@op(
+    "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes)",
+    "dtypes: list(type) >= 1",
+    tags=_WRITES,
+)
+def save_v2(
+    prefix: Array, names: Array, specs: Array, tensors: list[Array], *, dtypes: tuple[DType, ...], ctx: KernelContext
+) -> None:
+    path, count = _text(prefix, "prefix"), len(tensors)
+    ctx.env.files.check_write(path)
+    entries = map(
+        checkpoint.Entry,
+        _texts(names, "tensor_names", count),
+        tensors,
+        dtypes,
+        _texts(specs, "shape_and_slices", count),
+    )
+    checkpoint.write_checkpoint(path, entries)
+
+
+@op(
+    "MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string)",
+    "delete_old_dirs: bool = True; allow_missing_files: bool = False",
+    tags=_WRITES,
+)
+def merge_v2_checkpoints(
+    prefixes: Array, destination: Array, *, delete_old_dirs: bool, allow_missing_files: bool, ctx: KernelContext
+) -> None:
+    sources = _texts(prefixes, "checkpoint_prefixes", prefixes.size)
+    target = as_text(scalar(destination, "destination_prefix"))
+    for path in (target, *sources):
+        ctx.env.files.check_write(path)
+    checkpoint.merge_checkpoints(sources, target, delete_old_dirs=delete_old_dirs, allow_missing=allow_missing_files)

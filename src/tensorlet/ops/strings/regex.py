@@ -1,0 +1,92 @@
+"""Regular expressions, with the engine that TensorFlow uses: RE2, whose time is linear in the input."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tensorlet.core import errors
+from tensorlet.core.dtypes import Array
+from tensorlet.core.registry import op
+from tensorlet.core.signature import as_bytes, as_text
+from tensorlet.ops.strings.common import each, same_shape, scalar, show
+
+
+@functools.lru_cache(256)
+def _compile(pattern: bytes) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise errors.InvalidArgumentError(f"{show(pattern)} is not a valid pattern: {error}") from None
+
+
+def _matches(regex: Any, text: bytes) -> Iterator[Any]:
+    """The matches that RE2's GlobalReplace rewrites. Unlike Python, it skips an empty one right after another."""
+    position, last_end = 0, -1
+    while position <= len(text) and (match := regex.search(text, position)):
+        start, end = match.span()
+        if start == end == last_end:
+            character = as_text(text[position : position + 4])[:1]
+            position += len(as_bytes(character)) or 1
+        else:
+            yield match
+            position = last_end = end
+
+
+@functools.lru_cache(256)
+def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
+    regex = _compile(pattern)
+    if any(int(group or 0) > regex.groups for group in re.findall(rb"(?s)\\(?:(\d)|.)", rewrite)):
+        return lambda text: text  # RE2 replaces nothing when the rewrite names a group that the pattern lacks.
+    # It also ends the rewrite at the first escape that is neither a digit nor a backslash.
+    valid = re.match(rb"(?:[^\\]|\\[\d\\])*", rewrite)
+    assert valid is not None
+    if valid.end() < len(rewrite) and not everywhere:
+        return lambda text: text
+    parts = re.split(rb"\\([\d\\])", valid[0])
+    template = [int(part) if index % 2 and part != b"\\" else part for index, part in enumerate(parts)]
+
+    def replace(text: bytes) -> bytes:
+        pieces, done = [], 0
+        for match in _matches(regex, text):
+            pieces.append(text[done : match.start()])
+            pieces += [part if isinstance(part, bytes) else match[part] or b"" for part in template]
+            done = match.end()
+            if not everywhere:
+                break
+        return b"".join(pieces) + text[done:]
+
+    return replace
+
+
+@op(
+    "StaticRegexReplace(input: string) -> (output: string)",
+    "pattern: bytes; rewrite: bytes; replace_global: bool = True",
+    shape=same_shape,
+)
+def static_regex_replace(strings: Array, *, pattern: bytes, rewrite: bytes, replace_global: bool) -> Array:
+    return each(_replacer(pattern, rewrite, replace_global), strings)
+
+
+@op(
+    "RegexReplace(input: string, pattern: string, rewrite: string) -> (output: string)",
+    "replace_global: bool = True",
+    shape=same_shape,
+)
+def regex_replace(strings: Array, pattern: Array, rewrite: Array, *, replace_global: bool) -> Array:
+    return each(_replacer(scalar(pattern, "pattern"), scalar(rewrite, "rewrite"), replace_global), strings)
+
+
+@op("StaticRegexFullMatch(input: string) -> (output: bool)", "pattern: bytes", shape=same_shape)
+def static_regex_full_match(strings: Array, *, pattern: bytes) -> Array:
+    fullmatch = _compile(pattern).fullmatch
+    return each(lambda text: fullmatch(text) is not None, strings, bool)
+
+
+@op("RegexFullMatch(input: string, pattern: string) -> (output: bool)", shape=same_shape)
+def regex_full_match(strings: Array, pattern: Array) -> Array:
+    return static_regex_full_match(strings, pattern=scalar(pattern, "pattern"))
