@@ -1,5 +1,6 @@
 """Unpacks a .zip or a tar file from a stranger into a temporary folder."""
 
+import errno
 import lzma
 import os
 import posixpath
@@ -49,8 +50,8 @@ class UnpackedArchive:
                 file.seek(0)
                 (self._unpack_zip if is_zip else self._unpack_tar)(file)
         except (OSError, *_DAMAGE) as error:
-            # The decompressors report damage as an OSError without a number.
-            if isinstance(error, OSError) and error.errno:
+            # The decompressors report damage as an OSError without a number, and a bad offset fails a seek.
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 raise from_os_error(error, f"unpack {self.path!r}") from error
             raise errors.DataLossError(f"{self.path!r} is not a readable zip or tar archive: {error!r}") from None
 

@@ -15,6 +15,8 @@ def find_model_file(path: str) -> str:
     """The graph file or archive that a path stands for."""
     if fs.is_dir(path):
         return _search(path, _MOST_NESTING)
+    if fs.basename(path) == checkpoint_paths.STATE_FILE and fs.exists(path):
+        return _search(fs.dirname(path) or ".", _MOST_NESTING)
     prefix = checkpoint_paths.strip_suffix(path)
     if prefix == path and fs.exists(path):
         return path

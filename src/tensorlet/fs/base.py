@@ -73,7 +73,8 @@ class FileSystem:
                 self.stat(path)
                 found.append(None)
             except ABSENT as error:
-                found.append(error)
+                # A copy: the error's traceback would keep every caller's variables alive, in a cycle.
+                found.append(errors.from_code(error.error_code, error.message))
         return found
 
     def exists(self, path: str) -> bool:

@@ -5,7 +5,6 @@ after the block's last, and its place. Each block is followed by its compression
 """
 
 import bisect
-import os
 import struct
 from collections.abc import Callable, Iterator, Mapping
 
@@ -120,7 +119,9 @@ def _encode_block(entries: list[tuple[bytes, bytes]]) -> bytes:
         if position and position % _RESTART_INTERVAL == 0:
             restarts.append(len(block))
             previous = b""
-        shared = len(os.path.commonprefix([previous, key]))
+        shared = 0
+        while shared < len(previous) and previous[shared] == key[shared]:  # A later key is never a prefix.
+            shared += 1
         block += wire.varints(shared, len(key) - shared, len(value)) + key[shared:] + value
         previous = key
     return bytes(block) + struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
