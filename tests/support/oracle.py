@@ -1,5 +1,6 @@
 """Runs an op here and in TensorFlow, and compares the outcomes."""
 
+import inspect
 import keyword
 
 import numpy as np
@@ -66,7 +67,8 @@ class TheirOps:
 
 
 def their_call(name, tensors, attrs):
-    names = [arg.name for arg in registry.lookup(name).signature.inputs]
+    # Python renames some inputs, such as `reduction_indices` to `axis`.
+    names = list(inspect.signature(getattr(tf.raw_ops, name)).parameters)[: len(tensors)]
     return getattr(TheirOps(), name)(**dict(zip(names, tensors, strict=True)), **attrs)
 
 

@@ -50,7 +50,7 @@ def _squared_difference(x: Tensor, y: Tensor) -> Any:
 
 
 derivatives(
-    "SquaredDifference", lambda g, x, y, z: 2 * g * conjugate(x - y), lambda g, x, y, z: 2 * g * conjugate(y - x)
+    "SquaredDifference", lambda g, x, y, z: 2 * g * (x - y), lambda g, x, y, z: 2 * g * (y - x), conjugates=False
 )
 
 
@@ -116,17 +116,17 @@ def multiply_no_nan(x: Array, y: Array) -> Array:
 
 
 decomposition("MulNoNan")(lambda x, y: raw.SelectV2(raw.Equal(y, 0), 0, x * y))
-derivatives(
-    "MulNoNan", lambda g, x, y, z: raw.MulNoNan(g, conjugate(y)), lambda g, x, y, z: raw.MulNoNan(conjugate(x), g)
-)
+derivatives("MulNoNan", lambda g, x, y, z: raw.MulNoNan(g, y), lambda g, x, y, z: raw.MulNoNan(x, g), conjugates=False)
 
 
 @op("Cross(a: T, b: T) -> (product: T)", "T: reals", shape=lambda a, b: shapes.merge(a.shape, b.shape))
 def cross(a: Array, b: Array) -> Any:
-    if a.shape != b.shape or a.shape[-1:] != (3,):
+    if a.shape != b.shape or a.ndim == 0:
         raise errors.InvalidArgumentError(
-            f"the inputs must have one shape that ends in 3, not {shapes.show(a.shape)} and {shapes.show(b.shape)}"
+            f"expected vectors of one shape, got {shapes.show(a.shape)} and {shapes.show(b.shape)}"
         )
+    if a.shape[-1] != 3:
+        raise errors.FailedPreconditionError(f"the vectors must have 3 elements, not {a.shape[-1]}")
     following, preceding = [1, 2, 0], [2, 0, 1]
     return a[..., following] * b[..., preceding] - a[..., preceding] * b[..., following]
 

@@ -36,5 +36,9 @@ _define("InvGrad", lambda y, dy: -dy * y * y, conjugates=True)
 derivatives("TanhGrad", lambda g, y, dy, z: -2 * g * dy * y, lambda g, y, dy, z: raw.TanhGrad(y, g))
 derivatives("SigmoidGrad", lambda g, y, dy, z: g * dy * (1 - 2 * y), lambda g, y, dy, z: raw.SigmoidGrad(y, g))
 derivatives("SqrtGrad", lambda g, y, dy, z: -conjugate(g * z) / y, lambda g, y, dy, z: raw.SqrtGrad(y, g))
-derivatives("RsqrtGrad", lambda g, y, dy, z: -1.5 * g * dy * y * y, lambda g, y, dy, z: raw.RsqrtGrad(y, g))
-derivatives("ReciprocalGrad InvGrad", lambda g, y, dy, z: -2 * g * dy * y, lambda g, y, dy, z: raw.ReciprocalGrad(y, g))
+derivatives("RsqrtGrad", lambda g, y, dy, z: -1.5 * conjugate(g * dy) * y * y, lambda g, y, dy, z: raw.RsqrtGrad(y, g))
+derivatives(
+    "ReciprocalGrad InvGrad",
+    lambda g, y, dy, z: -2 * conjugate(g * dy) * y,
+    lambda g, y, dy, z: raw.ReciprocalGrad(y, g),
+)

@@ -54,16 +54,16 @@ def conjugate(x: Tensor) -> Any:
     return raw.Conj(x) if x.dtype.is_complex else x
 
 
-def derivatives(names: str, *rules: Rule | None) -> None:
+def derivatives(names: str, *rules: Rule | None, conjugates: bool = True) -> None:
     """Gives pointwise ops a gradient, from one `rule(gradient, *inputs, output)` per input.
 
-    Rules see conjugated operands, which turns a plain complex derivative into TensorFlow's convention. Their results
-    are summed over the axes that were broadcast.
+    Rules see conjugated operands, which turns a plain complex derivative into TensorFlow's convention; a few of its
+    gradients leave that out. The results are summed over the axes that were broadcast.
     """
 
     @gradient(*names.split())
     def _(call: Call, grad: Tensor) -> list[Tensor | None]:
-        operands = [conjugate(tensor) for tensor in (*call.inputs, call.output)]
+        operands = [conjugate(tensor) if conjugates else tensor for tensor in (*call.inputs, call.output)]
         grads: list[Tensor | None] = [None] * len(rules)
         for index, (rule, x) in enumerate(zip(rules, call.inputs, strict=True)):
             if rule is not None and call.needs[index]:

@@ -91,6 +91,7 @@ derivatives(
     "Xdivy",
     lambda g, x, y, z: g * raw.Xdivy(raw.Cast(raw.NotEqual(x, 0), DstT=x.dtype), y),
     lambda g, x, y, z: g * raw.Xdivy(-x, y * y),
+    conjugates=False,
 )
 derivatives("FloorMod", lambda g, x, y, z: g, lambda g, x, y, z: -g * (x // y))
 no_gradient("FloorDiv", "TruncateDiv")

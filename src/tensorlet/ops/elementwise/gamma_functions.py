@@ -44,7 +44,8 @@ def digamma(x: Array) -> Any:
     z = positive + _SHIFT
     result = np.log(z) - 0.5 / z - polynomial(_DIGAMMA_SERIES, z**-2) / (z * z)
     result -= sum(1 / (positive + step) for step in range(_SHIFT))
-    return np.where(_is_pole(x), np.nan, np.where(x < 0, result - math.pi / np.tan(_angle(x)), result))
+    result = np.where(x < 0, result - math.pi / np.tan(_angle(x)), result)
+    return np.where(x == 0, -np.inf, np.where(_is_pole(x), np.nan, result))
 
 
 def _power_sum(s: Array, q: Array) -> Any:

@@ -1,13 +1,10 @@
 """Roots, exponentials, logarithms and trigonometry."""
 
-from typing import Any
-
 import numpy as np
 
 from tensorlet.core.apply import raw
 from tensorlet.core.dtypes import Array
 from tensorlet.core.registry import decomposition
-from tensorlet.core.tensor import Tensor
 from tensorlet.ops.elementwise.define import INEXACT, binary, conjugate, derivatives, pointwise, unary, widened
 
 for _name, _kernel, _derivative in (
@@ -50,13 +47,9 @@ def times_log1p(x: Array, y: Array) -> Array:
     return np.where(x == 0, x, x * np.log1p(y))
 
 
-def _is_nonzero(x: Tensor) -> Any:
-    return raw.Cast(raw.NotEqual(x, 0), DstT=x.dtype)
-
-
 decomposition("Xlogy")(lambda x, y: raw.SelectV2(raw.Equal(x, 0), x, x * raw.Log(y)))
 decomposition("Xlog1py")(lambda x, y: raw.SelectV2(raw.Equal(x, 0), x, x * raw.Log1p(y)))
-derivatives("Xlogy", lambda g, x, y, z: g * raw.Xlogy(_is_nonzero(x), y), lambda g, x, y, z: g * raw.Xdivy(x, y))
+derivatives("Xlogy", lambda g, x, y, z: g * raw.Log(y), lambda g, x, y, z: g * raw.Xdivy(x, y), conjugates=False)
 derivatives(
-    "Xlog1py", lambda g, x, y, z: g * raw.Xlog1py(_is_nonzero(x), y), lambda g, x, y, z: g * raw.Xdivy(x, y + 1)
+    "Xlog1py", lambda g, x, y, z: g * raw.Log1p(y), lambda g, x, y, z: g * raw.Xdivy(x, y + 1), conjugates=False
 )

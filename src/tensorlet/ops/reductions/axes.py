@@ -175,4 +175,4 @@ def _product_gradient(call: Call, grad: Tensor) -> Any:
 
 @gradient("EuclideanNorm")
 def _norm_gradient(call: Call, grad: Tensor) -> Any:
-    return call.inputs[0] / _with_axes_kept(call, call.output / grad)
+    return raw.DivNoNan(call.inputs[0], _with_axes_kept(call, call.output)) * _with_axes_kept(call, grad)

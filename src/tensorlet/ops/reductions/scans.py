@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.core import shapes
+from tensorlet.core import dtypes, shapes
 from tensorlet.core.apply import raw
 from tensorlet.core.dtypes import Array
 from tensorlet.core.gradients import Call
@@ -41,7 +41,17 @@ def _backwards(call: Call) -> dict[str, Any]:
 
 
 gradient("Cumsum")(lambda call, grad: raw.Cumsum(grad, **_backwards(call)))
-gradient("Cumprod")(lambda call, grad: raw.DivNoNan(raw.Cumsum(call.output * grad, **_backwards(call)), call.inputs[0]))
+
+
+@gradient("Cumprod")
+def _product_gradient(call: Call, grad: Tensor) -> Any:
+    """A zero cannot be divided out, so it gets the products of the others, as far as it is the only zero in them."""
+    (x, axis), forwards = call.inputs, call.pick("exclusive", "reverse")
+    is_zero = raw.Equal(x, 0)
+    has_one_zero = raw.Equal(raw.Cumsum(raw.Cast(is_zero, DstT=dtypes.int32), axis, **forwards), 1)
+    others = raw.SelectV2(has_one_zero, raw.Cumprod(raw.SelectV2(is_zero, 1, x), axis, **forwards), 0)
+    at_zeros, elsewhere = (raw.Cumsum(products * grad, **_backwards(call)) for products in (others, call.output))
+    return raw.SelectV2(is_zero, at_zeros, raw.DivNoNan(elsewhere, x))
 
 
 @gradient("CumulativeLogsumexp")
