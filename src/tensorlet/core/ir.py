@@ -83,6 +83,8 @@ class Function:
         self.result_dtypes = tuple(result_dtypes)
         self.definition = definition
         """The FunctionDef that it was read from, if any."""
+        self.runners: dict[Any, Any] = {}
+        """Its compiled form for each environment, kept here so that it goes when the function does."""
         self._body = body
 
     @functools.cached_property
@@ -190,3 +192,10 @@ def live(nodes: Sequence[Node], results: Sequence[Edge], targets: Iterable[str] 
 def has_effect(node: Node) -> bool:
     op = registry.find(node.op)
     return op is not None and bool(tags_of(op, node.attrs) & Tag.EFFECT)
+
+
+def facts_by_edge(function: Function) -> dict[Edge, Fact]:
+    """What is known of every tensor in a traced function."""
+    facts = {(param.name, 0): param.fact for param in function.params}
+    facts.update(((node.name, i), fact) for node in function.body.nodes for i, fact in enumerate(node.facts or ()))
+    return facts

@@ -33,7 +33,9 @@ class Var:
         self.version = 0
         self.volatile = False
         """Set once a change has outdated a plan, so that the next plan reads the variable instead of folding it."""
-        self._dependents: weakref.WeakSet[Dependent] | None = None
+        self._dependents: weakref.WeakKeyDictionary[Dependent, bool] | None = None
+        """Those that rely on the value (True) or only on its shape (False)."""
+        self._is_folded = False
 
     @property
     def element(self) -> Fact:
@@ -48,20 +50,24 @@ class Var:
     def assign(self, value: Array | None) -> None:
         """Takes the array over; None makes the variable uninitialised."""
         with self.lock:
-            if self._dependents:
-                self.volatile = True
-                for dependent in list(self._dependents):
-                    dependent.invalidate()
-            self._dependents = None
+            reshaped = value is None or self.value is None or value.shape != self.value.shape
+            if self._dependents and (reshaped or self._is_folded):
+                for dependent, on_value in list(self._dependents.items()):
+                    if on_value or reshaped:
+                        self.volatile |= on_value
+                        del self._dependents[dependent]
+                        dependent.invalidate()
+            self._is_folded = False
             self.value = value
             self.version += 1
 
-    def fold_into(self, dependent: Dependent) -> Array | None:
-        """The value, with the promise that the dependent is invalidated before it changes."""
+    def watch(self, dependent: Dependent, *, on_value: bool) -> Array | None:
+        """The value, with the promise that the dependent is invalidated before it, or else its shape, changes."""
         with self.lock:
             if self._dependents is None:
-                self._dependents = weakref.WeakSet()
-            self._dependents.add(dependent)
+                self._dependents = weakref.WeakKeyDictionary()
+            self._dependents[dependent] = on_value or self._dependents.get(dependent, False)
+            self._is_folded |= on_value
             return self.value
 
     def __repr__(self) -> str:

@@ -1,0 +1,105 @@
+"""What every engine offers: a table of lowerings, and a way to compile a region with them."""
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tensorlet.compiler.options import Options
+from tensorlet.core import ir, registry, signature
+from tensorlet.core.dtypes import DType
+from tensorlet.core.environment import Runner
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Function, Node
+from tensorlet.core.registry import Op, Rule
+from tensorlet.core.tensor import Tensor
+
+R = TypeVar("R", bound=Rule)
+
+
+class EngineError(Exception):
+    """An engine could not build or run a region. `declined` marks inputs that it knowingly leaves to NumPy."""
+
+    def __init__(self, message: str, *, declined: bool = False) -> None:
+        super().__init__(message)
+        self.declined = declined
+
+
+@dataclass(frozen=True)
+class Lowering:
+    rule: Rule
+    types: Collection[DType]
+    when: Rule | None
+
+
+class Backend:
+    """A lowering is called as a kernel is, with the engine's builder first and its values as inputs.
+
+    It and its `when` condition, which gets facts, may also ask for `out`: the facts of the node's outputs.
+    """
+
+    name: str
+
+    def __init__(self, dtypes: Collection[DType]) -> None:
+        self.dtypes = frozenset(dtypes)
+        self.lowerings: dict[str, Lowering] = {}
+
+    def compile(self, region: Function, options: Options) -> Runner:
+        """Failures of the engine, now or in a run, are raised as `EngineError`."""
+        raise NotImplementedError
+
+    def lowering(self, *ops: str, types: Collection[DType] | None = None, when: Rule | None = None) -> Callable[[R], R]:
+        """`types` limits the op's attribute T."""
+
+        def register(rule: R) -> R:
+            self.lowerings.update(dict.fromkeys(ops, Lowering(rule, types or self.dtypes, when)))
+            return rule
+
+        return register
+
+    def can_hold(self, fact: Fact) -> bool:
+        return fact.dtype in self.dtypes and fact.shape is not None and (0 not in fact.shape or fact.value is not None)
+
+    def wants_decomposed(self, op: Op, inputs: Sequence[Tensor], outputs: Sequence[Fact]) -> bool:
+        """Whether the op's parts stand a better chance here than the op itself."""
+        numeric = [tensor._fact for tensor in inputs if tensor.dtype.name != "resource"]
+        fits = all(fact.dtype in self.dtypes and fact.shape is not None for fact in numeric)
+        return op.name not in self.lowerings and fits and all(fact.dtype in self.dtypes for fact in outputs)
+
+    def supports(self, node: Node, inputs: Sequence[Fact]) -> bool:
+        lowering = self.lowerings.get(node.op)
+        if lowering is None or node.facts is None or not all(map(self.can_hold, [*inputs, *node.facts])):
+            return False
+        if isinstance(dtype := node.attrs.get("T"), DType) and dtype not in lowering.types:
+            return False
+        if lowering.when is not None and not _call(lowering.when, node, inputs):
+            return False
+        return all(map(self._supports_function, node.functions()))
+
+    def _supports_function(self, function: Function) -> bool:
+        facts = ir.facts_by_edge(function)
+        nodes = (node for node in function.body.nodes if node.op != "Const")
+        supported = all(self.supports(node, [facts[edge] for edge in node.inputs]) for node in nodes)
+        return supported and all(self.can_hold(facts[edge]) for edge in function.body.results)
+
+    def lower(self, builder: Any, function: Function, inputs: Sequence[Any]) -> list[Any]:
+        """Applies the lowerings to a function's nodes. The builder supplies `constant(fact)` and `bind(value, fact)`."""
+        values = {param.name: [value] for param, value in zip(function.params, inputs, strict=True)}
+        for node in function.body.nodes:
+            facts = node.facts or ()
+            if node.op == "Const":
+                values[node.name] = [builder.constant(facts[0])]
+                continue
+            rule = functools.partial(self.lowerings[node.op].rule, builder)
+            result = _call(rule, node, [values[name][index] for name, index in node.inputs])
+            results = result if isinstance(result, list) else [result]
+            values[node.name] = [builder.bind(value, fact) for value, fact in zip(results, facts, strict=True)]
+        return [values[name][index] for name, index in function.body.results]
+
+
+def _call(rule: Rule, node: Node, inputs: Sequence[Any]) -> Any:
+    op = registry.lookup(node.op)
+    keywords = op.keywords(rule, node.attrs)
+    if "out" in registry.keyword_names(rule):
+        keywords["out"] = node.facts
+    return rule(*signature.group(op.signature.inputs, node.attrs, inputs), **keywords)

@@ -1,0 +1,186 @@
+"""Lowerings of elementwise ops, reductions and products."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensorlet.compiler.backends.onnx.engine import FLOAT, FLOATS, NUMBERS, lowering
+from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
+from tensorlet.core import dtypes, shapes
+from tensorlet.core.dtypes import DType
+from tensorlet.core.facts import Fact
+
+_SAME_NAME = {
+    NUMBERS: "Abs Neg Sub Mul Less Greater",
+    FLOATS: "Sqrt Exp Log Reciprocal Tanh Floor Ceil Round",
+    FLOAT: "Sigmoid Erf Sin Cos Tan Asin Acos Atan Sinh Cosh Relu Elu Selu Softplus Softsign IsInf",
+}
+_RENAMED = {
+    NUMBERS: {"AddV2": "Add", "LessEqual": "LessOrEqual", "GreaterEqual": "GreaterOrEqual"},
+    FLOATS: {"RealDiv": "Div", "IsNan": "IsNaN"},
+    (dtypes.bool_,): {"LogicalAnd": "And", "LogicalOr": "Or", "LogicalNot": "Not"},
+}
+for _types, _names in [*((t, {n: n for n in names.split()}) for t, names in _SAME_NAME.items()), *_RENAMED.items()]:
+    for _op, _kind in _names.items():
+        lowering(_op, types=_types)(lambda g, *inputs, kind=_kind: g.op(kind, *inputs))
+
+
+@lowering(
+    "Equal", types=(*NUMBERS, dtypes.bool_), when=lambda x, y, *, incompatible_shape_error: incompatible_shape_error
+)
+def _equal(g: Graph, x: Value, y: Value) -> Operand:
+    return g.op("Equal", x, y)
+
+
+def _extreme(kind: str, comparison: str, g: Graph, x: Value, y: Value) -> Operand:
+    # The engine's int64 Max and Min go wrong beyond 32 bits on some processors.
+    return g.op("Where", g.op(comparison, x, y), x, y) if x.dtype is dtypes.int64 else g.op(kind, x, y)
+
+
+lowering("Maximum", types=NUMBERS)(lambda g, x, y: _extreme("Max", "Greater", g, x, y))
+lowering("Minimum", types=NUMBERS)(lambda g, x, y: _extreme("Min", "Less", g, x, y))
+
+
+@lowering("Sign", types=NUMBERS)
+def _sign(g: Graph, x: Value) -> Operand:
+    sign = g.op("Sign", x)
+    return g.op("Where", g.op("IsNaN", x), x, sign) if x.dtype.is_floating else sign
+
+
+@lowering("Pow", types=FLOATS)
+def _pow(g: Graph, x: Value, y: Value) -> Operand:
+    return g.op("Pow", x, y)
+
+
+@lowering("Log1p", types=FLOATS)
+def _log1p(g: Graph, x: Value) -> Operand:
+    """log(u) * x / (u - 1), for u = 1 + x, cancels the rounding of u."""
+    u = g.op("Add", x, x.number(1))
+    corrected = g.op("Mul", g.op("Log", u), g.op("Div", x, g.op("Sub", u, x.number(1))))
+    is_plain = g.op("Or", g.op("Equal", u, x.number(1)), g.op("Equal", u, x.number(np.inf)))
+    return g.op("Where", is_plain, x, corrected)
+
+
+@lowering("Expm1", types=FLOATS)
+def _expm1(g: Graph, x: Value) -> Operand:
+    """(u - 1) * x / log(u), for u = exp(x), cancels the rounding of u."""
+    u = g.op("Exp", x)
+    plain = g.op("Sub", u, x.number(1))
+    corrected = g.op("Where", g.op("Equal", u, x.number(1)), x, g.op("Mul", plain, g.op("Div", x, g.op("Log", u))))
+    return g.op("Where", g.op("Less", g.op("Abs", x), x.number(0.5)), corrected, plain)
+
+
+def _divides_safely(x: Fact, y: Fact) -> bool:
+    """The processor traps on an integer division by zero, or of the lowest value by -1."""
+    return x.dtype.is_floating or (y.value is not None and bool((y.value > 0).all()))
+
+
+@lowering("FloorDiv", types=NUMBERS, when=_divides_safely)
+def _floor_div(g: Graph, x: Value, y: Value) -> Operand:
+    quotient = g.op("Div", x, y)
+    if x.dtype.is_floating:
+        return g.op("Floor", quotient)
+    return g.op("Sub", quotient, g.cast(g.op("Less", x, g.op("Mul", quotient, y)), x.dtype))
+
+
+@lowering("FloorMod", types=NUMBERS, when=_divides_safely)
+def _floor_mod(g: Graph, x: Value, y: Value) -> Operand:
+    if not x.dtype.is_floating:
+        return g.op("Mod", x, y)
+    rest, zero = g.op("Mod", x, y, fmod=1), x.number(0)
+    differs = g.op("Xor", g.op("Less", rest, zero), g.op("Less", y, zero))
+    return g.op("Where", g.op("And", differs, g.op("Not", g.op("Equal", rest, zero))), g.op("Add", rest, y), rest)
+
+
+@lowering("SelectV2", types=(*NUMBERS, dtypes.bool_))
+def _select(g: Graph, condition: Value, x: Value, y: Value) -> Operand:
+    if x.dtype.is_bool:
+        return g.op("Or", g.op("And", condition, x), g.op("And", g.op("Not", condition), y))
+    return g.op("Where", condition, x, y)
+
+
+@lowering("Cast", when=lambda x, *, Truncate, DstT: not Truncate and not (x.dtype.is_floating and DstT.is_unsigned))
+def _cast(g: Graph, x: Value, *, DstT: DType) -> Operand:
+    return g.cast(x, DstT)
+
+
+@lowering("Relu6", types=FLOAT)
+def _relu6(g: Graph, x: Value) -> Operand:
+    return g.op("Clip", x, x.number(0), x.number(6))
+
+
+@lowering("LeakyRelu", types=FLOAT)
+def _leaky_relu(g: Graph, x: Value, *, alpha: float) -> Operand:
+    return g.op("LeakyRelu", x, alpha=alpha)
+
+
+lowering("Softmax", types=FLOAT)(lambda g, x: g.op("Softmax", x, axis=-1))
+lowering("LogSoftmax", types=FLOAT)(lambda g, x: g.op("LogSoftmax", x, axis=-1))
+
+
+def has_known_axes(x: Fact, axes: Fact) -> bool:
+    return axes.known_ints() is not None
+
+
+def _axes(x: Value, axes: Value) -> list[int]:
+    return sorted({shapes.axis(axis, x.rank) for axis in axes.known})
+
+
+def _reduce(kind: str, g: Graph, x: Operand, axes: Sequence[int], keep_dims: bool) -> Operand:
+    return g.op(kind, x, int64s(axes), keepdims=keep_dims) if axes else x
+
+
+@lowering("Sum", types=FLOATS, when=has_known_axes)
+def _sum(g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:
+    return _reduce("ReduceSum", g, x, _axes(x, axes), keep_dims)
+
+
+@lowering("Prod", types=FLOATS, when=has_known_axes)
+def _prod(g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:
+    return _reduce("ReduceProd", g, x, _axes(x, axes), keep_dims)
+
+
+@lowering("Mean", types=FLOATS, when=has_known_axes)
+def _mean(g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:
+    if x.rank == 4 and _axes(x, axes) == [1, 2] and x.dtype is dtypes.float32:
+        # As a pool it stays in the blocked layout of the convolutions around it.
+        pooled = g.op("GlobalAveragePool", g.transpose(x, [0, 3, 1, 2]))
+        return g.transpose(pooled, [0, 2, 3, 1]) if keep_dims else g.op("Flatten", pooled)
+    return _reduce("ReduceMean", g, x, _axes(x, axes), keep_dims)
+
+
+def _reduce_extreme(kind: str, g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:
+    extreme = _reduce(kind, g, x, _axes(x, axes), keep_dims)
+    if not x.dtype.is_floating:
+        return extreme
+    # The engine skips NaN. Adding up what is neither a number nor infinite brings it back.
+    nans = _reduce("ReduceSum", g, g.op("Where", g.op("IsNaN", x), x, x.number(0)), _axes(x, axes), keep_dims)
+    return g.op("Add", extreme, nans)
+
+
+for _op in ("Max", "Min"):
+    lowering(_op, types=(*FLOATS, dtypes.int32), when=has_known_axes)(
+        lambda g, x, axes, *, keep_dims, kind=f"Reduce{_op}": _reduce_extreme(kind, g, x, axes, keep_dims=keep_dims)
+    )
+
+
+def _reduce_truth(kind: str, g: Graph, x: Value, axes: Value, keep_dims: bool) -> Operand:
+    extreme = _reduce(kind, g, g.cast(x, dtypes.int32), _axes(x, axes), keep_dims)
+    return g.op("Greater", extreme, np.array(0, np.int32))
+
+
+lowering("All", when=has_known_axes)(lambda g, x, axes, *, keep_dims: _reduce_truth("ReduceMin", g, x, axes, keep_dims))
+lowering("Any", when=has_known_axes)(lambda g, x, axes, *, keep_dims: _reduce_truth("ReduceMax", g, x, axes, keep_dims))
+
+
+@lowering("Cumsum", types=NUMBERS, when=has_known_axes)
+def _cumsum(g: Graph, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Operand:
+    return g.op("CumSum", x, axis, exclusive=exclusive, reverse=reverse)
+
+
+@lowering("BatchMatMulV2", types=FLOATS)
+def _matmul(g: Graph, x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> Operand:
+    def swapped(value: Value) -> Operand:
+        return g.transpose(value, [*range(value.rank - 2), value.rank - 1, value.rank - 2])
+
+    return g.op("MatMul", swapped(x) if adj_x else x, swapped(y) if adj_y else y)

@@ -1,0 +1,112 @@
+"""Turns a region into an ONNX Runtime session, and runs it."""
+
+import ctypes
+import os
+import weakref
+from typing import Any
+
+import numpy as np
+
+from tensorlet.compiler import cost
+from tensorlet.compiler.backends.backend import Backend, EngineError
+from tensorlet.compiler.backends.interruption import run_interruptibly
+from tensorlet.compiler.backends.onnx.graph import ELEMENT_TYPES, Graph
+from tensorlet.compiler.options import Options
+from tensorlet.core import dtypes, shapes
+from tensorlet.core.cancellation import UNBOUNDED, current_step
+from tensorlet.core.dtypes import Array
+from tensorlet.core.environment import Runner
+from tensorlet.core.ir import Function
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+FLOAT = (dtypes.float32,)
+FLOATS = (dtypes.float32, dtypes.float64)
+NUMBERS = (*FLOATS, dtypes.int32, dtypes.int64)
+
+# Below this many operations, waking a second thread takes longer than it saves.
+_LEAST_THREADED_OPERATIONS = 2_000_000
+# Below this many, a run ends before a deadline or a cancellation could matter.
+_LEAST_STOPPABLE_OPERATIONS = 50_000_000
+# A run of more may outlast a person's patience, so Ctrl-C has to reach it.
+_LEAST_INTERRUPTIBLE_OPERATIONS = 50_000_000_000
+_FATAL_ONLY = 4
+
+_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
+
+
+class OnnxRuntime(Backend):
+    name = "onnxruntime"
+
+    def compile(self, region: Function, options: Options) -> Runner:
+        return Session(region, options).run
+
+
+BACKEND = OnnxRuntime(ELEMENT_TYPES)
+lowering = BACKEND.lowering
+
+
+class Session:
+    def __init__(self, region: Function, options: Options) -> None:
+        self._region = region
+        operations = cost.total_operations(region)
+        self._threads = options.thread_count if operations >= _LEAST_THREADED_OPERATIONS else 1
+        self._open_inputs = [i for i, param in enumerate(region.params) if shapes.known(param.fact.shape) is None]
+        self._may_last = cost.may_loop_for_long(region) or operations >= _LEAST_INTERRUPTIBLE_OPERATIONS
+        self._is_brief = not (self._may_last or self._open_inputs) and operations < _LEAST_STOPPABLE_OPERATIONS
+        self._session: Any = None
+        self._start()
+        _sessions.add(self)
+
+    def _start(self) -> Any:
+        graph = Graph()
+        inputs = [graph.input(param.fact) for param in self._region.params]
+        self._inputs = [value.name for value in inputs]
+        self._outputs = [graph.output(value, value.fact) for value in BACKEND.lower(graph, self._region, inputs)]
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level = _FATAL_ONLY
+        settings.intra_op_num_threads = self._threads
+        # Idle threads would otherwise spin on, and take the cores from NumPy and from other regions.
+        settings.add_session_config_entry("session.force_spinning_stop", "1")
+        weights = [onnxruntime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(w)) for w in graph.weights.values()]
+        if weights:
+            settings.add_external_initializers(list(graph.weights), weights)
+        try:
+            model = graph.model.SerializeToString()
+            self._session = onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"], enable_fallback=0)
+        except Exception as error:  # Its errors share no narrower base class.
+            raise EngineError(str(error)) from None
+        return self._session
+
+    def run(self, *arrays: Array) -> list[Array]:
+        session = self._session or self._start()
+        for index in self._open_inputs:
+            if not arrays[index].size:
+                raise EngineError("an input is empty", declined=True)
+        feeds = dict(zip(self._inputs, arrays, strict=False))
+        if self._is_brief or (not self._may_last and current_step() is UNBOUNDED):
+            return self._call(session, feeds, None)
+        control = onnxruntime.RunOptions()
+        return run_interruptibly(
+            lambda: self._call(session, feeds, control), lambda: setattr(control, "terminate", True), self._may_last
+        )
+
+    def _call(self, session: Any, feeds: dict[str, Array], control: Any) -> list[Array]:
+        try:
+            return session.run(self._outputs, feeds, control)  # type: ignore[no-any-return]
+        except Exception as error:
+            raise EngineError(str(error)) from None
+
+
+def _forget_threads() -> None:
+    """A forked child has none of the pools' threads. It starts sessions anew, and must never join the old ones."""
+    for session in _sessions:
+        if session._threads > 1 and session._session is not None:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(session._session))
+            session._session = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)

@@ -1,0 +1,217 @@
+"""Lowerings of convolutions, pools and image ops.
+
+ONNX wants channels first, so each is written between two transposes. The engine's optimiser moves those through the
+elementwise ops between, where they cancel: a network keeps one at its start and at most one at its end.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlet.compiler.backends.onnx.engine import FLOAT, lowering
+from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
+from tensorlet.core import errors, shapes
+from tensorlet.core.facts import Fact
+from tensorlet.ops.nn.windows import Sliding, Windows, sliding_of, windowed
+
+
+def _first(g: Graph, x: Operand, sliding: Sliding) -> Operand:
+    return x if sliding.channels_first else g.transpose(x, [0, sliding.rank - 1, *range(1, sliding.rank - 1)])
+
+
+def _restored(g: Graph, x: Operand, sliding: Sliding) -> Operand:
+    return x if sliding.channels_first else g.transpose(x, [0, *range(2, sliding.rank), 1])
+
+
+def _geometry(windows: Windows) -> dict[str, Any]:
+    pads = [*windows.before, *windows.after]
+    padding = {"auto_pad": "SAME_UPPER"} if None in pads else {"pads": pads}
+    return {"kernel_shape": list(windows.kernel), "strides": list(windows.strides), **padding}
+
+
+def _windowed_lowering(*ops: str, when: Any) -> Any:
+    """As `lowering`, for `rule(g, sliding, *inputs)` and `when(sliding, *facts)`."""
+
+    def register(rule: Any) -> Any:
+        lowering(*ops, types=FLOAT, when=windowed(when))(
+            windowed(lambda sliding, g, *inputs: rule(g, sliding, *inputs))
+        )
+        return rule
+
+    return register
+
+
+def _can_convolve(sliding: Sliding, x: Fact, weights: Fact) -> bool:
+    kernel = shapes.known(weights.shape)
+    if kernel is None or x.rank != sliding.rank or sliding.split(x.shape)[2] is None:
+        return False
+    windows = sliding.place(sliding.split(x.shape)[1], kernel[:-2])
+    # The engine works out padding at run time only without dilation.
+    return None not in windows.before or max(sliding.dilations) == 1
+
+
+def _convolve(g: Graph, sliding: Sliding, x: Value, weights: Operand, kernel: shapes.Dims, groups: int) -> Operand:
+    geometry = _geometry(sliding.place(sliding.split(x.shape)[1], kernel))
+    result = g.op("Conv", _first(g, x, sliding), weights, group=groups, dilations=list(sliding.dilations), **geometry)
+    return _restored(g, result, sliding)
+
+
+def _outputs_first(g: Graph, weights: Value) -> Operand:
+    return g.transpose(weights, [weights.rank - 1, weights.rank - 2, *range(weights.rank - 2)])
+
+
+@_windowed_lowering("Conv2D", "Conv3D", when=_can_convolve)
+def _conv(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand:
+    groups = (sliding.split(x.shape)[2] or 1) // (weights.shape[-2] or 1)
+    return _convolve(g, sliding, x, _outputs_first(g, weights), weights.shape[:-2], groups)
+
+
+@_windowed_lowering("DepthwiseConv2dNative", when=_can_convolve)
+def _depthwise(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand:
+    height, width, channels, _ = shapes.known(weights.shape) or ()
+    filters = g.reshape(g.transpose(weights, [2, 3, 0, 1]), [-1, 1, height, width])
+    return _convolve(g, sliding, x, filters, (height, width), channels)
+
+
+def _can_transpose_conv(sliding: Sliding, sizes: Fact, weights: Fact, grad: Fact) -> bool:
+    target, kernel = sizes.ints(), shapes.known(weights.shape)
+    if target is None or kernel is None or len(target) != 4 or grad.rank != 4:
+        return False
+    _, spatial, channels = sliding.split(target)
+    return (
+        channels == kernel[2]
+        and None not in spatial
+        and sliding.place(spatial, kernel[:2]).outputs == sliding.split(grad.shape)[1]
+    )
+
+
+@_windowed_lowering("Conv2DBackpropInput", when=_can_transpose_conv)
+def _conv_transpose(g: Graph, sliding: Sliding, sizes: Value, weights: Value, grad: Value) -> Operand:
+    w = sliding.place(sliding.split(sizes.fact.ints())[1], weights.shape[:2])
+    axes = zip(w.outputs, w.strides, w.kernel, w.dilations, w.before, w.sizes, strict=True)
+    # How far the last window reaches beyond the input. A negative amount is input that no window covers.
+    excess = [(n - 1) * stride + (k - 1) * gap + 1 - before - size for n, stride, k, gap, before, size in axes]
+    geometry = {**_geometry(w), "pads": [*w.before, *(max(n, 0) for n in excess)], "dilations": list(w.dilations)}
+    result = g.op("ConvTranspose", _first(g, grad, sliding), _outputs_first(g, weights), **geometry)
+    if min(excess) < 0:
+        result = g.op("Pad", result, int64s([0] * 6 + [max(-n, 0) for n in excess]))
+    return _restored(g, result, sliding)
+
+
+def _can_pool(
+    x: Fact,
+    *,
+    ksize: tuple[int, ...],
+    strides: tuple[int, ...],
+    padding: str,
+    data_format: str,
+    explicit_paddings: tuple[int, ...] = (),
+) -> bool:
+    try:
+        sliding = sliding_of(strides, padding, data_format, None, explicit_paddings, ksize)
+    except errors.OpError:
+        return False
+    windows = sliding.place(sliding.split(x.shape)[1])
+    if None in windows.before:
+        # With a stride beyond the window, the padding that the engine works out can be negative.
+        return all(stride <= size for stride, size in zip(windows.strides, windows.kernel, strict=True))
+    return all(pad < size for pad, size in zip(windows.before + windows.after, windows.kernel * 2, strict=True))
+
+
+def _pool(kind: str, sliding: Sliding, g: Graph, x: Value) -> Operand:
+    geometry = _geometry(sliding.place(sliding.split(x.shape)[1]))
+    return _restored(g, g.op(kind, _first(g, x, sliding), **geometry), sliding)
+
+
+lowering("MaxPool", "MaxPool3D", types=FLOAT, when=_can_pool)(windowed(functools.partial(_pool, "MaxPool")))
+lowering("AvgPool", "AvgPool3D", types=FLOAT, when=_can_pool)(windowed(functools.partial(_pool, "AveragePool")))
+
+
+@lowering("DepthToSpace", types=FLOAT, when=lambda x, *, data_format: data_format == "NHWC")
+def _depth_to_space(g: Graph, x: Value, *, block_size: int) -> Operand:
+    return g.transpose(g.op("DepthToSpace", g.transpose(x, [0, 3, 1, 2]), blocksize=block_size), [0, 2, 3, 1])
+
+
+@lowering("SpaceToDepth", types=FLOAT, when=lambda x, *, data_format: data_format == "NHWC")
+def _space_to_depth(g: Graph, x: Value, *, block_size: int) -> Operand:
+    return g.transpose(g.op("SpaceToDepth", g.transpose(x, [0, 3, 1, 2]), blocksize=block_size), [0, 2, 3, 1])
+
+
+def _has_known_blocks(x: Fact, blocks: Fact, margins: Fact, *, out: Sequence[Fact]) -> bool:
+    sized = all(shapes.known((fact.shape or ())[1:]) is not None for fact in (x, out[0]))
+    return sized and bool(blocks.known_ints()) and margins.value is not None
+
+
+@lowering("SpaceToBatchND", types=FLOAT, when=_has_known_blocks)
+def _space_to_batch(g: Graph, x: Value, blocks: Value, margins: Value, *, out: Sequence[Fact]) -> Operand:
+    count, sizes = len(blocks.known), shapes.known((out[0].shape or ())[1:]) or ()
+    rest = [0] * (x.rank - 1 - count)
+    padded = g.op("Pad", x, int64s([0, *margins.known[::2], *rest, 0, *margins.known[1::2], *rest]))
+    split = g.reshape(
+        padded, [-1, *(n for pair in zip(sizes, blocks.known, strict=False) for n in pair), *sizes[count:]]
+    )
+    order = [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, x.rank + count)]
+    return g.reshape(g.transpose(split, order), [-1, *sizes])
+
+
+@lowering("BatchToSpaceND", types=FLOAT, when=_has_known_blocks)
+def _batch_to_space(g: Graph, x: Value, blocks: Value, margins: Value) -> Operand:
+    count, sizes = len(blocks.known), shapes.known(x.shape[1:]) or ()
+    order = [
+        count,
+        *(n for axis in range(count) for n in (count + 1 + axis, axis)),
+        *range(2 * count + 1, x.rank + count),
+    ]
+    full = np.multiply(sizes[:count], blocks.known)
+    merged = g.reshape(g.transpose(g.reshape(x, [*blocks.known, -1, *sizes]), order), [-1, *full, *sizes[count:]])
+    return g.op("Slice", merged, int64s(margins.known[::2]), full - margins.known[1::2], int64s(range(1, count + 1)))
+
+
+def _can_resize(x: Fact, size: Fact, *, align_corners: bool, half_pixel_centers: bool) -> bool:
+    return (
+        size.value is not None
+        and x.shape is not None
+        and None not in x.shape[1:3]
+        and not (align_corners and half_pixel_centers)
+    )
+
+
+def _positions(source: int, target: int, align_corners: bool, half_pixel_centers: bool) -> Any:
+    """Where each output pixel lies in the input, in TensorFlow's single-precision arithmetic."""
+    corner = int(align_corners and target > 1)
+    scale = np.float32(source - corner) / np.float32(target - corner)
+    return (np.arange(target, dtype=np.float32) + np.float32(0.5 * half_pixel_centers)) * scale
+
+
+@lowering("ResizeNearestNeighbor", types=FLOAT, when=_can_resize)
+def _resize_nearest(g: Graph, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Operand:
+    picks = []
+    for source, target in zip(shapes.known(x.shape[1:3]) or (), size.known, strict=True):
+        positions = _positions(source, target, align_corners, half_pixel_centers).astype(np.float64)
+        picks.append(np.minimum(np.floor(positions + 0.5 * align_corners), source - 1).astype(np.int64))
+    factors = [len(pick) // (source or 1) for pick, source in zip(picks, x.shape[1:3], strict=True)]
+    if all(
+        n and np.array_equal(p, np.arange(s or 0).repeat(n))
+        for p, n, s in zip(picks, factors, x.shape[1:3], strict=True)
+    ):
+        # Plain upsampling stays in the layout of the convolutions around it.
+        modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        scales = np.array([1, 1, *factors], np.float32)
+        return g.transpose(g.op("Resize", g.transpose(x, [0, 3, 1, 2]), "", scales, **modes), [0, 2, 3, 1])
+    return g.op("Gather", g.op("Gather", x, picks[0], axis=1), picks[1], axis=2)
+
+
+@lowering("ResizeBilinear", types=FLOAT, when=_can_resize)
+def _resize_bilinear(g: Graph, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Operand:
+    result: Operand = x
+    for axis in (2, 1):
+        source = x.shape[axis] or 0
+        positions = _positions(source, size.known[axis - 1], align_corners, half_pixel_centers)
+        positions -= np.float32(0.5 * half_pixel_centers)
+        ends = (np.clip(end(positions), 0, source - 1).astype(np.int64) for end in (np.floor, np.ceil))
+        low, high = (g.op("Gather", result, indices, axis=axis) for indices in ends)
+        share = (positions - np.floor(positions)).reshape([-1] + [1] * (3 - axis))
+        result = g.op("Add", low, g.op("Mul", g.op("Sub", high, low), share))
+    return result

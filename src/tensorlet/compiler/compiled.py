@@ -1,0 +1,126 @@
+"""A function with its cache of plans, one for each set of input shapes."""
+
+import os
+import threading
+import weakref
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from tensorlet.compiler import pipeline
+from tensorlet.compiler.options import Options
+from tensorlet.compiler.plan import Plan
+from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core.dtypes import Array
+from tensorlet.core.environment import Environment, Runner
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Body, Function, Node
+
+# Each plan holds its own packed weights. Past this many, one plan with open sizes serves all other calls.
+MOST_SPECIALIZATIONS = 4
+
+_instances: "weakref.WeakSet[CompiledFunction]" = weakref.WeakSet()
+
+
+class CompiledFunction:
+    """Call it with flat arrays of the parameters' dtypes and declared shapes. It never changes them."""
+
+    def __init__(self, function: Function, env: Environment, options: Options) -> None:
+        self.function = function
+        self.env = env
+        self.options = options
+        facts = [param.fact for param in function.params]
+        self._open = [index for index, fact in enumerate(facts) if shapes.known(fact.shape) is None]
+        self._handles = [index for index, fact in enumerate(facts) if fact.dtype is dtypes.resource]
+        self._plans: dict[Hashable, Plan] = {}
+        self._general: dict[Hashable, Plan] = {}
+        self._lock = threading.RLock()
+        _instances.add(self)
+
+    def __call__(self, *arrays: Array) -> list[Array]:
+        return self.plan_for(arrays).run(*arrays)
+
+    def plan_for(self, arrays: Sequence[Array]) -> Plan:
+        key: Any = tuple([arrays[index].shape for index in self._open])
+        if self._handles:
+            key = key, tuple([id(arrays[index].flat[0]) for index in self._handles])
+        plan = self._plans.get(key)
+        return plan if plan is not None and plan.assumptions.hold else self._find_or_compile(key, arrays)
+
+    def compile(self, facts: Sequence[Fact]) -> Plan:
+        """A plan for inputs of which this much is known."""
+        return pipeline.make_plan(self.function, facts, self.env, self.options)
+
+    def _find_or_compile(self, key: Hashable, arrays: Sequence[Array]) -> Plan:
+        if len(arrays) != len(self.function.params):
+            raise errors.InvalidArgumentError(f"{self.function!r} cannot take {len(arrays)} arguments")
+        facts = [_fact(param.fact, array) for param, array in zip(self.function.params, arrays, strict=True)]
+        with self._lock:
+            if key in self._plans or len(self._plans) < MOST_SPECIALIZATIONS:
+                if key not in self._plans or not self._plans[key].assumptions.hold:
+                    self._plans[key] = self.compile(facts)
+                return self._plans[key]
+            ranks = _ranks(facts)
+            plan = self._general.get(ranks)
+            if plan is None or not plan.assumptions.hold or not all(map(_covers, plan.facts, facts)):
+                for other in [plan] if plan else self._plans.values():
+                    if _ranks(other.facts) == ranks:
+                        facts = list(map(_relax, facts, other.facts))
+                plan = self._general[ranks] = self.compile(facts)
+            return plan
+
+
+def _fact(declared: Fact, array: Array) -> Fact:
+    if declared.dtype is dtypes.resource:
+        return Fact.of(array, declared.dtype)
+    return Fact(declared.dtype, array.shape, element=declared.element, length=declared.length)
+
+
+def _ranks(facts: Sequence[Fact]) -> Hashable:
+    return tuple(fact.rank for fact in facts)
+
+
+def _same_handle(a: Fact, b: Fact) -> bool:
+    return a.value is not None and b.value is not None and a.value.flat[0] is b.value.flat[0]
+
+
+def _relax(a: Fact, b: Fact) -> Fact:
+    return a if _same_handle(a, b) else a.relax(b)
+
+
+def _covers(general: Fact, fact: Fact) -> bool:
+    return shapes.compatible(general.shape, fact.shape) and (general.value is None or _same_handle(general, fact))
+
+
+def with_constants(function: Function, values: Mapping[int, Array]) -> Function:
+    """The function with some parameters, such as the handles that it captured, fixed to values."""
+
+    def body() -> Body:
+        fixed = [(function.params[index], value) for index, value in values.items()]
+        nodes = [Node(param.name, "Const", attrs={"value": value, "dtype": param.fact.dtype}) for param, value in fixed]
+        return Body([*nodes, *function.body.nodes], function.body.results)
+
+    params = [param for index, param in enumerate(function.params) if index not in values]
+    return Function(function.name, params, function.result_dtypes, body)
+
+
+def compiling_environment(options: Options | None = None, **fields: Any) -> Environment:
+    """An environment whose `prepare` gives a `CompiledFunction`."""
+    chosen = options or Options()
+
+    def prepare(function: Function) -> Runner:
+        runners: dict[Environment, Runner] = function.runners
+        return runners.get(env) or runners.setdefault(env, CompiledFunction(function, env, chosen))
+
+    env = Environment(prepare, **fields)
+    env.services[Options] = chosen
+    return env
+
+
+def _release_locks() -> None:
+    """In a forked child, a thread that was compiling no longer exists."""
+    for instance in _instances:
+        instance._lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_release_locks)

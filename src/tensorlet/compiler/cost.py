@@ -1,0 +1,57 @@
+"""Rough costs, for choosing where work runs and with how many threads."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from tensorlet.core import ir
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Edge, Function, Node
+
+# What an unknown size or number of turns is taken to be.
+GUESSED_SIZE = 32
+# An engine call costs about as much as three small NumPy nodes, or as this many operations.
+_ENGINE_CALL_NODES = 3
+_ENGINE_CALL_OPERATIONS = 20_000
+_MANY_TURNS = 10_000
+
+
+def elements(fact: Fact) -> int:
+    return GUESSED_SIZE if fact.shape is None else math.prod(GUESSED_SIZE if n is None else n for n in fact.shape)
+
+
+def operations(node: Node, facts: Mapping[Edge, Fact]) -> int:
+    """About how many arithmetic operations the node takes."""
+    produced = sum(map(elements, node.facts or ()))
+    if node.op == "Const":
+        return 0
+    if bodies := list(node.functions()):
+        turns = facts[node.inputs[0]].scalar() if node.op == "_TlLoop" else 1 if node.op == "If" else None
+        return (turns or GUESSED_SIZE) * sum(map(total_operations, bodies))
+    if node.op in ("BatchMatMulV2", "Conv2D", "Conv3D", "DepthwiseConv2dNative", "Conv2DBackpropInput"):
+        weights = [size or GUESSED_SIZE for size in facts[node.inputs[1]].shape or (1, 1)]
+        if node.op == "BatchMatMulV2":
+            return 2 * produced * weights[-1 if node.attrs["adj_y"] else -2]
+        return 2 * produced * math.prod(weights[:2] if node.op == "DepthwiseConv2dNative" else weights[:-1])
+    return produced
+
+
+def total_operations(function: Function) -> int:
+    facts = ir.facts_by_edge(function)
+    return sum(operations(node, facts) for node in function.body.nodes)
+
+
+def is_worth_an_engine(nodes: Sequence[Node], facts: Mapping[Edge, Fact]) -> bool:
+    if len(nodes) > _ENGINE_CALL_NODES or any(next(node.functions(), None) for node in nodes):
+        return True
+    return sum(operations(node, facts) for node in nodes if node.op != "Reshape") > _ENGINE_CALL_OPERATIONS
+
+
+def may_loop_for_long(function: Function) -> bool:
+    """Whether it holds a loop whose number of turns is unknown or vast."""
+    for body in function.reachable():
+        facts = ir.facts_by_edge(body)
+        for node in body.body.nodes:
+            turns = facts[node.inputs[0]].scalar() if node.op == "_TlLoop" else None if node.op == "While" else 0
+            if turns is None or turns > _MANY_TURNS:
+                return True
+    return False

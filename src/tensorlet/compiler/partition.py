@@ -1,0 +1,92 @@
+"""Splits a program into as few engine regions as its dependencies allow, with NumPy nodes between them."""
+
+import collections
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tensorlet.compiler import cost
+from tensorlet.compiler.backends import Backend
+from tensorlet.compiler.options import Options
+from tensorlet.core import dtypes, ir, registry
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Body, Edge, Function, Node, Param
+from tensorlet.core.registry import STATEFUL, Tag
+
+
+@dataclass(frozen=True)
+class Region:
+    """A pure function that one engine runs. It holds its own constants."""
+
+    backend: Backend
+    function: Function
+    inputs: Sequence[Edge]
+    outputs: Sequence[Edge]
+
+
+def partition(program: Function, backend: Backend | None, options: Options) -> list[Node | Region]:
+    """The steps of a plan, in order. Constants are not steps."""
+    nodes = [node for node in program.body.nodes if node.op != "Const"]
+    if backend is None:
+        return list(nodes)
+    facts = ir.facts_by_edge(program)
+    constants = {node.name: node for node in program.body.nodes if node.op == "Const"}
+    # Even stages are NumPy's and odd ones the engine's. A node takes the first of its kind that its inputs allow.
+    stage_of: dict[str, int] = {}
+    stages: dict[int, list[Node]] = collections.defaultdict(list)
+    for node, after in zip(nodes, _state_order(nodes, facts), strict=True):
+        earliest = max((stage_of.get(name, 0) for name in (*(edge[0] for edge in node.inputs), *after)), default=0)
+        in_engine = backend.supports(node, [facts[edge] for edge in node.inputs])
+        stage_of[node.name] = earliest + (earliest % 2 != in_engine)
+        stages[stage_of[node.name]].append(node)
+
+    crossing = {edge for node in nodes for edge in node.inputs if stage_of.get(edge[0]) != stage_of[node.name]}
+    crossing.update(program.body.results)
+    steps: list[Node | Region] = []
+    for stage, members in sorted(stages.items()):
+        if stage % 2 and (options.keep_small_regions or cost.is_worth_an_engine(members, facts)):
+            steps.append(_cut(backend, members, constants, facts, crossing))
+        else:
+            steps += members
+    return steps
+
+
+def _state_order(nodes: Sequence[Node], facts: Mapping[Edge, Fact]) -> Iterator[list[str]]:
+    """For each node, the earlier ones that it must not overtake. Uses of different known resources commute."""
+    last_barrier: list[str] = []
+    effects: list[str] = []
+    users: dict[Hashable, list[str]] = {}
+    for node in nodes:
+        op = registry.lookup(node.op)
+        tags = ir.tags_of(op, node.attrs) & STATEFUL
+        handles = [facts[edge].value for edge in node.inputs if facts[edge].dtype is dtypes.resource] if tags else []
+        if not tags:
+            yield []
+        elif op.function_attrs or tags & (Tag.FILES | Tag.NETWORK) or any(handle is None for handle in handles):
+            yield [*last_barrier, *effects, *(name for names in users.values() for name in names)]
+            last_barrier, effects, users = [node.name], [], {}
+        else:
+            keys = [id(handle.flat[0]) for handle in handles if handle is not None]
+            # Effects stay in program order, so that a failed assertion stops the updates after it.
+            yield [*last_barrier, *(effects if tags & Tag.EFFECT else ()), *(n for k in keys for n in users.get(k, ()))]
+            users.update({key: [node.name] for key in keys})
+            effects = [node.name] if tags & Tag.EFFECT else effects
+
+
+def _cut(
+    backend: Backend,
+    members: Sequence[Node],
+    constants: Mapping[str, Node],
+    facts: Mapping[Edge, Fact],
+    crossing: set[Edge],
+) -> Region:
+    names = {node.name for node in members}
+    outside = list(dict.fromkeys(edge for node in members for edge in node.inputs if edge[0] not in names))
+    inputs = {edge: f"input_{n}" for n, edge in enumerate(edge for edge in outside if edge[0] not in constants)}
+    nodes = [constants[name] for name, _ in outside if name in constants]
+    for node in members:
+        edges = tuple((inputs[edge], 0) if edge in inputs else edge for edge in node.inputs)
+        nodes.append(Node(node.name, node.op, edges, node.attrs, origin=node.origin, facts=node.facts))
+    outputs = [edge for node in members for i in range(len(node.facts or ())) if (edge := (node.name, i)) in crossing]
+    params = [Param(name, facts[edge]) for edge, name in inputs.items()]
+    function = Function("region", params, [facts[edge].dtype for edge in outputs], Body(nodes, outputs))
+    return Region(backend, function, list(inputs), outputs)

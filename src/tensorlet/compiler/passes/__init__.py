@@ -1,0 +1,28 @@
+"""Passes over functions. Each replays its input through a `Builder`, which simplifies ops as they are applied."""
+
+from collections.abc import Sequence
+
+from tensorlet.compiler.backends import Backend
+from tensorlet.compiler.passes import algebra, control, fusion, lists, loops  # noqa: F401  (they register rules)
+from tensorlet.compiler.passes.builder import Builder, Stage
+from tensorlet.compiler.passes.variables import Assumptions, Variables
+from tensorlet.core.environment import Environment
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Function
+
+
+def specialize(
+    function: Function, facts: Sequence[Fact], env: Environment, backend: Backend | None
+) -> tuple[Function, Assumptions]:
+    """Inlines, folds and decomposes for these inputs. Every node of the result knows its facts."""
+    variables = Variables(function)
+    while True:
+        variables.begin()
+        program = Builder(env, backend, Stage.SPECIALIZE, variables).rebuild(function, facts)
+        if variables.settle():
+            return program, variables.assumptions
+
+
+def rewrite(program: Function, env: Environment, backend: Backend) -> Function:
+    """Applies the rules that need to know how often each tensor is used."""
+    return Builder(env, backend, Stage.FUSE).rebuild(program, [param.fact for param in program.params])

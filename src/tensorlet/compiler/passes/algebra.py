@@ -1,0 +1,82 @@
+"""Local identities that remove work, or put it in the one form that later rules and the engines expect."""
+
+import numpy as np
+
+from tensorlet.compiler.passes.builder import Builder, Site, constant, made_by, rule
+from tensorlet.core import shapes
+from tensorlet.core.apply import raw
+from tensorlet.core.tensor import Tensor
+
+RESHAPES = ("Reshape", "ExpandDims", "Squeeze")
+
+
+def _same_known_shape(tensor: Tensor, site: Site) -> bool:
+    return shapes.known(tensor.shape) is not None and tensor.shape == site.facts[0].shape
+
+
+def _is_all(tensor: Tensor, number: int) -> bool:
+    value = constant(tensor)
+    return value is not None and value.size > 0 and value.flat[0] == number and bool((value == number).all())
+
+
+@rule("AddV2", "Sub", "Mul", "RealDiv")
+def _drop_neutral_operand(builder: Builder, site: Site) -> Tensor | None:
+    neutral = 0 if site.op in ("AddV2", "Sub") else 1
+    orders = [site.inputs, site.inputs[::-1]] if site.op in ("AddV2", "Mul") else [site.inputs]
+    for kept, other in orders:
+        if (other.shape == () or _same_known_shape(kept, site)) and _is_all(other, neutral):
+            return kept
+    return None
+
+
+@rule("Cast")
+def _drop_idle_cast(builder: Builder, site: Site) -> Tensor | None:
+    return site.inputs[0] if site.attrs["SrcT"] is site.attrs["DstT"] else None
+
+
+@rule("BroadcastTo", "Tile", "Slice", "EnsureShape")
+def _drop_copy(builder: Builder, site: Site) -> Tensor | None:
+    return site.inputs[0] if _same_known_shape(site.inputs[0], site) else None
+
+
+@rule("PadV2")
+def _drop_empty_padding(builder: Builder, site: Site) -> Tensor | None:
+    return site.inputs[0] if _is_all(site.inputs[1], 0) else None
+
+
+@rule("SelectV2")
+def _drop_settled_choice(builder: Builder, site: Site) -> Tensor | None:
+    condition, yes, no = site.inputs
+    chosen = yes if _is_all(condition, 1) else no if _is_all(condition, 0) else None
+    return chosen if chosen is not None and _same_known_shape(chosen, site) else None
+
+
+@rule(*RESHAPES)
+def _merge_reshapes(builder: Builder, site: Site) -> Tensor | None:
+    """With known sizes, any run of reshapes is one Reshape to a constant."""
+    source, target = site.inputs[0], shapes.known(site.facts[0].shape)
+    if target is None or shapes.known(source.shape) is None:
+        return None
+    if (earlier := made_by(source, *RESHAPES)) and shapes.known(earlier.inputs[0].shape) is not None:
+        source = earlier.inputs[0]
+    if source.shape == target:
+        return source
+    if site.op == "Reshape" and source is site.inputs[0] and constant(site.inputs[1]) is not None:
+        return None
+    return raw.Reshape(source, np.array(target, np.int64))  # type: ignore[no-any-return]
+
+
+@rule("Transpose")
+def _merge_transposes(builder: Builder, site: Site) -> Tensor | None:
+    source, order = site.inputs[0], site.inputs[1]._fact.known_ints()
+    if order is None or min(order, default=0) < 0:
+        return None
+    if (earlier := made_by(source, "Transpose")) and (first := earlier.inputs[1]._fact.known_ints()):
+        return raw.Transpose(earlier.inputs[0], [first[axis] for axis in order])  # type: ignore[no-any-return]
+    if list(order) == sorted(order) and source.shape is not None:
+        return source
+    if (sizes := shapes.known(source.shape)) and (moved := [axis for axis in order if sizes[axis] != 1]) == sorted(
+        moved
+    ):
+        return raw.Reshape(source, [sizes[axis] for axis in order])  # type: ignore[no-any-return]
+    return None

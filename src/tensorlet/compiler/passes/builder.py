@@ -1,0 +1,218 @@
+"""The tracing mode that all passes share: a partial evaluator with a table of rewrite rules.
+
+As each op is applied it is computed if it can be, else rewritten by the first rule that takes it, else decomposed if the
+engine lacks it, else merged with an equal earlier node, else recorded. What rules apply goes the same way.
+"""
+
+import collections
+import enum
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tensorlet.compiler.backends import Backend
+from tensorlet.compiler.passes.variables import Variables
+from tensorlet.core import errors, inference, ir, registry, shapes, signature
+from tensorlet.core.apply import using
+from tensorlet.core.dtypes import Array
+from tensorlet.core.environment import Environment
+from tensorlet.core.facts import MOST_TRACKED_INTS, Fact
+from tensorlet.core.ir import Edge, Function, Node
+from tensorlet.core.kernels import bind_kernel, wrap
+from tensorlet.core.registry import STATEFUL, Op, Tag
+from tensorlet.core.replay import check_arguments, nested_call
+from tensorlet.core.resources import ANONYMOUS
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.core.tracing import Trace, Traced
+
+# A constant may grow to this size by folding. Beyond it, a fill or a broadcast is cheaper done at run time.
+MOST_FOLDED_BYTES = 1 << 20
+
+
+class Stage(enum.Flag):
+    SPECIALIZE = enum.auto()
+    FUSE = enum.auto()
+    """A later replay of the specialised program, in which `Builder.used_once` is known."""
+    ALL = SPECIALIZE | FUSE
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """An op that is being applied, or was."""
+
+    op: str
+    inputs: Sequence[Tensor]
+    attrs: Attrs
+    facts: Sequence[Fact] = ()
+    """Those of the outputs. Empty for an op that holds functions, and is not recorded yet."""
+
+
+Rewrite = TypeVar("Rewrite", bound=Callable[["Builder", Site], Any])
+_RULES: dict[str, list[tuple[Stage, bool, Callable[["Builder", Site], Any]]]] = collections.defaultdict(list)
+
+
+def rule(*ops: str, stage: Stage = Stage.ALL, engines_only: bool = True) -> Callable[[Rewrite], Rewrite]:
+    """Registers `rewrite(builder, site)`, which returns the replacement (a tensor or a flat list), or None to decline.
+
+    The NumPy back end is the reference for the others, so it gets only the rules that cannot change a bit.
+    """
+
+    def register(rewrite: Rewrite) -> Rewrite:
+        for op in ops:
+            _RULES[op].append((stage, engines_only, rewrite))
+        return rewrite
+
+    return register
+
+
+def constant(tensor: Tensor) -> Array | None:
+    """The tensor's value, if it is known."""
+    return tensor._value if isinstance(tensor, HostTensor) else None
+
+
+def made_by(tensor: Tensor, *ops: str) -> Site | None:
+    """The op that produced the tensor, if it is one of these. It may lie outside the loop or branch at hand."""
+    if isinstance(tensor, Traced) and tensor.node is not None and tensor.node.op in ops:
+        assert isinstance(tensor.trace, Builder)
+        return tensor.trace.sites[tensor.node.name]
+    return None
+
+
+class Builder(Trace):
+    """Known values stay `HostTensor`s until a recorded node needs them."""
+
+    def __init__(
+        self, env: Environment, backend: Backend | None, stage: Stage, variables: Variables | None = None
+    ) -> None:
+        super().__init__("plan")
+        self.env = env
+        self.backend = backend
+        self.stage = stage
+        self.variables = variables
+        self.sites: dict[str, Site] = {}
+        self.inlining: list[Function] = []
+        self.origin: Node | None = None
+        self.contents: dict[Any, Tensor] = {}
+        """What each variable is known to hold at this point of the program."""
+        self._uses: collections.Counter[Edge] = collections.Counter()
+        self._earlier: dict[Hashable, Any] = {}
+
+    def child(self) -> "Builder":
+        """A builder for a branch or a loop body, which may use this one's tensors."""
+        child = Builder(self.env, self.backend, self.stage, self.variables)
+        child.inlining, child.origin = self.inlining, self.origin
+        return child
+
+    def rebuild(self, function: Function, facts: Sequence[Fact]) -> Function:
+        params = [self.parameter(fact) for fact in facts]
+        inputs = [p if f.value is None else HostTensor(f.value, f.dtype) for p, f in zip(params, facts, strict=True)]
+        return self.finish(self.inline(function, inputs))
+
+    def inline(self, function: Function, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """As `replay`, but it keeps count of uses, and lets go of each value after its last."""
+        check_arguments(function, inputs)
+        body = function.body
+        remaining = collections.Counter(edge for node in body.nodes for edge in node.inputs)
+        remaining.update(body.results)
+        values = {(param.name, 0): tensor for param, tensor in zip(function.params, inputs, strict=True)}
+        self.inlining.append(function)
+        with using(self), nested_call:
+            for node in body.nodes:
+                arguments = [values[edge] for edge in node.inputs]
+                outputs = self.execute(registry.lookup(node.op), arguments, node.attrs, node.origin or node)
+                for index, output in enumerate(outputs):
+                    values[node.name, index] = output
+                    if isinstance(output, Traced) and output.trace is self:
+                        self._uses[output.edge] += remaining[node.name, index]
+                for edge in node.inputs:
+                    remaining[edge] -= 1
+                    if not remaining[edge]:
+                        del values[edge]
+        self.inlining.pop()
+        return [values[edge] for edge in body.results]
+
+    def used_once(self, tensor: Tensor) -> bool:
+        """Whether the op at hand is the tensor's only reader, so that replacing it also removes its producer."""
+        return isinstance(tensor, Traced) and tensor.trace is self and self._uses[tensor.edge] <= 1
+
+    def is_constant(self, tensor: Tensor) -> bool:
+        return isinstance(tensor, HostTensor)
+
+    def _import(self, tensor: Tensor) -> Traced:
+        value = constant(tensor)
+        if value is None:
+            return super()._import(tensor)
+        small = value.size <= MOST_TRACKED_INTS and value.dtype != object
+        key = (tensor.dtype, value.shape, value.tobytes() if small else id(value))
+        if key not in self._earlier:
+            self._earlier[key] = super()._import(tensor)
+        return self._earlier[key]  # type: ignore[no-any-return]
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        outer, self.origin = self.origin, origin or self.origin
+        try:
+            return self._simplify(op, inputs, attrs)
+        finally:
+            self.origin = outer
+
+    def _simplify(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
+        output_dtypes = op.signature.output_dtypes(attrs)
+        if op.tags & Tag.HANDLE and attrs.get("shared_name") != ANONYMOUS and not inputs:
+            return wrap(bind_kernel(op, attrs, self.env, self.origin)(), output_dtypes)
+        if self.variables and op.stateful and (known := self.variables.resolve(self, op, inputs, attrs)) is not None:
+            return known
+        facts: list[Fact] = []
+        if not op.function_attrs:
+            try:
+                facts = inference.infer(op, [tensor._fact for tensor in inputs], attrs)
+            except errors.OpError:
+                # The error belongs to the run that reaches this node, and its kernel will report it.
+                return self.keep(op, inputs, attrs, [Fact(dtype) for dtype in output_dtypes])
+            if not op.stateful and (values := _fold(op, inputs, attrs, facts)) is not None:
+                return wrap(values, output_dtypes)
+        site = Site(op.name, inputs, attrs, facts)
+        for stage, engines_only, rewrite in _RULES.get(op.name, ()):
+            if stage & self.stage and (self.backend or not engines_only) and (new := rewrite(self, site)) is not None:
+                return new if isinstance(new, list) else [new]
+        if op.decomposition and self.backend and self.backend.wants_decomposed(op, inputs, facts):
+            result = op.call(op.decomposition, inputs, attrs)
+            if result is not NotImplemented:
+                return signature.flatten(op.signature.outputs, result)
+        return self.keep(op, inputs, attrs, facts or [Fact(dtype) for dtype in output_dtypes])
+
+    def keep(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, facts: Sequence[Fact]) -> list[Tensor]:
+        """Records the op as it is, unless an equal node exists."""
+        local = [self.local(tensor) for tensor in inputs]
+        tags = ir.tags_of(op, attrs) & STATEFUL
+        key = None if tags else (op.name, tuple(tensor.edge for tensor in local), ir.attrs_key(attrs))
+        if key in self._earlier:
+            return list(self._earlier[key])
+        facts = [fact if fact.value is None else fact.without_value() for fact in facts]
+        outputs = self.record(op.name, local, attrs, facts, self.origin)
+        self.sites[self.nodes[-1].name] = Site(op.name, inputs, attrs, facts)
+        if key is not None:
+            self._earlier[key] = outputs
+        elif self.variables and tags & Tag.EFFECT:
+            self.variables.note_effect(self, op, inputs)
+        return list(outputs)
+
+
+def _fold(op: Op, inputs: Sequence[Tensor], attrs: Attrs, facts: Sequence[Fact]) -> list[Array] | None:
+    """The values of a pure op's outputs, if they can be known now at a fair price."""
+    known = [fact.value for fact in facts if fact.value is not None]
+    if len(known) == len(facts):
+        return known
+    sizes = [shapes.known(fact.shape) for fact in facts]
+    values = [tensor._value for tensor in inputs if isinstance(tensor, HostTensor)]
+    if len(values) < len(inputs):
+        empty = [
+            np.empty(size, fact.dtype.numpy) for size, fact in zip(sizes, facts, strict=True) if size and 0 in size
+        ]
+        return empty if len(empty) == len(facts) else None
+    grown = sum((shapes.size(fact.shape) or 0) * fact.dtype.size for fact in facts)
+    if grown > MOST_FOLDED_BYTES + 4 * sum(value.nbytes for value in values):
+        return None
+    return inference.evaluate(op, values, attrs)

@@ -1,0 +1,61 @@
+"""A list whose items are the rows of a tensor is read from that tensor, which engines can do."""
+
+import numpy as np
+
+from tensorlet.compiler.passes.builder import Builder, Site, constant, made_by, rule
+from tensorlet.core import dtypes, shapes
+from tensorlet.core.apply import raw
+from tensorlet.core.tensor import HostTensor, Tensor
+
+
+def _is_range(indices: Tensor, count: int | None) -> bool:
+    value = constant(indices)
+    return value is not None and count is not None and np.array_equal(value, np.arange(count))
+
+
+def _rows(collection: Tensor) -> Tensor | None:
+    """The tensor whose rows are the list's items."""
+    if whole := made_by(collection, "TensorListFromTensor"):
+        return whole.inputs[0]
+    if scatter := made_by(collection, "TensorListScatterIntoExistingList"):
+        target, rows, indices = scatter.inputs
+        count = rows.shape[0] if rows.shape else None
+        if count and _is_range(indices, count) and target._fact.length in (0, count) and _fits(target, rows):
+            return rows
+    return None
+
+
+def _fits(collection: Tensor, rows: Tensor) -> bool:
+    element = collection._fact.element
+    return bool(
+        element and rows.shape and element.dtype is rows.dtype and shapes.compatible(element.shape, rows.shape[1:])
+    )
+
+
+def _rows_as(site: Site) -> Tensor | None:
+    rows = _rows(site.inputs[0])
+    return rows if rows is not None and rows.dtype is site.attrs["element_dtype"] else None
+
+
+@rule("TensorListGetItem", "TensorListGather")
+def _gather_rows(builder: Builder, site: Site) -> Tensor | None:
+    collection, indices = site.inputs[:2]
+    rows = _rows_as(site)
+    if rows is None and isinstance(collection, HostTensor) and collection._fact.length and constant(indices) is None:
+        rows = _stack_constant(collection, site)
+    if rows is None or indices.ndim != (site.op == "TensorListGather"):
+        return None
+    return rows if rows.shape and _is_range(indices, rows.shape[0]) else raw.GatherV2(rows, indices, 0)
+
+
+def _stack_constant(collection: Tensor, site: Site) -> Tensor | None:
+    element = collection._fact.element
+    if element is None or shapes.known(element.shape) is None or element.dtype is dtypes.variant:
+        return None
+    return raw.TensorListStack(collection, site.inputs[2], element_dtype=site.attrs["element_dtype"])  # type: ignore[no-any-return]
+
+
+@rule("TensorListStack")
+def _stack_rows(builder: Builder, site: Site) -> Tensor | None:
+    rows = _rows_as(site)
+    return rows if rows is not None and rows.shape and site.attrs["num_elements"] in (-1, rows.shape[0]) else None

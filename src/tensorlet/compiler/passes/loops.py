@@ -1,0 +1,197 @@
+"""Loops are specialised to a fixed point. One that only counts becomes `_TlLoop`, whose lists are plain tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tensorlet.compiler.passes.builder import Builder, Site, constant, made_by, rule
+from tensorlet.compiler.passes.control import close
+from tensorlet.core import dtypes, errors, registry, shapes
+from tensorlet.core.apply import raw, using
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Body, Function
+from tensorlet.core.registry import Tag
+from tensorlet.core.tensor import Tensor
+from tensorlet.core.tracing import Traced
+
+
+@dataclass
+class _Turn:
+    """One trace of a loop's body. A variable that the body passes on unchanged is the outside tensor itself."""
+
+    builder: Builder
+    before: list[Tensor]
+    after: list[Tensor]
+    facts: dict[int, Fact]
+    """What holds at every turn of each variable that does change."""
+
+
+def _passed_on(body: Function) -> set[int]:
+    """The variables that the body plainly returns as it got them."""
+    aliases = {(node.name, 0): node.inputs[0] for node in body.body.nodes if node.op == "Identity"}
+    found = set()
+    for index, (param, edge) in enumerate(zip(body.params, body.body.results, strict=True)):
+        while edge in aliases:
+            edge = aliases[edge]
+        if edge == (param.name, 0):
+            found.add(index)
+    return found
+
+
+def _fixed_point(builder: Builder, body: Function, initial: Sequence[Tensor]) -> _Turn:
+    fixed = _passed_on(body)
+    facts = {index: tensor._fact.without_value() for index, tensor in enumerate(initial) if index not in fixed}
+    while True:
+        child = builder.child()
+        before = [child.parameter(facts[i]) if i in facts else tensor for i, tensor in enumerate(initial)]
+        after = child.inline(body, before)
+        widened = {i: fact.relax(after[i]._fact) for i, fact in facts.items() if after[i] is not before[i]}
+        if {i: fact.key() for i, fact in widened.items()} == {i: fact.key() for i, fact in facts.items()}:
+            return _Turn(child, before, after, facts)
+        facts = widened
+
+
+@rule("While", "StatelessWhile", engines_only=False)
+def _specialize_while(builder: Builder, site: Site) -> list[Tensor]:
+    cond, body, initial = site.attrs["cond"], site.attrs["body"], site.inputs
+    if len(cond.result_dtypes) != 1 or body.result_dtypes != tuple(tensor.dtype for tensor in initial):
+        raise errors.InvalidArgumentError(f"{body!r} and {cond!r} do not make a loop over {len(initial)} variables")
+    turn = _fixed_point(builder, body, initial)
+    tester = builder.child()
+    tested = [tester.parameter(turn.facts[i]) if i in turn.facts else tensor for i, tensor in enumerate(initial)]
+    (verdict,) = tester.inline(cond, tested)
+    if builder.backend and not cond.tags & Tag.EFFECT:
+        counters = {id(tested[i]): i for i in turn.facts if _counts_up(turn.before[i], turn.after[i])}
+        if limits := _upper_limits(verdict, counters, tester):
+            return _counted_loop(builder, body, initial, turn, limits, set(counters.values()))
+    changing = list(turn.facts)
+    (cond, body), captures = close([(tester, [verdict]), (turn.builder, [turn.after[i] for i in changing])])
+    results = [*body.body.results, *((param.name, 0) for param in body.params[len(changing) :])]
+    types = tuple(param.fact.dtype for param in body.params)
+    body = Function(body.name, body.params, types, Body(body.body.nodes, results))
+    attrs = {**site.attrs, "T": types, "cond": cond, "body": body, "output_shapes": ()}
+    inputs = [*(initial[i] for i in changing), *captures]
+    outputs = builder.keep(registry.lookup("While"), inputs, attrs, [param.fact for param in body.params])
+    final = dict(zip(changing, outputs, strict=False))
+    return [final.get(index, tensor) for index, tensor in enumerate(initial)]
+
+
+def _counts_up(before: Tensor, after: Tensor) -> bool:
+    step = made_by(after, "AddV2")
+    if step is None or before.dtype is not dtypes.int32 or after.shape != ():
+        return False
+    others = [constant(tensor) for tensor in step.inputs if tensor is not before]
+    return len(others) == 1 and others[0] is not None and bool(others[0] == 1)
+
+
+def _upper_limits(verdict: Tensor, counters: dict[int, int], tester: Builder) -> list[tuple[int, Tensor]] | None:
+    """The (variable, limit) pairs of a condition of the form `counter < limit and ...`, with limits from outside."""
+    if both := made_by(verdict, "LogicalAnd"):
+        first, second = (_upper_limits(tensor, counters, tester) for tensor in both.inputs)
+        return first + second if first and second else None
+    if test := made_by(verdict, "Less", "Greater"):
+        counter, limit = test.inputs if test.op == "Less" else reversed(test.inputs)
+        is_outside = not (isinstance(limit, Traced) and limit.trace is tester)
+        if id(counter) in counters and is_outside and limit.shape == ():
+            return [(counters[id(counter)], limit)]
+    return None
+
+
+def _counted_loop(
+    builder: Builder,
+    body: Function,
+    initial: Sequence[Tensor],
+    turn: _Turn,
+    limits: list[tuple[int, Tensor]],
+    counters: set[int],
+) -> list[Tensor]:
+    count = limits[0][1] - initial[limits[0][0]]
+    for counter, limit in limits[1:]:
+        count = raw.Minimum(count, limit - initial[counter])
+    count = raw.Maximum(count, 0)
+    collected = {i for i in turn.facts if _only_collects(turn, i, initial, counters)}
+    carried = [i for i in turn.facts if i not in counters and i not in collected]
+
+    child = builder.child()
+    index = child.parameter(Fact(dtypes.int32, ()))
+    before = list(initial)
+    for i in carried:
+        before[i] = child.parameter(turn.facts[i])
+    with using(child):
+        for i in counters:
+            before[i] = index + initial[i]
+    for i in collected:
+        # A stand-in for the list: only the write that is taken out below refers to it.
+        before[i] = Traced(child, (f"list_{i}", 0), turn.facts[i])
+    after = child.inline(body, before)
+    items = {i: made_by(after[i], "TensorListSetItem").inputs[2] for i in collected}  # type: ignore[union-attr]
+    outputs = emit_loop(
+        builder, child, count, [initial[i] for i in carried], [after[i] for i in carried], [*items.values()]
+    )
+
+    final = dict(zip(carried, outputs, strict=False))
+    final.update({i: initial[i] + count for i in counters})
+    for i, stacked in zip(items, outputs[len(carried) :], strict=True):
+        final[i] = raw.TensorListScatterIntoExistingList(initial[i], stacked, raw.Range(0, count, 1))
+    return [final.get(i, tensor) for i, tensor in enumerate(initial)]
+
+
+def _only_collects(turn: _Turn, variable: int, initial: Sequence[Tensor], counters: set[int]) -> bool:
+    """Whether all that the body does with a list is to write item i, of a shape that cannot vary, in turn i."""
+    write, held = made_by(turn.after[variable], "TensorListSetItem"), turn.before[variable]
+    if write is None or write.inputs[0] is not held or write.attrs["resize_if_index_out_of_bounds"]:
+        return False
+    from_zero = [turn.before[i] for i in counters if (start := constant(initial[i])) is not None and start == 0]
+    if not any(write.inputs[1] is counter for counter in from_zero) or not _has_steady_shape(write.inputs[2], turn):
+        return False
+    readers = [tensor for site in turn.builder.sites.values() for tensor in site.inputs] + turn.after
+    return all(sum(reader is tensor for reader in readers) == 1 for tensor in (held, turn.after[variable]))
+
+
+def _has_steady_shape(item: Tensor, turn: _Turn) -> bool:
+    """Whether the item is alike in every turn, so that the items can be stacked."""
+    if item.shape is None or item.dtype in (dtypes.variant, dtypes.resource):
+        return False
+    return shapes.known(item.shape) is not None or all(map(_keeps_sizes, turn.builder.sites.values()))
+
+
+def _keeps_sizes(site: Site) -> bool:
+    """Whether an op's unknown sizes follow from those of its inputs, and not from values that change with the turn."""
+    if site.op in ("TensorListSetItem", "BatchMatMulV2", "SelectV2") or registry.lookup(site.op).tags & Tag.POINTWISE:
+        return True
+    if site.op == "GatherV2" or all(shapes.known(fact.shape) is not None for fact in site.facts):
+        return True
+    sized_by = [tensor for tensor in site.inputs if tensor.dtype.is_integer and constant(tensor) is None]
+    return (
+        site.op in ("SplitV", "Slice", "StridedSlice", "Reshape", "Transpose", "Squeeze", "ExpandDims") and not sized_by
+    )
+
+
+def emit_loop(
+    builder: Builder,
+    child: Builder,
+    count: Tensor,
+    initial: Sequence[Tensor],
+    carried: Sequence[Tensor],
+    items: Sequence[Tensor],
+) -> list[Tensor]:
+    """Records the `_TlLoop` whose body `child` has traced, with the turn's index and the carried values as parameters."""
+    (body,), captures = close([(child, [*carried, *items])])
+    attrs = {
+        "body": body,
+        "Tcarried": tuple(tensor.dtype for tensor in initial),
+        "Tfixed": tuple(tensor.dtype for tensor in captures),
+        "Tstacked": tuple(tensor.dtype for tensor in items),
+        "item_shapes": tuple(tensor.shape for tensor in items),
+    }
+    turns = count._fact.scalar()
+    facts = [param.fact for param in child.params[1:]] + [Fact(t.dtype, (turns, *(t.shape or ()))) for t in items]
+    return builder.keep(registry.lookup("_TlLoop"), [count, *initial, *captures], attrs, facts)
+
+
+@rule("_TlLoop", engines_only=False)
+def _respecialize_counted_loop(builder: Builder, site: Site) -> list[Tensor]:
+    body, carried = site.attrs["body"], len(site.attrs["Tcarried"])
+    child = builder.child()
+    params = [child.parameter(param.fact) for param in body.params[: 1 + carried]]
+    after = child.inline(body, [*params, *site.inputs[1 + carried :]])
+    return emit_loop(builder, child, site.inputs[0], site.inputs[1 : 1 + carried], after[:carried], after[carried:])

@@ -1,0 +1,122 @@
+"""What a plan may assume about variables: the values of those that do not change, and the shapes of the rest."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tensorlet.core import dtypes, registry, shapes
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Function
+from tensorlet.core.registry import Op, Tag
+from tensorlet.core.resources import Var
+from tensorlet.core.shapes import Shape
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import HostTensor, Tensor
+
+if TYPE_CHECKING:
+    from tensorlet.compiler.passes.builder import Builder
+
+# A variable that has changed before is folded again once it has stood still for this many calls.
+CALLS_BEFORE_REFOLDING = 256
+
+
+class Assumptions:
+    """Variables tell it when a change outdates the plan."""
+
+    def __init__(self) -> None:
+        self.hold = True
+        self.unfolded: dict[Var, int] = {}
+        """The versions of the variables that the plan only reads, yet did not fold as they have changed before."""
+        self._calls = 0
+
+    def invalidate(self) -> None:
+        self.hold = False
+
+    def count_call(self) -> None:
+        self._calls += 1
+        if self._calls % CALLS_BEFORE_REFOLDING == 0:
+            versions = {var: var.version for var in self.unfolded}
+            if versions == self.unfolded:
+                for var in versions:
+                    var.volatile = False
+                self.invalidate()
+            self.unfolded = versions
+
+
+def _variable(handle: Tensor) -> Var | None:
+    held = handle._value.flat[0] if isinstance(handle, HostTensor) and handle.dtype is dtypes.resource else None
+    return held if isinstance(held, Var) else None
+
+
+def _may_write(op: Op) -> bool:
+    takes_handle = any(arg.is_ref or arg.dtype is dtypes.resource for arg in op.signature.inputs)
+    return bool(op.tags & Tag.EFFECT) and takes_handle
+
+
+class Variables:
+    """Learns over repeated traces of one function which variables it writes, and to what shapes."""
+
+    def __init__(self, function: Function) -> None:
+        self._written: set[Var] = set()
+        self._shapes: dict[Var, Shape] = {}
+        self._writes_unknown = False
+        # Folding waits for a trace that has seen all the writes: constants that turn out to change are costly.
+        self._folding = not any(_may_write(registry.lookup(name)) for name in function.op_types)
+
+    def begin(self) -> None:
+        self.assumptions = Assumptions()
+        self._read: set[Var] = set()
+        self._outdated = False
+
+    def settle(self) -> bool:
+        """Whether the last trace stands, or else has to be repeated with what it taught."""
+        could_fold, self._folding = not self._folding and any(map(self._is_foldable, self._read)), True
+        return not (self._outdated or could_fold)
+
+    def _is_foldable(self, var: Var) -> bool:
+        return not (var.volatile or var in self._written or self._writes_unknown)
+
+    def resolve(self, builder: "Builder", op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor] | None:
+        """The results of a read of a known variable."""
+        var = _variable(inputs[0]) if inputs else None
+        if var is None or op.name != "ReadVariableOp" or attrs["dtype"] is not var.dtype:
+            return None
+        if var not in builder.contents:
+            self._read.add(var)
+            fold = self._folding and self._is_foldable(var) and var.value is not None
+            value = var.watch(self.assumptions, on_value=fold)
+            if fold and value is not None:
+                builder.contents[var] = HostTensor(value, var.dtype)
+            else:
+                if var.volatile and var not in self._written:
+                    self.assumptions.unfolded[var] = var.version
+                shape = self._shapes.setdefault(var, None if value is None else value.shape)
+                fact = Fact(var.dtype, var.shape if self._writes_unknown else shape)
+                builder.contents[var] = builder.keep(op, inputs, attrs, [fact])[0]
+        return [builder.contents[var]]
+
+    def note_effect(self, builder: "Builder", op: Op, inputs: Sequence[Tensor]) -> None:
+        handles = [tensor for tensor in inputs if tensor.dtype is dtypes.resource]
+        if op.function_attrs:
+            # Branches and loop bodies have reported their own writes. Of any other function nothing is known.
+            builder.contents.clear()
+            if op.name not in ("If", "Case", "While", "_TlLoop"):
+                self._note_unknown_write()
+        elif not all(isinstance(handle, HostTensor) for handle in handles):
+            builder.contents.clear()
+            self._note_unknown_write()
+        for var in filter(None, map(_variable, handles)):
+            self._written.add(var)
+            builder.contents.pop(var, None)
+            if op.name in ("AssignVariableOp", "Assign") and inputs[1].dtype is var.dtype:
+                self._note_shape(var, inputs[1].shape)
+                builder.contents[var] = inputs[1]
+
+    def _note_unknown_write(self) -> None:
+        self._outdated |= not self._writes_unknown and bool(self._read)
+        self._writes_unknown = True
+
+    def _note_shape(self, var: Var, shape: Shape) -> None:
+        value = var.watch(self.assumptions, on_value=False)
+        before = self._shapes.setdefault(var, shape if value is None else value.shape)
+        self._shapes[var] = shapes.relax(before, shape)
+        self._outdated |= self._shapes[var] != before and var in self._read

@@ -1,0 +1,159 @@
+"""A plan: steps compiled to straight-line Python, with nothing looked up per node.
+
+The generated source holds only numbered names. No text from a model goes into it.
+"""
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlet.compiler import cost
+from tensorlet.compiler.backends import EngineError
+from tensorlet.compiler.options import Options
+from tensorlet.compiler.partition import Region
+from tensorlet.compiler.passes.variables import Assumptions
+from tensorlet.core import kernels, registry
+from tensorlet.core.cancellation import current_step
+from tensorlet.core.dtypes import Array
+from tensorlet.core.environment import Environment, Runner
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Edge, Function, Node
+from tensorlet.core.replay import nested_call
+
+# The deadline is checked after each step that makes at least this many elements, and every so many steps.
+_LONG_STEP_ELEMENTS = 100_000
+_STEPS_BETWEEN_CHECKS = 256
+
+
+class EngineWarning(RuntimeWarning):
+    """An engine failed on work that it had accepted, and NumPy did the work instead. That is a bug to report."""
+
+
+class Plan:
+    run: Runner
+
+    def __init__(
+        self,
+        program: Function,
+        steps: Sequence[Node | Region],
+        facts: Sequence[Fact],
+        assumptions: Assumptions,
+        env: Environment,
+        options: Options,
+    ) -> None:
+        self.program = program
+        self.steps = steps
+        self.facts = facts
+        self.assumptions = assumptions
+        self.calls = [_RegionCall(s, env, options).run if isinstance(s, Region) else _bind(s, env) for s in steps]
+        self.run = self.link(self.calls)
+
+    def link(self, calls: Sequence[Callable[..., Any]]) -> Runner:
+        """Joins one callable per step into a function. A profiler can pass wrapped ones."""
+        run = _link(self.program, self.steps, calls)
+        if self.assumptions.unfolded:
+            return lambda *arrays: (self.assumptions.count_call(), run(*arrays))[1]  # type: ignore[func-returns-value]
+        return run
+
+
+def _bind(node: Node, env: Environment) -> Callable[..., Any]:
+    op = registry.lookup(node.op)
+    kernel = (kernels.bind_raw if op.has_one_output else kernels.bind_kernel)(op, node.attrs, env, node.origin)
+    if not op.function_attrs:
+        return kernel
+
+    def call(*arrays: Array) -> Any:
+        with nested_call:
+            return kernel(*arrays)
+
+    return call
+
+
+def _edges(step: Node | Region) -> tuple[Sequence[Edge], Sequence[Edge]]:
+    if isinstance(step, Region):
+        return step.inputs, step.outputs
+    return step.inputs, [(step.name, index) for index in range(len(step.facts or ()))]
+
+
+def _link(program: Function, steps: Sequence[Node | Region], calls: Sequence[Callable[..., Any]]) -> Runner:
+    wiring = [_edges(step) for step in steps]
+    last_use = {edge: index for index, (inputs, _) in enumerate(wiring) for edge in inputs}
+    last_use.update(dict.fromkeys(program.body.results, len(steps)))
+    names = {(param.name, 0): f"p{index}" for index, param in enumerate(program.params)}
+    scope: dict[str, Any] = {"as_value": kernels.as_value, "step": current_step, "ERRORS": kernels.KERNEL_ERRORS}
+    lines = [f"def run({', '.join(names.values())}):", " try:", "  pass"]
+    for node in program.body.nodes:
+        if node.op == "Const" and (node.name, 0) in last_use:
+            names[node.name, 0] = f"c{len(scope)}"
+            scope[names[node.name, 0]] = node.attrs["value"]
+
+    free: list[str] = []
+    step_at_line: dict[int, Node] = {}
+    for index, (step, call, (inputs, outputs)) in enumerate(zip(steps, calls, wiring, strict=True)):
+        scope[f"k{index}"] = call
+        code = f"k{index}({', '.join(names[edge] for edge in inputs)})"
+        names.update({edge: free.pop() if free else f"v{len(names) + n}" for n, edge in enumerate(outputs)})
+        targets = ", ".join(names[edge] for edge in outputs)
+        facts = () if isinstance(step, Region) else step.facts or ()
+        if isinstance(step, Node) and registry.lookup(step.op).has_one_output:
+            code = f"{targets} = {code}" if facts[0].rank else f"{targets} = as_value({code})"
+        else:
+            code = f"[{targets}] = {code}"
+        done = [names[e] for e in dict.fromkeys([*inputs, *outputs]) if last_use.get(e, index) == index]
+        done = [name for name in done if name.startswith("v")]
+        free += done
+        lines.append(f"  {code}; del {', '.join(done)}" if done else f"  {code}")
+        if isinstance(step, Node):
+            step_at_line[len(lines)] = step
+        if sum(map(cost.elements, facts)) >= _LONG_STEP_ELEMENTS or (index + 1) % _STEPS_BETWEEN_CHECKS == 0:
+            lines.append("  step().check()")
+    lines += [" except ERRORS as error:", "  raise explain(error) from None"]
+    lines.append(f" return [{', '.join(names[edge] for edge in program.body.results)}]")
+
+    def explain(error: Exception) -> Exception:
+        node = step_at_line.get(error.__traceback__.tb_lineno if error.__traceback__ else 0)
+        return error if node is None else kernels.explain(error, registry.lookup(node.op), node.origin)
+
+    scope["explain"] = explain
+    exec(compile("\n".join(lines), "<plan>", "exec"), scope)
+    run: Runner = scope["run"]
+    return np.errstate(all="ignore")(run) if step_at_line else run
+
+
+class _RegionCall:
+    """Runs a region on its engine. If the engine stops, NumPy's kernels say which node was at fault, and why."""
+
+    def __init__(self, region: Region, env: Environment, options: Options) -> None:
+        self._region = region
+        self._env = env
+        try:
+            self._engine = region.backend.compile(region.function, options)
+        except EngineError as error:
+            self._report(error)
+            self._engine = self._reference
+
+    def run(self, *arrays: Array) -> list[Array]:
+        try:
+            return self._engine(*arrays)
+        except EngineError as error:
+            current_step().check()
+            results = self._reference(*arrays)
+            if not error.declined:
+                self._report(error)
+            return results
+
+    @functools.cached_property
+    def _reference(self) -> Runner:
+        function = self._region.function
+        nodes = [node for node in function.body.nodes if node.op != "Const"]
+        env = kernels.interpreting_environment(resources=self._env.resources)
+        return _link(function, nodes, [_bind(node, env) for node in nodes])
+
+    def _report(self, error: EngineError) -> None:
+        message = (
+            f"the {self._region.backend.name} back end failed, so NumPy runs part of this model. Please report: {error}"
+        )
+        warnings.warn(message, EngineWarning, stacklevel=2)

@@ -1,0 +1,38 @@
+"""The compiler's form of a loop that runs a number of turns known at its start."""
+
+import numpy as np
+
+from tensorlet.core.cancellation import current_step
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.environment import KernelContext
+from tensorlet.core.ir import Function
+from tensorlet.core.registry import op
+from tensorlet.core.shapes import Dims
+
+
+@op(
+    "_TlLoop(count: int32, carried: Tcarried, fixed: Tfixed) -> (final: Tcarried, stacked: Tstacked)",
+    "body: func; Tcarried: list(type); Tfixed: list(type); Tstacked: list(type); item_shapes: list(shape)",
+)
+def counted_loop(
+    count: Array,
+    carried: list[Array],
+    fixed: list[Array],
+    *,
+    body: Function,
+    Tstacked: tuple[DType, ...],
+    item_shapes: tuple[Dims, ...],
+    ctx: KernelContext,
+) -> tuple[list[Array], list[Array]]:
+    """`body(index, *carried, *fixed)` gives the next carried values, then one item for each stacked output."""
+    run, step, turns = ctx.env.prepare(body), current_step(), []
+    for index in range(int(count)):
+        step.check()
+        results = run(np.array(index, np.int32), *carried, *fixed)
+        carried = results[: len(carried)]
+        if Tstacked:
+            turns.append(results[len(carried) :])
+    if turns:
+        return carried, [np.stack(items) for items in zip(*turns, strict=True)]
+    sizes = [[0, *(size or 0 for size in shape)] for shape in item_shapes]
+    return carried, [np.empty(shape, dtype.numpy) for shape, dtype in zip(sizes, Tstacked, strict=True)]
