@@ -1,0 +1,1 @@
+"""Calls, branches, loops, and the ops that print or assert."""

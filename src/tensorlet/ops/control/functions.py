@@ -1,0 +1,142 @@
+"""The ops that run functions: calls, If, Case and While."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core.cancellation import current_step
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.environment import KernelContext, Runner
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Function
+from tensorlet.core.registry import op
+from tensorlet.core.shapes import Shape
+from tensorlet.ops.control import results
+
+Types = tuple[DType, ...]
+
+
+def _check_types(function: Function, takes: Types, gives: Types) -> None:
+    for verb, actual, expected in (
+        ("takes", tuple(param.fact.dtype for param in function.params), takes),
+        ("returns", function.result_dtypes, gives),
+    ):
+        if actual != expected:
+            raise errors.InvalidArgumentError(
+                f"function {function.name!r} {verb} ({', '.join(map(str, actual))}), "
+                f"but the op needs ({', '.join(map(str, expected))})"
+            )
+
+
+def _runner(function: Function, takes: Types, gives: Types, ctx: KernelContext) -> Runner:
+    _check_types(function, takes, gives)
+    return ctx.env.prepare(function)
+
+
+def _branch_facts(branches: Sequence[Function], inputs: list[Fact], gives: Types) -> list[Fact]:
+    for branch in branches:
+        _check_types(branch, tuple(fact.dtype for fact in inputs), gives)
+    return results.of_branches(branches, inputs)
+
+
+def is_true(condition: Array) -> bool:
+    """A scalar is true unless it is zero or an empty string; any other tensor, unless it has no elements."""
+    return bool(condition.item() if condition.ndim == 0 else condition.size)
+
+
+def call(args: list[Array], *, f: Function, Tin: Types, Tout: Types, ctx: KernelContext) -> list[Array]:
+    return _runner(f, Tin, Tout, ctx)(*args)
+
+
+def if_(
+    cond: Array,
+    inputs: list[Array],
+    *,
+    then_branch: Function,
+    else_branch: Function,
+    Tin: Types,
+    Tout: Types,
+    ctx: KernelContext,
+) -> list[Array]:
+    return _runner(then_branch if is_true(cond) else else_branch, Tin, Tout, ctx)(*inputs)
+
+
+def _if_facts(
+    cond: Fact, inputs: list[Fact], *, then_branch: Function, else_branch: Function, Tout: Types
+) -> list[Fact]:
+    branches = [else_branch, then_branch]
+    return _branch_facts(branches if cond.value is None else [branches[is_true(cond.value)]], inputs, Tout)
+
+
+def chosen_branch(index: Array, branches: Sequence[Function]) -> Function:
+    """An index that is out of range chooses the last branch."""
+    shapes.with_rank(index.shape, 0)
+    return branches[int(index) if 0 <= index < len(branches) else -1]
+
+
+def case(
+    index: Array, inputs: list[Array], *, branches: Sequence[Function], Tin: Types, Tout: Types, ctx: KernelContext
+) -> list[Array]:
+    return _runner(chosen_branch(index, branches), Tin, Tout, ctx)(*inputs)
+
+
+def _case_facts(index: Fact, inputs: list[Fact], *, branches: Sequence[Function], Tout: Types) -> list[Fact]:
+    return _branch_facts(branches if index.value is None else [chosen_branch(index.value, branches)], inputs, Tout)
+
+
+def while_(values: list[Array], *, cond: Function, body: Function, T: Types, ctx: KernelContext) -> list[Array]:
+    if len(cond.result_dtypes) != 1:
+        raise errors.InvalidArgumentError(f"the loop condition {cond.name!r} must return one tensor")
+    holds, turn = _runner(cond, T, cond.result_dtypes, ctx), _runner(body, T, T, ctx)
+    step = current_step()
+    while is_true(holds(*values)[0]):
+        step.check()
+        values = turn(*values)
+    return values
+
+
+def _while_facts(initial: list[Fact], *, body: Function, T: Types) -> list[Fact]:
+    _check_types(body, T, T)
+    return results.of_loop(body, initial)
+
+
+_TYPES = "Tin: list(type) >= 0; Tout: list(type) >= 0"
+_HINTS = "output_shapes: list(shape) = []"
+for _prefix in ("", "Stateful"):
+    op(
+        f"{_prefix}PartitionedCall(args: Tin) -> (output: Tout)",
+        f"{_TYPES}; f: func; config: string = ''; config_proto: string = ''; executor_type: string = ''",
+        shape=lambda args, *, f, Tout: _branch_facts([f], args, Tout),
+        ignores="config config_proto executor_type",
+    )(call)
+for _prefix in ("", "Stateless"):
+    op(
+        f"{_prefix}If(cond: Tcond, input: Tin) -> (output: Tout)",
+        f"Tcond: type; {_TYPES}; then_branch: func; else_branch: func; {_HINTS}",
+        shape=_if_facts,
+        ignores="output_shapes",
+    )(if_)
+    op(
+        f"{_prefix}Case(branch_index: int32, input: Tin) -> (output: Tout)",
+        f"{_TYPES}; branches: list(func) >= 1; {_HINTS}",
+        shape=_case_facts,
+        ignores="output_shapes",
+    )(case)
+    op(
+        f"{_prefix}While(input: T) -> (output: T)",
+        f"T: list(type) >= 0; cond: func; body: func; {_HINTS}; parallel_iterations: int = 10",
+        shape=_while_facts,
+        ignores="output_shapes parallel_iterations",
+    )(while_)
+
+
+def _fake_shape(*, shape: Shape) -> tuple[int, ...]:
+    return tuple(size or 0 for size in shape or ())
+
+
+@op("FakeParam() -> (output: dtype)", "dtype: type; shape: shape", shape=_fake_shape)
+def fake_param(*, dtype: DType, shape: Shape) -> Array:
+    """Stands in one branch for a result that only the other computes. Nothing reads it."""
+    blank = np.array(b"" if dtype is dtypes.string else 0, dtype.numpy)
+    return np.broadcast_to(blank, _fake_shape(shape=shape))

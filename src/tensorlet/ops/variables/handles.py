@@ -1,0 +1,40 @@
+"""What the ops on variables share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tensorlet.core import errors
+from tensorlet.core.dtypes import Array
+from tensorlet.core.facts import Fact
+from tensorlet.core.resources import Var
+from tensorlet.core.shapes import Shape
+
+
+def variable(handle: Array) -> Var:
+    var = handle.item()
+    if not isinstance(var, Var):
+        raise errors.InvalidArgumentError(f"expected the handle of a variable, got that of a {type(var).__name__}")
+    return var
+
+
+def check_dtype(var: Var, value: Array) -> None:
+    if value.dtype != var.dtype.numpy:
+        raise errors.InvalidArgumentError(f"variable {var.name!r} holds {var.dtype}, not {value.dtype}")
+
+
+def update(handle: Array, operand: Array, change: Callable[[Array], Array]) -> Array:
+    """Replaces the value with `change(value)` in one atomic step. Returns the handle, for ops that give a reference."""
+    var = variable(handle)
+    check_dtype(var, operand)
+    with var.lock:
+        var.assign(change(var.read()))
+    return handle
+
+
+def held_shape(handle: Fact) -> Shape:
+    return handle.element.shape if handle.element else None
+
+
+def same_handle(handle: Fact, *others: Any) -> Fact:
+    """The shape rule of an op that gives back its first reference."""
+    return handle

@@ -1,0 +1,204 @@
+"""Reading and changing parts of a variable."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core import errors, registry, shapes
+from tensorlet.core.apply import raw
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.gradients import Call, IndexedSlices, shape_of
+from tensorlet.core.registry import Rule, Tag, composite, gradient, op
+from tensorlet.core.tensor import Tensor
+from tensorlet.ops.variables.handles import same_handle, update
+
+
+@composite(
+    "ResourceGather(resource: resource, indices: Tindices) -> (output: dtype)",
+    "batch_dims: int = 0; validate_indices: bool = True; dtype: type; Tindices: indices",
+    tags=Tag.READS,
+    ignores="validate_indices",
+)
+def resource_gather(resource: Tensor, indices: Tensor, *, batch_dims: int, dtype: DType) -> Any:
+    if batch_dims < 0:
+        raise errors.InvalidArgumentError(f"batch_dims cannot be negative, got {batch_dims}")
+    return raw.GatherV2(raw.ReadVariableOp(resource, dtype=dtype), indices, batch_dims, batch_dims=batch_dims)
+
+
+@composite(
+    "ResourceGatherNd(resource: resource, indices: Tindices) -> (output: dtype)",
+    "dtype: type; Tindices: indices",
+    tags=Tag.READS,
+)
+def resource_gather_nd(resource: Tensor, indices: Tensor, *, dtype: DType) -> Any:
+    return raw.GatherNd(raw.ReadVariableOp(resource, dtype=dtype), indices)
+
+
+@gradient("ResourceGather")
+def _gather_gradient(call: Call, grad: Tensor) -> Any:
+    handle, indices = call.inputs
+    value = raw.ReadVariableOp(handle, dtype=grad.dtype)
+    shape, batch_dims = shape_of(value), call.attrs["batch_dims"]
+    if batch_dims == 0:
+        rows = raw.Reshape(grad, raw.ConcatV2([raw.Reshape(raw.Size(indices), [1]), shape[1:]], 0))
+        return IndexedSlices(rows, raw.Reshape(indices, [-1]), shape)
+    leading = shape[: batch_dims + 1]
+    count = raw.Prod(leading, 0)
+    positions = raw.GatherV2(raw.Reshape(raw.Range(0, count, 1), leading), indices, batch_dims, batch_dims=batch_dims)
+    return raw.Reshape(raw.UnsortedSegmentSum(grad, positions, count), shape)
+
+
+@gradient("ResourceGatherNd")
+def _gather_nd_gradient(call: Call, grad: Tensor) -> Any:
+    handle, indices = call.inputs
+    return raw.ScatterNd(indices, grad, shape_of(raw.ReadVariableOp(handle, dtype=grad.dtype), indices.dtype))
+
+
+def _scattered(combine: np.ufunc | None, value: Array, where: Any, updates: Array) -> Array:
+    result = np.array(value)
+    if combine is None:
+        result[where] = updates
+    elif combine is np.divide and value.dtype.kind in "iu":
+        # Dividing by several integers in turn rounds towards zero each time, and so keeps the sign of their product.
+        if not updates.all():
+            raise errors.InvalidArgumentError("integer division by zero")
+        signs, result = np.sign(result), np.abs(result)
+        np.floor_divide.at(result, where, np.abs(updates))
+        np.multiply.at(signs, where, np.sign(updates))
+        result *= signs
+    else:
+        combine.at(result, where, updates)
+    return result
+
+
+def _check_updates(updates: Array, expected: tuple[int, ...]) -> None:
+    if updates.shape != expected:
+        raise errors.InvalidArgumentError(
+            f"the updates must have shape {shapes.show(expected)}, not {shapes.show(updates.shape)}"
+        )
+
+
+def _scatter_rows(combine: np.ufunc | None, handle: Array, indices: Array, updates: Array) -> Array:
+    def change(value: Array) -> Array:
+        if value.ndim == 0:
+            raise errors.InvalidArgumentError("a scalar variable has no rows to update")
+        if updates.ndim:
+            _check_updates(updates, indices.shape + value.shape[1:])
+        if (outside := (indices < 0) | (indices >= len(value))).any():
+            raise errors.InvalidArgumentError(f"index {indices[outside][0]} is not in [0, {len(value)})")
+        rows = updates.reshape(indices.size, *value.shape[1:]) if updates.ndim else updates
+        return _scattered(combine, value, indices.reshape(-1), rows)
+
+    return update(handle, updates, change)
+
+
+def _scatter_nd(
+    combine: np.ufunc | None, handle: Array, indices: Array, updates: Array, *, bad_indices_policy: str
+) -> Array:
+    if bad_indices_policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
+        raise errors.InvalidArgumentError(f"bad_indices_policy cannot be {bad_indices_policy!r}")
+
+    def change(value: Array) -> Array:
+        points = indices[:, None] if indices.ndim == 1 else indices
+        if points.ndim == 0 or not 0 < points.shape[-1] <= value.ndim:
+            raise errors.InvalidArgumentError(
+                f"indices of shape {shapes.show(indices.shape)} do not fit a variable of {shapes.show(value.shape)}"
+            )
+        depth = points.shape[-1]
+        _check_updates(updates, points.shape[:-1] + value.shape[depth:])
+        inside = ((points >= 0) & (points < value.shape[:depth])).all(-1)
+        if bad_indices_policy != "IGNORE" and not inside.all():
+            raise errors.InvalidArgumentError(
+                f"index {points[~inside][0].tolist()} is outside the shape {shapes.show(value.shape)}"
+            )
+        return _scattered(combine, value, tuple(points[inside].T), updates[inside])
+
+    return update(handle, updates, change)
+
+
+def _define(header: str, attrs: str, kernel: Rule) -> None:
+    gives_reference = header.partition("(")[2].startswith("ref: Ref")
+    op(
+        header + " -> (output_ref: Ref(T))" * gives_reference,
+        attrs,
+        shape=same_handle if gives_reference else None,
+        tags=Tag.EFFECT,
+        ignores="use_locking" if "use_locking" in attrs else "",
+    )(kernel)
+
+
+_COMBINERS: dict[str, np.ufunc | None] = {
+    "Update": None,
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": np.divide,
+    "Min": np.minimum,
+    "Max": np.maximum,
+}
+for _name, _combine in _COMBINERS.items():
+    _types = "numbers|quantized" if _combine else "type"
+    _ref_types = "floats|indices" if _name in ("Min", "Max") else _types
+    _locking = f"Tindices: indices; use_locking: bool = {_combine is None}"
+    _define(
+        f"ResourceScatter{_name}(resource: resource, indices: Tindices, updates: dtype)",
+        f"dtype: {_types}; Tindices: indices",
+        functools.partial(_scatter_rows, _combine),
+    )
+    _define(
+        f"Scatter{_name}(ref: Ref(T), indices: Tindices, updates: T)",
+        f"T: {_ref_types}; {_locking}",
+        functools.partial(_scatter_rows, _combine),
+    )
+    if _name not in ("Mul", "Div"):
+        _define(
+            f"ResourceScatterNd{_name}(ref: resource, indices: Tindices, updates: T)",
+            "T: type; Tindices: indices; use_locking: bool = True; bad_indices_policy: string = ''",
+            functools.partial(_scatter_nd, _combine),
+        )
+        _define(
+            f"ScatterNd{_name}(ref: Ref(T), indices: Tindices, updates: T)",
+            f"T: {_types}; {_locking}; bad_indices_policy: string = ''",
+            functools.partial(_scatter_nd, _combine),
+        )
+
+
+def strided_slice_assign(
+    handle: Array,
+    begin: Array,
+    end: Array,
+    strides: Array,
+    part: Array,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> Array:
+    masks = {
+        "begin_mask": begin_mask,
+        "end_mask": end_mask,
+        "ellipsis_mask": ellipsis_mask,
+        "new_axis_mask": new_axis_mask,
+        "shrink_axis_mask": shrink_axis_mask,
+    }
+
+    def change(value: Array) -> Array:
+        take: Any = registry.lookup("StridedSlice").kernel
+        positions = take(np.arange(value.size).reshape(value.shape), begin, end, strides, **masks)
+        result = value.flatten()
+        result[positions] = part
+        return result.reshape(value.shape)
+
+    return update(handle, part, change)
+
+
+for _header in ("StridedSliceAssign(ref: Ref(T)", "ResourceStridedSliceAssign(ref: resource"):
+    _define(
+        f"{_header}, begin: Index, end: Index, strides: Index, value: T)",
+        "T: type; Index: indices; begin_mask: int = 0; end_mask: int = 0; ellipsis_mask: int = 0; "
+        "new_axis_mask: int = 0; shrink_axis_mask: int = 0",
+        strided_slice_assign,
+    )
