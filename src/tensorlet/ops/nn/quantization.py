@@ -1,0 +1,115 @@
+"""Reading quantised tensors, and imitating quantisation in floats for training."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core.apply import apply, convert, raw
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.gradients import Call
+from tensorlet.core.registry import composite, gradient, no_gradient, op
+from tensorlet.core.tensor import Tensor
+from tensorlet.ops.nn.precision import cast
+
+
+@op(
+    "Dequantize(input: T, min_range: float32, max_range: float32) -> (output: dtype)",
+    "T: quantized; mode: 'MIN_COMBINED'|'MIN_FIRST'|'SCALED' = 'MIN_COMBINED'; narrow_range: bool = False; "
+    "axis: int = -1; dtype: float32|bfloat16 = float32",
+    shape=lambda x, low, high: x.shape,
+)
+def dequantize(x: Array, low: Array, high: Array, *, mode: str, narrow_range: bool, axis: int, dtype: DType) -> Any:
+    if dtype is dtypes.bfloat16 and mode != "MIN_COMBINED":
+        raise errors.InvalidArgumentError(f"a bfloat16 result needs the mode MIN_COMBINED, not {mode}")
+    if not -1 <= axis < x.ndim:
+        raise errors.InvalidArgumentError(f"axis must be -1 or one of the input's {x.ndim} axes, not {axis}")
+    if axis != -1 and mode == "MIN_FIRST":
+        raise errors.UnimplementedError("the mode MIN_FIRST takes no axis")
+    shape = () if axis == -1 else (x.shape[axis],) + (1,) * (x.ndim - axis - 1)
+    low, high, values = low.reshape(shape), high.reshape(shape), x.astype(np.float32)
+    least, most = np.float32(np.iinfo(x.dtype).min), np.float32(np.iinfo(x.dtype).max)
+    if mode == "SCALED":
+        return values * (np.maximum(low / (least + narrow_range), high / most) if least else high / most)
+    step = (high - low) / (most - least)
+    if mode == "MIN_COMBINED":
+        return ((values - least) * step + low).astype(dtype.numpy)
+    origin = np.trunc(low / step + np.copysign(np.float32(0.5), low / step)) * step if step else low
+    return (origin - least * step) + values * step
+
+
+no_gradient("Dequantize")
+
+_BITS = "num_bits: int = 8; narrow_range: bool = False"
+_RANGE = f"min: float = -6; max: float = 6; {_BITS}"
+
+
+class _Grid:
+    """Evenly spaced levels over a range, which is nudged so that zero is one of them."""
+
+    def __init__(self, low: Tensor, high: Tensor, num_bits: int, narrow_range: bool) -> None:
+        if not 2 <= num_bits <= 16:
+            raise errors.InvalidArgumentError(f"num_bits must be in [2, 16], not {num_bits}")
+        first, last = int(narrow_range), 2**num_bits - 1
+        self.unset = (low == 0) & (high == 0)
+        width = raw.SelectV2(self.unset, 1.0, high - low)
+        self.step, self.inverse_step = width / (last - first), (last - first) / width
+        zero = raw.Floor(raw.ClipByValue(first - low / self.step, first, last) + 0.5)
+        self.low, self.high = (first - zero) * self.step, (last - zero) * self.step
+
+    def snap(self, x: Tensor) -> Any:
+        shifted = raw.Maximum(raw.Minimum(x, self.high), self.low) - self.low
+        zero = raw.Floor(0.5 - self.low * self.inverse_step)
+        return raw.Floor(shifted * self.inverse_step - zero + 0.5) * raw.SelectV2(self.unset, 0.0, self.step)
+
+    def share(self, grad: Tensor, x: Tensor) -> list[Any]:
+        """Each element's gradient goes to the input, or to the end of the range that clips it."""
+        shapes.merge(grad.shape, x.shape)
+        inside = ((x >= self.low) & (x <= self.high)) | self.unset
+        masks = inside, (x < self.low) & ~self.unset, (x > self.high) & ~self.unset
+        return [grad * cast(mask, grad.dtype) for mask in masks]
+
+
+def _fixed_grid(low: float, high: float, num_bits: int, narrow_range: bool) -> _Grid:
+    if not low < high:
+        raise errors.InvalidArgumentError(f"min ({low}) must be less than max ({high})")
+    return _Grid(convert(low), convert(high), num_bits, narrow_range)
+
+
+@composite("FakeQuantWithMinMaxArgs(inputs: float32) -> (outputs: float32)", _RANGE)
+def _fake_quant_args(x: Tensor, *, min: float, max: float, num_bits: int, narrow_range: bool) -> Any:
+    return _fixed_grid(min, max, num_bits, narrow_range).snap(x)
+
+
+@composite("FakeQuantWithMinMaxArgsGradient(gradients: float32, inputs: float32) -> (backprops: float32)", _RANGE)
+def _fake_quant_args_grad(grad: Tensor, x: Tensor, *, min: float, max: float, num_bits: int, narrow_range: bool) -> Any:
+    return _fixed_grid(min, max, num_bits, narrow_range).share(grad, x)[0]
+
+
+def _define_fake_quant_vars(name: str, per_channel: bool) -> None:
+    def grid(x: Tensor, low: Tensor, high: Tensor, num_bits: int, narrow_range: bool) -> _Grid:
+        shapes.merge(shapes.merge(low.shape, high.shape), (x.shape[-1] if x.shape else None,) if per_channel else ())
+        return _Grid(low, high, num_bits, narrow_range)
+
+    @composite(f"{name}(inputs: float32, min: float32, max: float32) -> (outputs: float32)", _BITS)
+    def forward(x: Tensor, low: Tensor, high: Tensor, *, num_bits: int, narrow_range: bool) -> Any:
+        return grid(x, low, high, num_bits, narrow_range).snap(x)
+
+    @composite(
+        f"{name}Gradient(gradients: float32, inputs: float32, min: float32, max: float32)"
+        " -> (backprops_wrt_input: float32, backprop_wrt_min: float32, backprop_wrt_max: float32)",
+        _BITS,
+    )
+    def backward(grad: Tensor, x: Tensor, low: Tensor, high: Tensor, *, num_bits: int, narrow_range: bool) -> Any:
+        inside, below, above = grid(x, low, high, num_bits, narrow_range).share(grad, x)
+        axes = raw.Range(0, raw.Rank(x) - int(per_channel), 1)
+        return inside, raw.Sum(below, axes), raw.Sum(above, axes)
+
+
+_define_fake_quant_vars("FakeQuantWithMinMaxVars", per_channel=False)
+_define_fake_quant_vars("FakeQuantWithMinMaxVarsPerChannel", per_channel=True)
+
+
+@gradient("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
+def _fake_quant_gradient(call: Call, grad: Tensor) -> Any:
+    return apply(f"{call.op.name}Gradient", grad, *call.inputs, **call.attrs)
