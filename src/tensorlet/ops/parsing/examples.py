@@ -53,9 +53,10 @@ def parse_features(
     return (*unzip(triples), arrays)
 
 
-def parse_ragged(records: list[Features], ragged: list[tuple[bytes, DType, DType]]) -> Outputs:
+def parse_ragged(records: list[Features], batched: bool, ragged: list[tuple[bytes, DType, DType]]) -> Outputs:
     columns = [(column(records, key, dtype), split_type) for key, dtype, split_type in ragged]
-    return [each.values for each, _ in columns], [splits_of(each.counts, dtype.numpy) for each, dtype in columns]
+    splits = [splits_of(each.counts, dtype.numpy) if batched else np.zeros(0, dtype.numpy) for each, dtype in columns]
+    return [each.values for each, _ in columns], splits
 
 
 def sparse_facts(batch: Shape, count: int, inner_rank: int = 1) -> list[Shape | Fact]:
@@ -111,10 +112,10 @@ def parse_example_v2(
     ragged_split_types: Types,
 ) -> Outputs:
     _check_names(names, serialized)
-    records = read_records(serialized)
+    records, batched = read_records(serialized), serialized.ndim == 1
     sparse, dense = matched(items(sparse_keys), sparse_types), matched(items(dense_keys), dense_shapes, defaults)
     ragged = matched(items(ragged_keys), ragged_value_types, ragged_split_types)
-    return parse_features(records, serialized.ndim == 1, sparse, dense) + parse_ragged(records, ragged)
+    return parse_features(records, batched, sparse, dense) + parse_ragged(records, batched, ragged)
 
 
 @op(

@@ -49,7 +49,9 @@ def _reduce_join_shape(inputs: Fact, indices: Fact, *, keep_dims: bool) -> Shape
     shape=_reduce_join_shape,
 )
 def reduce_join(inputs: Array, indices: Array, *, keep_dims: bool, separator: bytes) -> Array:
-    axes = [shapes.axis(axis, inputs.ndim) for axis in items(indices)]
+    if not all(-inputs.ndim <= axis < inputs.ndim for axis in items(indices)):
+        raise errors.OutOfRangeError(f"the axes {items(indices)} do not fit a tensor of rank {inputs.ndim}")
+    axes = [axis % inputs.ndim for axis in items(indices)]
     kept = [axis for axis in range(inputs.ndim) if axis not in axes]
     moved = inputs.transpose(kept + axes[::-1])  # The first axis named is joined first, so it varies fastest.
     rows = moved.reshape(math.prod(moved.shape[: len(kept)]), math.prod(moved.shape[len(kept) :]))
@@ -78,7 +80,8 @@ def unsorted_segment_join(inputs: Array, ids: Array, num_segments: Array, *, sep
     for segment, row in zip(items(ids), inputs.reshape(ids.size, width).tolist(), strict=True):
         segments.setdefault(segment, []).append(row)
     for segment, rows in segments.items():
-        result[segment] = vector(map(separator.join, zip(*rows, strict=True)))
+        # No separator follows the empty strings at the start.
+        result[segment] = vector(separator.join(itertools.dropwhile(b"".__eq__, p)) for p in zip(*rows, strict=True))
     return result.reshape(count, *inner)
 
 

@@ -8,8 +8,9 @@ from typing import Any
 from tensorlet.core import errors
 from tensorlet.core.dtypes import Array
 from tensorlet.core.registry import op
-from tensorlet.core.signature import as_bytes, as_text
 from tensorlet.ops.strings.common import each, same_shape, scalar, show
+
+_MULTIBYTE = rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})[\x80-\xbf]"
 
 
 @functools.lru_cache(256)
@@ -30,8 +31,8 @@ def _matches(regex: Any, text: bytes) -> Iterator[Any]:
     while position <= len(text) and (match := regex.search(text, position)):
         start, end = match.span()
         if start == end == last_end:
-            character = as_text(text[position : position + 4])[:1]
-            position += len(as_bytes(character)) or 1
+            character = re.match(_MULTIBYTE, text[position : position + 4])
+            position += character.end() if character else 1
         else:
             yield match
             position = last_end = end
