@@ -19,6 +19,8 @@ FILES = {
     "no last newline": b"a\t7\nb\t8",
     "crlf": b"a\t7\r\nb\t8\r\n",
     "cr": b"a\t7\rb\t8\r",
+    "doubled cr": b"a\t7\r\r\nb\t8\r\r\n",
+    "cr on the last line": b"a\t7\nb\t8\n\r",
     "bom": b"\xef\xbb\xbfa\t7\nb\t8\n",
     "utf-16": "a\t7\nb\t8\n".encode("utf-16"),
     "spaces": b"a \t 7 \n b\t8\t\n",

@@ -61,7 +61,7 @@ def parse_ragged(records: list[Features], batched: bool, ragged: list[tuple[byte
 
 def sparse_facts(batch: Shape, count: int, inner_rank: int = 1) -> list[Shape | Fact]:
     if batch is None:
-        return [(None, None)] * count + [(None,)] * 2 * count
+        return [*[(None, None)] * count, *[(None,)] * (2 * count)]
     dims = batch + (None,) * inner_rank
     return [*[(None, len(dims))] * count, *[(None,)] * count, *[Fact(dtypes.int64, (len(dims),), partial=dims)] * count]
 

@@ -119,7 +119,7 @@ def gather(key: bytes, rows: list[bytes], dtype: DType) -> Column:
         raise errors.InvalidArgumentError(f"the feature {show(key)} is damaged in row {len(counts)}") from None
     if 0 in counts:
         for kind in _KINDS.values():
-            if kind != _KINDS[dtype] and message.HasField(kind):  # type: ignore[arg-type]
+            if kind != _KINDS[dtype] and message.HasField(kind):
                 raise errors.InvalidArgumentError(
                     f"the feature {show(key)} must be of kind {_KINDS[dtype]}, not {kind}"
                 )

@@ -13,7 +13,7 @@ from tensorlet.core.shapes import Shape
 
 
 def items(array: Array) -> list[Any]:
-    return array.ravel().tolist()  # type: ignore[no-any-return]
+    return array.ravel().tolist()
 
 
 def vector(texts: Iterable[bytes]) -> Array:

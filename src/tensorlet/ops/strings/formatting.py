@@ -31,6 +31,8 @@ def summarize_tensor(array: Array, dtype: DType, edge: int, depth: int = 0) -> b
     """Shows `edge` entries at both ends of each axis, or with -1 all of them."""
     if dtype.is_complex or dtype in (dtypes.resource, dtypes.variant):
         raise errors.UnimplementedError(f"a {dtype} tensor cannot be formatted")
+    if dtype.is_bool and not (edge and array.size):
+        return b""
     if array.ndim == 0:
         return _element(array.item(), dtype) if edge else b"..."
     count, edge = len(array), edge if array.size else 0

@@ -11,6 +11,9 @@ from tensorlet.core.registry import op
 from tensorlet.ops.strings.common import each, same_shape, scalar, show
 
 _MULTIBYTE = rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})[\x80-\xbf]"
+# Plain text, or one class of ASCII characters. Python's engine is linear on these, and far quicker to call.
+_LITERAL = rb"[\w <>/,:;'\"&=#@%~!-]+"
+_ASCII_CLASS = rb"(\[(?!\^)(?:\[:[a-z]+:\]|\\[!-/:-@\[-`{-~dnrstw]|[ -Z^-~]|\[(?!:))+\]|\\[dsw])(\+?)"
 
 
 @functools.lru_cache(256)
@@ -38,9 +41,20 @@ def _matches(regex: Any, text: bytes) -> Iterator[Any]:
             position = last_end = end
 
 
+def _python_equivalent(pattern: bytes) -> re.Pattern[bytes] | None:
+    if re.fullmatch(_LITERAL, pattern):
+        return re.compile(pattern)
+    if parts := re.fullmatch(_ASCII_CLASS, pattern):
+        members = bytes(byte for byte in range(128) if _compile(parts[1]).fullmatch(bytes([byte])))
+        return re.compile(b"[%s]%s" % (re.escape(members), parts[2]))
+    return None
+
+
 @functools.lru_cache(256)
 def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
     regex = _compile(pattern)
+    if b"\\" not in rewrite and (simple := _python_equivalent(pattern)):
+        return functools.partial(simple.sub, rewrite, count=0 if everywhere else 1)
     if any(int(group or 0) > regex.groups for group in re.findall(rb"(?s)\\(?:(\d)|.)", rewrite)):
         return lambda text: text  # RE2 replaces nothing when the rewrite names a group that the pattern lacks.
     # It also ends the rewrite at the first escape that is neither a digit nor a backslash.

@@ -75,7 +75,7 @@ def substr(strings: Array, starts: Array, lengths: Array, *, unit: str) -> Array
 
     def cut(text: bytes, start: int, length: int) -> bytes:
         units = text if unit == "BYTE" else characters(text)
-        if abs(start) > len(units) or (unit != "BYTE" and start < 0 and start + length < -len(units)):
+        if abs(start) > len(units) or (unit != "BYTE" and start < 0 and length < 0):
             raise errors.InvalidArgumentError(f"pos {start} is out of range for the string {show(text)}")
         first = start + len(units) if start < 0 else start
         if isinstance(units, bytes):

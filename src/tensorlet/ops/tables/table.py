@@ -72,11 +72,11 @@ class Table:
         return keys.shape + self.value_shape
 
     def _keys(self, keys: Array) -> list[Any]:
-        return keys.ravel().tolist()  # type: ignore[no-any-return]
+        return keys.ravel().tolist()
 
     def _values(self, values: Array) -> list[Any]:
         if not self.value_shape:
-            return values.ravel().tolist()  # type: ignore[no-any-return]
+            return values.ravel().tolist()
         return list(values.reshape(math.prod(values.shape[:-1]), *self.value_shape).copy())
 
     def _stack(self, values: list[Any]) -> Array:

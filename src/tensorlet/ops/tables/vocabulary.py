@@ -11,8 +11,8 @@ LINE_NUMBER, WHOLE_LINE = -1, -2
 
 
 def read_lines(content: bytes, vocab_size: int) -> list[bytes]:
-    """As in TensorFlow, carriage returns vanish, and a byte order mark stays a part of the first line."""
-    lines = content.replace(b"\r", b"").split(b"\n")
+    """As in TensorFlow, lines end in LF or CRLF, and a byte order mark stays a part of the first one."""
+    lines = content.replace(b"\r\n", b"\n").removesuffix(b"\r").split(b"\n")
     if not lines[-1]:
         lines.pop()
     if vocab_size > len(lines):
@@ -20,7 +20,7 @@ def read_lines(content: bytes, vocab_size: int) -> list[bytes]:
     if vocab_size >= 0:
         del lines[vocab_size:]
     if not lines:
-        raise errors.OutOfRangeError("it has no lines to read")
+        raise errors.InvalidArgumentError("it has no lines to read")
     if b"" in lines:
         raise errors.InvalidArgumentError(f"line {lines.index(b'') + 1} is empty")
     return lines
