@@ -75,12 +75,19 @@ def _mismatch(target: Array, indices: Array, updates: Array) -> errors.OpError:
     )
 
 
+def _expect_coordinates(indices: Array) -> None:
+    """Only the scatters into variables also take a plain vector of rows."""
+    if indices.ndim < 2:
+        raise errors.InvalidArgumentError(f"indices must have rank 2 or more, not shape {shapes.show(indices.shape)}")
+
+
 @op(
     "ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> (output: T)",
     "T: type; Tindices: indices|int16; bad_indices_policy: string = ''",
     shape=lambda indices, updates, shape: shape.ints(),
 )
 def scatter_onto_zeros(indices: Array, updates: Array, shape: Array, *, bad_indices_policy: str) -> Array:
+    _expect_coordinates(indices)
     return _scatter_into(zeros(vector(shape, "shape"), updates.dtype), indices, updates, np.add, bad_indices_policy)
 
 
@@ -101,6 +108,7 @@ def _sum_by_position(indices: Tensor, updates: Tensor, shape: Tensor, *, bad_ind
 def _define(name: str, combine: np.ufunc | None, attrs: str = _ATTRS) -> None:
     @op(f"{name}(tensor: T, indices: Tindices, updates: T) -> (output: T)", attrs, shape=lambda x, *others: x.shape)
     def kernel(tensor: Array, indices: Array, updates: Array, *, bad_indices_policy: str) -> Array:
+        _expect_coordinates(indices)
         return scatter_nd(tensor, indices, updates, combine, bad_indices_policy)
 
 
@@ -112,8 +120,7 @@ _define("TensorScatterMin", np.minimum)
 
 
 def _at_indices(call: Call, x: Tensor, indices: Tensor) -> Any:
-    coordinates = raw.ExpandDims(indices, 1) if indices.ndim == 1 else indices
-    return raw.GatherNd(x, coordinates, **call.pick("bad_indices_policy"))
+    return raw.GatherNd(x, indices, **call.pick("bad_indices_policy"))
 
 
 gradient("ScatterNd")(lambda call, grad: [None, _at_indices(call, grad, call.inputs[0])])

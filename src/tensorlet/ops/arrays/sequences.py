@@ -32,7 +32,7 @@ def _range_shape(start: Fact, limit: Fact, delta: Fact) -> Shape:
 
 @op(
     "Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx)",
-    "Tidx: floats|signed|uint16|uint32 = int32",
+    "Tidx: floats|signed|uint16|uint32|uint64 = int32",
     shape=_range_shape,
 )
 def range_(start: Array, limit: Array, delta: Array) -> Any:

@@ -1,7 +1,7 @@
 """Hashing strings into buckets."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -24,6 +24,16 @@ def hash64(data: bytes) -> int:
         state = (state ^ int.from_bytes(data[whole:], "little")) * factor & MASK
     state = (state ^ state >> 47) * factor & MASK
     return state ^ state >> 47
+
+
+def keyed_hasher(key: Sequence[int]) -> Callable[[bytes], int]:
+    """TensorFlow's `StrongKeyedHash`: SipHash-2-4."""
+    from siphash24 import siphash24
+
+    if len(key) != 2:
+        raise errors.InvalidArgumentError(f"the key must have 2 elements, not {len(key)}")
+    secret = struct.pack("<2Q", key[0] & MASK, key[1] & MASK)
+    return lambda text: siphash24(text, key=secret).intdigest() & MASK
 
 
 def _buckets(hasher: Callable[[bytes], int], strings: Array, count: int) -> Array:
@@ -50,12 +60,7 @@ def string_to_hash_bucket_fast(strings: Array, *, num_buckets: int) -> Array:
     shape=same_shape,
 )
 def string_to_hash_bucket_strong(strings: Array, *, num_buckets: int, key: tuple[int, ...]) -> Array:
-    from siphash24 import siphash24
-
-    if len(key) != 2:
-        raise errors.InvalidArgumentError(f"the key must have 2 elements, not {len(key)}")
-    secret = struct.pack("<2Q", key[0] & MASK, key[1] & MASK)
-    return _buckets(lambda text: siphash24(text, key=secret).intdigest() & MASK, strings, num_buckets)
+    return _buckets(keyed_hasher(key), strings, num_buckets)
 
 
 @op(

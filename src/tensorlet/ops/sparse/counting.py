@@ -1,0 +1,64 @@
+"""Counting the values in each row of a sparse or a ragged tensor."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core import errors
+from tensorlet.core.dtypes import Array
+from tensorlet.core.facts import Fact
+from tensorlet.core.registry import no_gradient, op
+from tensorlet.core.shapes import Shape
+from tensorlet.ops.arrays.common import check_indices, scalar, total, zeros
+from tensorlet.ops.ragged.partitions import check_splits, row_ids
+from tensorlet.ops.sparse.common import check_sparse, length
+
+_ATTRS = "Tidx: indices; T: indices|float32|float64; binary_output: bool = False"
+
+
+def _count(rows: Array, count: int, values: Array, size: Array, weights: Array, binary: bool) -> Array:
+    result = zeros((count, scalar(size, "size")), weights.dtype)
+    if values.min(initial=0) < 0:
+        raise errors.InvalidArgumentError("the values must not be negative")
+    if weights.size and weights.shape != values.shape:
+        raise errors.InvalidArgumentError("weights must be empty or have the shape of the values")
+    inside = values < size
+    bins = rows[inside], values[inside]
+    if binary:
+        result[bins] = 1
+    else:
+        np.add.at(result, bins, weights[inside] if weights.size else 1)
+    return result
+
+
+def _sparse_counts_shape(indices: Fact, values: Fact, dense_shape: Fact, size: Fact, weights: Fact) -> Shape:
+    sizes = dense_shape.ints()
+    return None if sizes is None else (*sizes[: len(sizes) > 1], size.scalar())
+
+
+@op(
+    "SparseBincount(indices: int64, values: Tidx, dense_shape: int64, size: Tidx, weights: T) -> (output: T)",
+    _ATTRS,
+    shape=_sparse_counts_shape,
+)
+def sparse_bincount(
+    indices: Array, values: Array, dense_shape: Array, size: Array, weights: Array, *, binary_output: bool
+) -> Any:
+    check_sparse(indices, values, dense_shape)
+    if dense_shape.size == 1:
+        return _count(np.zeros(len(values), np.intp), 1, values, size, weights, binary_output)[0]
+    check_indices(indices[:, 0], dense_shape.item(0), "rows")
+    return _count(indices[:, 0], dense_shape.item(0), values, size, weights, binary_output)
+
+
+@op(
+    "RaggedBincount(splits: int64, values: Tidx, size: Tidx, weights: T) -> (output: T)",
+    _ATTRS,
+    shape=lambda splits, values, size, weights: (total([length(splits), -1]), size.scalar()),
+)
+def ragged_bincount(splits: Array, values: Array, size: Array, weights: Array, *, binary_output: bool) -> Array:
+    check_splits([splits], values.size)
+    return _count(row_ids(splits), len(splits) - 1, values.reshape(-1), size, weights.reshape(-1), binary_output)
+
+
+no_gradient("SparseBincount", "RaggedBincount")
