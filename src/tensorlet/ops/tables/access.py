@@ -118,6 +118,8 @@ def initialize_from_text_file(
         lines = vocabulary.read_lines(content, vocab_size)
         keys = vocabulary.read_column(lines, key_index, table.key_dtype, delimiter, offset)
         values = vocabulary.read_column(lines, value_index, table.value_dtype, delimiter, offset)
+        if not lines:
+            raise errors.OutOfRangeError("it has no lines to read")
         if not table.initialized:
             table.load(keys, values)
     except errors.OpError as error:

@@ -19,8 +19,6 @@ def read_lines(content: bytes, vocab_size: int) -> list[bytes]:
         raise errors.InvalidArgumentError(f"it has {len(lines)} lines, but vocab_size is {vocab_size}")
     if vocab_size >= 0:
         del lines[vocab_size:]
-    if not lines:
-        raise errors.InvalidArgumentError("it has no lines to read")
     if b"" in lines:
         raise errors.InvalidArgumentError(f"line {lines.index(b'') + 1} is empty")
     return lines
