@@ -140,3 +140,44 @@ def _(draw):
         yield Case(boxes, scores, *sizes, 0.3, draw.pick(-9.0, 2.0), pad_per_class=draw.bool(), clip_boxes=draw.bool())
     yield Case(boxes[:, :, :2], scores, 2, 2, 0.5, 0.0)
     yield Case(boxes, scores, 0, 2, 0.5, 0.0)
+
+
+@samples("RGBToHSV", "HSVToRGB")
+def _(draw):
+    yield Case(draw.floats((*draw.shape(), 3), low=0, high=1))
+    yield Case(draw.floats((9, 3), np.float64, low=0, high=1))
+    yield Case((draw.ints((20, 3), low=-1, high=4) / 4).astype(draw.pick(np.float16, bfloat16)))
+    yield Case(draw.floats((2, 4)))
+
+
+@samples("AdjustHue", "AdjustSaturation", "AdjustContrastv2")
+def _(draw):
+    yield Case(draw.floats((2, *size(draw), 3), low=0, high=1), draw.floats((), low=-1, high=2))
+    yield Case(draw.ints((4, 5, 3), low=-1, high=3).astype(np.float32), draw.floats((), low=-1, high=1))
+    yield Case(draw.floats((0, 2, 3)), 0.5)
+    yield Case(draw.floats((2, 2, 2)), 0.5)
+    yield Case(draw.floats((2, 3)), 0.5)
+    yield Case(draw.floats((2, 2, 3)), (0.5,))
+
+
+@samples("ExtractImagePatches")
+def _(draw):
+    def spatial(most):
+        return [1, draw.int(1, most), draw.int(1, most), 1]
+
+    for padding, dtype in (("SAME", np.float32), ("VALID", np.float32), ("SAME", np.int32)):
+        yield Case(images(draw, dtype, 3), ksizes=spatial(4), strides=spatial(3), rates=spatial(2), padding=padding)
+    yield Case(images(draw), ksizes=[2, 1, 1, 1], strides=spatial(1), rates=spatial(1), padding="SAME")
+
+
+@samples("ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
+def _(draw):
+    fill = [draw.pick(0.0, 3.5)] * draw.op.endswith("3")
+    for mode in ("CONSTANT", "NEAREST", "REFLECT", "WRAP"):
+        x = images(draw, draw.pick(np.float32, np.float32, np.float64, np.uint8))
+        noise = draw.floats((draw.pick(1, len(x)), 8), low=-1, high=1)
+        transforms = np.float32([1, 0, 0, 0, 1, 0, 0, 0]) + noise * np.float32([0.4, 0.4, 9, 0.4, 0.4, 9, 0.01, 0.01])
+        yield Case(x, transforms, size(draw), *fill, interpolation=draw.pick("NEAREST", "BILINEAR"), fill_mode=mode)
+    horizon = np.float32([[1, 0, 0.5, 0, 1, -0.5, -0.5, 0]])
+    yield Case(images(draw, np.int32), horizon, (3, 4), *fill, interpolation="BILINEAR", fill_mode="NEAREST")
+    yield Case(x, transforms[:, :6], (2, 2), *fill, interpolation="NEAREST")

@@ -1,0 +1,1 @@
+"""Image files. Pillow does the decompressing, and is imported when first needed."""
