@@ -3,9 +3,14 @@
 import numpy as np
 import pytest
 
-from tensorlet.core import errors
-from tensorlet.core.apply import apply
+from tensorlet.core import errors, registry
+from tensorlet.core.apply import apply, convert, emit
+from tensorlet.core.facts import Fact
+from tensorlet.core.gradients import Call
+from tensorlet.core.replay import replay
+from tensorlet.core.tracing import trace
 from tests.ops.samples import Case
+from tests.ops.test_kernels import accepted
 from tests.support import oracle
 
 
@@ -31,3 +36,31 @@ def test_truncating_integer_division_by_zero_is_refused(name):
 def test_a_huge_result_is_refused_before_it_is_allocated(name, inputs):
     with oracle.numpy_mode(), pytest.raises(errors.ResourceExhaustedError, match="TENSORLET_MAX_TENSOR_BYTES"):
         apply(name, *inputs)
+
+
+@pytest.mark.parametrize("knows", ["nothing", "ranks", "ranks and indices"])
+@pytest.mark.parametrize(
+    "name",
+    ["Mul", "SelectV2", "Sum", "Mean", "Max", "Prod", "TopKV2", "SegmentMean", "UnsortedSegmentMax", "NthElement"],
+)
+def test_gradient_is_the_same_when_shapes_are_unknown(name, knows):
+    op = registry.lookup(name)
+    for case, inputs, attrs, _ in accepted(name, None):
+        if not attrs["T"].is_floating:
+            continue
+
+        def first_gradient(*tensors, attrs=attrs):
+            outputs = emit(op, tensors, attrs)
+            call = Call(op, tensors, attrs, outputs, [x.dtype.is_floating for x in tensors])
+            grads = op.gradient.rule(call, outputs[0], *[None] * (len(outputs) - 1))
+            return [convert(next(g for g in grads if g is not None) if isinstance(grads, list) else grads)]
+
+        def vague(x):
+            if knows == "ranks and indices" and x.dtype.is_integer:
+                return x._fact
+            return Fact(x.dtype, None if knows == "nothing" else (None,) * x.ndim)
+
+        with oracle.numpy_mode():
+            function, _, _ = trace(first_gradient, [vague(x) for x in inputs])
+            [got], [expected] = replay(function, inputs), first_gradient(*inputs)
+        oracle.assert_same_array(got.numpy(), expected.numpy(), note=repr(case))

@@ -98,6 +98,7 @@ def _(draw):
         base, exponent = draw.broadcastable()
         yield Case(draw.floats(base, dtype, 0.5, 2), draw.floats(exponent, dtype, -2, 2))
     yield Case(draw.floats(), draw.pick(2.0, 3.0), smooth=False)
+    yield Case((-np.inf, -1.0, 0.0, 2.0), 0.5, smooth=False)
     yield Case(draw.awkward((40,)), draw.awkward((40,)), smooth=False)
     dtype = draw.pick(*SIGNED)
     yield Case(draw.ints((9,), dtype), draw.ints((9,), dtype, 0, 5))

@@ -43,6 +43,8 @@ def _(draw):
         smooth = not (exclusive and draw.op == "CumulativeLogsumexp")
         yield Case(x, draw.axis(len(shape)), exclusive=exclusive, reverse=draw.bool(), smooth=smooth)
     yield Case(draw.floats((3,), draw.pick(*HALVES), 0.5, 1), 0)
+    if draw.op == "Cumsum":  # Each step rounds, so a long sum in half precision stalls.
+        yield Case(np.ones(2500, draw.pick(*HALVES)), 0, exclusive=draw.bool())
     if draw.op == "Cumprod":
         yield Case(with_ties(draw, (5, 5)), 1, exclusive=draw.bool(), reverse=draw.bool())
     yield Case(draw.floats((2,)), draw.pick(1, (0,)))
@@ -66,6 +68,7 @@ def _(draw):
             draw.floats(shape, dtype, 0.5, 1.2) if dtype in WIDE else draw.ints(shape, dtype), ids, 5, smooth=False
         )
     yield Case(draw.floats((4, 2)), (1, 0, -1, 1), 2)
+    yield Case(np.ones(2500, draw.pick(*HALVES)), np.zeros(2500, np.int32), 2)
     yield Case(with_ties(draw, (6, 3), draw.pick(np.float32, *HALVES)), (2, 0, 0, 2, 2, 0), 3, smooth=False)
     yield Case(draw.floats((2,)), *draw.pick(((0, 2), 2), ((0,), 2), ((0, 0), -1)))
 
@@ -143,7 +146,7 @@ def _(draw):
 
 @samples("Where")
 def _(draw):
-    for dtype in kinds(draw, (*REALS, *COMPLEX, bool)):
+    for dtype in kinds(draw, (*WIDE, *INTS, *COMPLEX, bool)):
         yield Case(with_ties(draw, draw.shape(draw.int(1, 4)), dtype))
     yield Case(draw.awkward((9,)))
     yield Case(draw.bools(()))

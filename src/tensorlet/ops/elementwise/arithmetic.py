@@ -56,8 +56,11 @@ derivatives(
 
 @binary("Pow", "floats|signed|complex")
 def power(x: Array, y: Array) -> Any:
-    if y.ndim == 0 and x.dtype.kind == "f" and y == 3:
-        return x * x * x  # As in GELU. The general power is many times slower, most of all on negative bases.
+    if y.ndim == 0 and x.dtype.kind == "f":
+        if y == 3:
+            return x * x * x  # As in GELU. The general power is many times slower, most of all on negative bases.
+        if y == 0.5:
+            return np.sqrt(np.where(x == -np.inf, np.inf, x))  # NumPy takes the plain root, which is NaN there.
     return np.power(x, y)
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tensorlet.core import dtypes, errors
@@ -13,7 +12,7 @@ from tensorlet.core.gradients import Call, unbroadcast
 from tensorlet.core.registry import Rule, Tag, gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import pointwise
+from tensorlet.ops.elementwise.define import pointwise, type_info
 
 _SHAPE_TYPES = (dtypes.int32, dtypes.int64)
 
@@ -50,8 +49,8 @@ def _is_inexact(dtype: DType) -> bool:
 
 def _truncated(x: Array, target: DType) -> Array:
     """Clears the bits of the mantissa that the target lacks, so that nothing is left to round."""
-    source = ml_dtypes.finfo(x.dtype)
-    dropped = max(source.nmant - ml_dtypes.finfo(target.numpy).nmant, 0)
+    source = type_info(x.dtype)
+    dropped = max(source.nmant - type_info(target.numpy).nmant, 0)
     bits = x.ravel().view(f"u{source.bits // 8}")
     return np.where(np.isnan(x), x, (bits >> dropped << dropped).view(x.dtype).reshape(x.shape))
 

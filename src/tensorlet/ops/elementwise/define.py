@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from tensorlet.core import dtypes, shapes
@@ -16,6 +17,11 @@ from tensorlet.core.tensor import Tensor
 
 INEXACT = "floats|complex"
 HALF_PRECISION = frozenset({dtypes.float16.numpy, dtypes.bfloat16.numpy})
+
+
+def type_info(dtype: np.dtype[Any]) -> Any:
+    """NumPy's `iinfo` or `finfo`, for bfloat16 too."""
+    return np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def broadcast_shape(*inputs: Fact) -> Shape:

@@ -35,7 +35,7 @@ def _tanh_argument() -> list[float]:
     erf, erfc = np.array([(math.erf(node), math.erfc(node)) for node in x]).T
     weights = x * erfc * (1 + erf) / erf
     fit = np.polynomial.polynomial.polyfit(x * x, np.log1p(2 * erf / erfc) / (2 * x), 6, w=weights)
-    return fit.tolist()  # type: ignore[no-any-return]
+    return list(map(float, fit))
 
 
 @functools.cache
@@ -46,7 +46,7 @@ def _scaled_tail(itemsize: int) -> list[float]:
     x = np.array([float(np.float32(3 * u / (1 - u))) for u in _nodes(high / (high + 3))] + [0.0])
     scaled = [math.erfc(node) * math.exp(node * node) * (1 + 2 * node) for node in x]
     fit = np.polynomial.Chebyshev.fit((x - 3) / (x + 3), scaled, 9 if itemsize == 4 else 22)
-    return fit.convert(kind=np.polynomial.Polynomial).coef.tolist()  # type: ignore[no-any-return]
+    return list(map(float, fit.convert(kind=np.polynomial.Polynomial).coef.real))
 
 
 def _tail(x: Array) -> Any:

@@ -71,7 +71,7 @@ def zeta(s: Array, q: Array) -> Any:
 
 def polygamma(n: Array, x: Array) -> Any:
     higher = (-1.0) ** (n + 1) * np.exp(lgamma(n + 1)) * zeta(n + 1, x)
-    return np.where(n == 0, digamma(x), np.where((n < 0) | (n != np.floor(n)), np.nan, higher))
+    return np.where((n == 0) & (x != 0), digamma(x), np.where((n <= 0) | (n != np.floor(n)), np.nan, higher))
 
 
 unary("Lgamma", "floats")(in_float64(lgamma))

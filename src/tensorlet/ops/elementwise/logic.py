@@ -70,7 +70,7 @@ def approximate_equal(x: Array, y: Array, *, tolerance: float) -> Any:
 
 @pointwise("Bucketize(input: T) -> (output: int32)", "T: indices|float32|float64; boundaries: list(float)")
 def bucketize(x: Array, *, boundaries: tuple[float, ...]) -> Any:
-    edges = np.array(boundaries, np.float64 if x.dtype == np.float64 else np.float32)
+    edges: Array = np.array(boundaries, np.float64 if x.dtype == np.float64 else np.float32)
     if (edges[1:] < edges[:-1]).any():
         raise errors.InvalidArgumentError("the boundaries must be sorted")
     return edges.searchsorted(x.astype(edges.dtype, copy=False), "right").astype(np.int32)

@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from tensorlet.core import dtypes, errors, limits, shapes
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import Shape
+from tensorlet.ops.elementwise.define import type_info
 from tensorlet.ops.random.bits import BLOCKS_PER_NUMBER, Source, words
-from tensorlet.ops.reductions.define import count, scalar
+from tensorlet.ops.reductions.scalars import count, scalar
 
 Distribution: TypeAlias = Callable[..., Array]
 """Gets a source, a count, a dtype and any bounds, and returns a vector."""
@@ -44,7 +44,7 @@ def _unit_interval(bits: Array, dtype: DType) -> Any:
     if dtype is dtypes.float64:
         bits = bits[..., ::2].astype(np.uint64) << 32 | bits[..., 1::2]
     one = np.ones((), dtype.numpy)
-    mantissas = bits.astype(f"u{dtype.size}", copy=False) & (1 << ml_dtypes.finfo(dtype.numpy).nmant) - 1
+    mantissas = bits.astype(f"u{dtype.size}", copy=False) & (1 << type_info(dtype.numpy).nmant) - 1
     mantissas |= one.view(mantissas.dtype)
     return mantissas.view(dtype.numpy) - one
 

@@ -12,7 +12,7 @@ from tensorlet.ops.random import distributions
 from tensorlet.ops.random.bits import BLOCKS_PER_NUMBER, Philox
 from tensorlet.ops.random.distributions import Distribution, fill
 from tensorlet.ops.random.stateless import check_algorithm
-from tensorlet.ops.reductions.define import scalar
+from tensorlet.ops.reductions.scalars import scalar
 
 
 def _reserve(handle: Array, algorithm: Array, blocks: int) -> Philox:

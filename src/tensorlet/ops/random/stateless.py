@@ -8,7 +8,7 @@ from tensorlet.core.registry import no_gradient, op
 from tensorlet.ops.random import distributions
 from tensorlet.ops.random.bits import Philox, words
 from tensorlet.ops.random.distributions import Distribution, Reserve, fill, requested_shape
-from tensorlet.ops.reductions.define import scalar
+from tensorlet.ops.reductions.scalars import scalar
 
 _PHILOX, _THREEFRY, _AUTO_SELECT = 1, 2, 3
 _SCRAMBLING_KEY = 0x02461E29_3EC8F720

@@ -14,8 +14,7 @@ from tensorlet.core.gradients import Call, known_ints, shape_of
 from tensorlet.core.registry import R, decomposition, gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import HALF_PRECISION, conjugate
-from tensorlet.ops.reductions.define import finite_range
+from tensorlet.ops.elementwise.define import HALF_PRECISION, conjugate, type_info
 
 Axes = tuple[int, ...]
 
@@ -64,46 +63,46 @@ def _reduction(name: str, types: str | None) -> Callable[[R], R]:
 
 
 @_reduction("Sum", "numbers|quantized")
-def total(x: Array, axes: Axes, keep_dims: bool) -> Any:
-    return np.add.reduce(x, axes, x.dtype, None, keep_dims)
+def total(x: Array, axes: Axes, keep_dims: Any) -> Any:
+    return np.add.reduce(x, axes, x.dtype, keepdims=keep_dims)
 
 
 @_reduction("Prod", "numbers|quantized")
-def product(x: Array, axes: Axes, keep_dims: bool) -> Any:
-    return np.multiply.reduce(x, axes, x.dtype, None, keep_dims)
+def product(x: Array, axes: Axes, keep_dims: Any) -> Any:
+    return np.multiply.reduce(x, axes, x.dtype, keepdims=keep_dims)
 
 
 @_reduction("Mean", "numbers|quantized")
-def mean(x: Array, axes: Axes, keep_dims: bool) -> Any:
+def mean(x: Array, axes: Axes, keep_dims: Any) -> Any:
     if x.dtype.kind not in "iu":
         sums = total(x, axes, keep_dims)
         return sums / (x.size // (sums.size or 1))
-    sums = np.add.reduce(x, axes, f"{x.dtype.kind}8", None, keep_dims)
+    sums = np.add.reduce(x, axes, f"{x.dtype.kind}8", keepdims=keep_dims)
     terms = x.size // (sums.size or 1) or 1
     return ((sums - np.fmod(sums, terms)) // terms).astype(x.dtype)
 
 
 @_reduction("Max", "reals|quantized")
-def largest(x: Array, axes: Axes, keep_dims: bool) -> Any:
+def largest(x: Array, axes: Axes, keep_dims: Any) -> Any:
     if x.size:
-        return np.maximum.reduce(x, axes, None, None, keep_dims)
-    return x.max(axes, keepdims=keep_dims, initial=-np.inf if x.dtype.kind == "f" else finite_range(x.dtype).min)
+        return np.maximum.reduce(x, axes, keepdims=keep_dims)
+    return x.max(axes, keepdims=keep_dims, initial=-np.inf if x.dtype.kind == "f" else type_info(x.dtype).min)
 
 
 @_reduction("Min", "reals|quantized")
-def smallest(x: Array, axes: Axes, keep_dims: bool) -> Any:
+def smallest(x: Array, axes: Axes, keep_dims: Any) -> Any:
     if x.size:
-        return np.minimum.reduce(x, axes, None, None, keep_dims)
-    return x.min(axes, keepdims=keep_dims, initial=np.inf if x.dtype.kind == "f" else finite_range(x.dtype).max)
+        return np.minimum.reduce(x, axes, keepdims=keep_dims)
+    return x.min(axes, keepdims=keep_dims, initial=np.inf if x.dtype.kind == "f" else type_info(x.dtype).max)
 
 
 @_reduction("EuclideanNorm", "numbers|quantized")
-def euclidean_norm(x: Array, axes: Axes, keep_dims: bool) -> Any:
+def euclidean_norm(x: Array, axes: Axes, keep_dims: Any) -> Any:
     return np.sqrt(total(x * x.conj(), axes, keep_dims), dtype=float if x.dtype.kind in "iu" else None).astype(x.dtype)
 
 
-_reduction("All", None)(lambda x, axes, keep_dims: np.logical_and.reduce(x, axes, None, None, keep_dims))
-_reduction("Any", None)(lambda x, axes, keep_dims: np.logical_or.reduce(x, axes, None, None, keep_dims))
+_reduction("All", None)(lambda x, axes, keep_dims: np.logical_and.reduce(x, axes, keepdims=keep_dims))
+_reduction("Any", None)(lambda x, axes, keep_dims: np.logical_or.reduce(x, axes, keepdims=keep_dims))
 
 
 @decomposition("EuclideanNorm")

@@ -9,7 +9,7 @@ from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.registry import op
 from tensorlet.core.shapes import Shape
-from tensorlet.ops.reductions.define import count
+from tensorlet.ops.reductions.scalars import count
 
 _WEIGHTS = "T: indices|float32|float64"
 

@@ -14,7 +14,7 @@ from tensorlet.core.registry import composite, gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.elementwise.define import HALF_PRECISION
-from tensorlet.ops.reductions.define import count, scalar
+from tensorlet.ops.reductions.scalars import count, scalar
 
 # Up to this many elements, sorting everything costs less than the steps that select the best first.
 _SORT_WHOLE = 512
@@ -56,7 +56,7 @@ def _top_shapes(x: Fact, k: Fact) -> list[Shape]:
     return [None if x.shape is None else (*x.shape[:-1], k.scalar())] * 2
 
 
-def _least(keys: Array, k: int) -> Array:
+def _least(keys: Array, k: int) -> Any:
     """The columns of the k least keys of each row, in order; ties go to the left."""
     if keys.size > _SORT_WHOLE and 0 < 2 * k < keys.shape[1]:
         bound = np.partition(keys, k - 1)[:, k - 1 : k]

@@ -10,8 +10,8 @@ from tensorlet.core.dtypes import Array
 from tensorlet.core.gradients import Call
 from tensorlet.core.registry import gradient, op
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import HALF_PRECISION
-from tensorlet.ops.reductions.define import finite_range, scalar
+from tensorlet.ops.elementwise.define import type_info
+from tensorlet.ops.reductions.scalars import scalar
 
 
 def _define(name: str, types: str, combine: np.ufunc) -> None:
@@ -22,13 +22,13 @@ def _define(name: str, types: str, combine: np.ufunc) -> None:
     )
     def _(x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
         along = shapes.axis(scalar(axis, "the axis"), x.ndim)
-        result = np.empty(x.shape, np.float32 if x.dtype in HALF_PRECISION else x.dtype)
+        result = np.empty(x.shape, x.dtype)
         source, target = (array.swapaxes(0, along)[:: -1 if reverse else 1] for array in (x, result))
         if exclusive:
             target[:1] = combine.identity
             source, target = source[:-1], target[1:]
         combine.accumulate(source, 0, result.dtype, target)
-        return result.astype(x.dtype, copy=False)
+        return result
 
 
 _define("Cumsum", "numbers|quantized", np.add)
@@ -59,7 +59,7 @@ def _logsumexp_gradient(call: Call, grad: Tensor) -> Any:
     """Stays in log space, which takes the positive and the negative part of the gradient one at a time."""
 
     def spread(part: Tensor) -> Any:
-        logs = raw.SelectV2(part > 0, raw.Log(part), float(finite_range(grad.dtype.numpy).min))
+        logs = raw.SelectV2(part > 0, raw.Log(part), float(type_info(grad.dtype.numpy).min))
         return raw.Exp(raw.CumulativeLogsumexp(logs - call.output, **_backwards(call)) + call.inputs[0])
 
     return spread(grad) - spread(-grad)

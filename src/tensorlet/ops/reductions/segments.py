@@ -13,23 +13,21 @@ from tensorlet.core.gradients import Call, shape_of
 from tensorlet.core.registry import gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import HALF_PRECISION
-from tensorlet.ops.reductions.define import count, finite_range
+from tensorlet.ops.elementwise.define import type_info
+from tensorlet.ops.reductions.scalars import count
 
 _COMBINE = {"Sum": np.add, "Prod": np.multiply, "Max": np.maximum, "Min": np.minimum}
 
 
 def _identity(kind: str, dtype: np.dtype[Any]) -> Any:
     if kind in ("Max", "Min"):
-        return finite_range(dtype).min if kind == "Max" else finite_range(dtype).max
+        return type_info(dtype).min if kind == "Max" else type_info(dtype).max
     return _COMBINE[kind].identity
 
 
 def _scatter(kind: str, rows: Array, ids: Array, segments: int, start: Any) -> Array:
-    """Combines each row into the segment of its id, in order. Half precision gives float32."""
+    """Combines each row into the segment of its id, in order."""
     shape, width = (segments, *rows.shape[1:]), math.prod(rows.shape[1:])
-    if rows.dtype in HALF_PRECISION:
-        rows = rows.astype(np.float32)
     limits.check_tensor(shape, rows.itemsize)
     result = np.zeros(shape, rows.dtype) if start == 0 else np.full(shape, start, rows.dtype)
     # `at` is many times quicker on single elements than on rows.
@@ -59,7 +57,7 @@ def _define_unsorted(kind: str, attrs: str) -> None:
             raise errors.InvalidArgumentError(f"segment id {ids.max()} is not in [0, {segments})")
         if rows.size and ids.min() < 0:
             rows, ids = rows[ids >= 0], ids[ids >= 0]
-        return _scatter(kind, rows, ids, segments, _identity(kind, data.dtype)).astype(data.dtype, copy=False)
+        return _scatter(kind, rows, ids, segments, _identity(kind, data.dtype))
 
 
 _define_unsorted("Sum", "T: numbers|quantized; Tindices: indices|int16")
@@ -103,7 +101,7 @@ def _define_sorted(kind: str, types: str) -> None:
             result = (sums - np.fmod(sums, terms)) // terms if data.dtype.kind in "iu" else sums / terms
         else:
             result = _scatter(kind, data, ids, len(sizes), _identity(kind, data.dtype))
-        return result.astype(data.dtype, copy=False)
+        return result
 
 
 for _kind in ("Sum", "Prod", "Mean", "Max", "Min"):

@@ -1,17 +1,7 @@
-"""What the reducing ops share: identities, and checks of their small inputs."""
-
-from typing import Any
-
-import ml_dtypes
-import numpy as np
+"""Reading the scalar inputs that give an op an axis or a size."""
 
 from tensorlet.core import errors, shapes
 from tensorlet.core.dtypes import Array
-
-
-def finite_range(dtype: np.dtype[Any]) -> Any:
-    """Has the type's `min` and `max`."""
-    return np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)
 
 
 def scalar(value: Array, name: str) -> int:
