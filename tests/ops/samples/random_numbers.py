@@ -99,7 +99,9 @@ def on_generator(draw, **keywords):
     def twice_then_read(ops):
         handle = ops.VarHandleOp(dtype="int64", shape=[3], shared_name=name)
         ops.AssignVariableOp(resource=handle, value=state)
-        drawn = [getattr(ops, draw.op)(resource=handle, **keywords) for _ in range(2)]
+        # As tensors, or TensorFlow's Python would widen the bounds to the op's default type.
+        bounds = {key: ops.Identity(input=keywords[key]) for key in ("minval", "maxval") if key in keywords}
+        drawn = [getattr(ops, draw.op)(resource=handle, **keywords | bounds) for _ in range(2)]
         return [drawn, ops.ReadVariableOp(resource=handle, dtype="int64")]
 
     return Scenario(twice_then_read)
@@ -120,7 +122,8 @@ def _(draw):
 
 @samples("RngReadAndSkip")
 def _(draw):
-    yield on_generator(draw, alg=1, delta=draw.awkward((), np.uint64))
+    # TensorFlow drops a carry when it skips nearly 2**64 blocks at once, which no run can draw.
+    yield on_generator(draw, alg=1, delta=np.uint64(draw.pick(0, 1, draw.int(0, 2**55))))
 
 
 @samples("RngSkip")
