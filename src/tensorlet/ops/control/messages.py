@@ -1,5 +1,6 @@
 """Assert and the ops that print."""
 
+import contextlib
 import itertools
 import re
 import sys
@@ -64,7 +65,7 @@ def print_v2(message: Array, *, output_stream: str, end: bytes, ctx: KernelConte
         logs.get_logger(__name__).log(_LOG_LEVELS[output_stream], "%s", _harmless(message.item()))
     elif output_stream.startswith("file://"):
         ctx.env.files.check_write(path := output_stream.removeprefix("file://"))
-        with fs.GFile(path, "ab") as file:
+        with contextlib.closing(fs.open_writer(path, append=True)) as file:
             file.write(text)
     else:
         raise errors.InvalidArgumentError(
