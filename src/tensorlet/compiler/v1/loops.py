@@ -116,7 +116,9 @@ class _Loop:
             [node.inputs[0] for node in enters],
             dict.fromkeys(name for node in self.frame.enters for name in node.controls),
             T=list(map(builder.dtype, params)),
-            cond=builder.function("cond", params, conds.structure(builder, Body(test, [(self.condition.name, 0)]), depth)),
+            cond=builder.function(
+                "cond", params, conds.structure(builder, Body(test, [(self.condition.name, 0)]), depth)
+            ),
             body=builder.function("body", params, conds.structure(builder, Body(turn, results), depth)),
         )
         positions = {edge: index for index, edge in enumerate(variables)}
