@@ -83,7 +83,7 @@ class Backend:
         return supported and all(self.can_hold(facts[edge]) for edge in function.body.results)
 
     def lower(self, builder: Any, function: Function, inputs: Sequence[Any]) -> list[Any]:
-        """Applies the lowerings to a function's nodes. The builder supplies `constant(fact)` and `bind(value, fact)`."""
+        """Lowers a function's nodes. The builder supplies `constant(fact)` and `bind(value, fact)`."""
         values = {param.name: [value] for param, value in zip(function.params, inputs, strict=True)}
         for node in function.body.nodes:
             facts = node.facts or ()

@@ -1,6 +1,6 @@
 """The tracing mode that all passes share: a partial evaluator with a table of rewrite rules.
 
-As each op is applied it is computed if it can be, else rewritten by the first rule that takes it, else decomposed if the
+Each op is computed if it can be, else rewritten by the first rule that takes it, else decomposed if the
 engine lacks it, else merged with an equal earlier node, else recorded. What rules apply goes the same way.
 """
 
@@ -205,14 +205,21 @@ def _fold(op: Op, inputs: Sequence[Tensor], attrs: Attrs, facts: Sequence[Fact])
     known = [fact.value for fact in facts if fact.value is not None]
     if len(known) == len(facts):
         return known
-    sizes = [shapes.known(fact.shape) for fact in facts]
     values = [tensor._value for tensor in inputs if isinstance(tensor, HostTensor)]
     if len(values) < len(inputs):
-        empty = [
-            np.empty(size, fact.dtype.numpy) for size, fact in zip(sizes, facts, strict=True) if size and 0 in size
-        ]
-        return empty if len(empty) == len(facts) else None
+        return _fold_empty(op, inputs, attrs) if all(shapes.size(fact.shape) == 0 for fact in facts) else None
     grown = sum((shapes.size(fact.shape) or 0) * fact.dtype.size for fact in facts)
     if grown > MOST_FOLDED_BYTES + 4 * sum(value.nbytes for value in values):
         return None
+    return inference.evaluate(op, values, attrs)
+
+
+def _fold_empty(op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Array] | None:
+    """Results with no elements do not depend on the data, so zeros can stand in for it."""
+    values = []
+    for tensor in inputs:
+        sizes = shapes.known(tensor.shape)
+        if sizes is None or (tensor.dtype.numpy.hasobject and not isinstance(tensor, HostTensor)):
+            return None
+        values.append(tensor._value if isinstance(tensor, HostTensor) else np.zeros(sizes, tensor.dtype.numpy))
     return inference.evaluate(op, values, attrs)

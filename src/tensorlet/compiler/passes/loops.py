@@ -174,7 +174,7 @@ def emit_loop(
     carried: Sequence[Tensor],
     items: Sequence[Tensor],
 ) -> list[Tensor]:
-    """Records the `_TlLoop` whose body `child` has traced, with the turn's index and the carried values as parameters."""
+    """Records the `_TlLoop` whose body `child` has traced. Its parameters are the index and the carried values."""
     (body,), captures = close([(child, [*carried, *items])])
     attrs = {
         "body": body,

@@ -114,7 +114,12 @@ def clip_by_value(x: Array, low: Array, high: Array) -> Any:
     return np.maximum(np.minimum(x, high), low)
 
 
-decomposition("ClipByValue")(lambda x, low, high: raw.Maximum(raw.Minimum(x, high), low))
+@decomposition("ClipByValue")
+def _clip_by_extremes(x: Tensor, low: Tensor, high: Tensor) -> Any:
+    fit = all(bound.shape is not None and shapes.known(bound.shape) in ((), x.shape) for bound in (low, high))
+    return raw.Maximum(raw.Minimum(x, high), low) if fit else NotImplemented
+
+
 derivatives(
     "ClipByValue",
     lambda g, x, low, high, z: _unless((x < low) | (x > high), g),

@@ -45,9 +45,9 @@ def bias_add(x: Array, bias: Array, *, data_format: str = "NHWC") -> Any:
 
 @decomposition("BiasAdd", "BiasAddV1")
 def _bias_add_as_sum(x: Tensor, bias: Tensor, *, data_format: str = "NHWC") -> Any:
-    if data_format == "NHWC":
-        return x + bias
-    return NotImplemented if x.ndim is None else x + raw.Reshape(bias, [-1] + [1] * (x.ndim - 2))
+    if x.shape is None or None in (x.shape[_channel_axis(x.shape, data_format)], shapes.size(bias.shape)):
+        return NotImplemented  # A sum would broadcast a bias that does not fit.
+    return x + (bias if data_format == "NHWC" else raw.Reshape(bias, [-1] + [1] * (len(x.shape) - 2)))
 
 
 @gradient("BiasAdd", "BiasAddV1")

@@ -1,5 +1,6 @@
 """Lowerings of elementwise ops, reductions and products."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -114,12 +115,16 @@ def _leaky_relu(g: Graph, x: Value, *, alpha: float) -> Operand:
     return g.op("LeakyRelu", x, alpha=alpha)
 
 
-lowering("Softmax", types=FLOAT)(lambda g, x: g.op("Softmax", x, axis=-1))
-lowering("LogSoftmax", types=FLOAT)(lambda g, x: g.op("LogSoftmax", x, axis=-1))
+lowering("Softmax", types=FLOAT, when=lambda x: x.rank)(lambda g, x: g.op("Softmax", x, axis=-1))
+lowering("LogSoftmax", types=FLOAT, when=lambda x: x.rank)(lambda g, x: g.op("LogSoftmax", x, axis=-1))
 
 
 def has_known_axes(x: Fact, axes: Fact) -> bool:
     return axes.known_ints() is not None
+
+
+def _has_one_axis(x: Fact, axis: Fact) -> bool:
+    return axis.rank == 0 and axis.value is not None
 
 
 def _axes(x: Value, axes: Value) -> list[int]:
@@ -130,14 +135,39 @@ def _reduce(kind: str, g: Graph, x: Operand, axes: Sequence[int], keep_dims: boo
     return g.op(kind, x, int64s(axes), keepdims=keep_dims) if axes else x
 
 
-@lowering("Sum", types=FLOATS, when=has_known_axes)
+@lowering("Sum", types=NUMBERS, when=has_known_axes)
 def _sum(g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:
-    return _reduce("ReduceSum", g, x, _axes(x, axes), keep_dims)
+    if x.dtype.is_floating:
+        return _reduce("ReduceSum", g, x, _axes(x, axes), keep_dims)
+    # The engine reduces integers through floating point, but its running sums are exact.
+    total: Operand = x
+    for axis in reversed(_axes(x, axes)):
+        total = g.op("Gather", g.op("CumSum", total, int64s(axis)), int64s([-1] if keep_dims else -1), axis=axis)
+    return total
 
 
-@lowering("Prod", types=FLOATS, when=has_known_axes)
+def _can_multiply(x: Fact, axes: Fact) -> bool:
+    """Integers are multiplied one by one, which suits a shape."""
+    return has_known_axes(x, axes) and (x.dtype.is_floating or (x.rank == 1 and 0 < (shapes.size(x.shape) or 0) <= 8))
+
+
+@lowering("Prod", types=NUMBERS, when=_can_multiply)
 def _prod(g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:
-    return _reduce("ReduceProd", g, x, _axes(x, axes), keep_dims)
+    if x.dtype.is_floating or not axes.known:
+        return _reduce("ReduceProd", g, x, _axes(x, axes), keep_dims)
+    factors = [g.op("Gather", x, int64s([index] if keep_dims else index)) for index in range(x.shape[0] or 0)]
+    return functools.reduce(functools.partial(g.op, "Mul"), factors)
+
+
+def _arg_extreme(kind: str, g: Graph, x: Value, axis: Value, *, output_type: DType) -> Operand:
+    """TensorFlow passes over NaN."""
+    worst = x.number(-np.inf if kind == "ArgMax" else np.inf) if x.dtype.is_floating else None
+    numbers = x if worst is None else g.op("Where", g.op("IsNaN", x), worst, x)
+    return g.cast(g.op(kind, numbers, axis=axis.known[0], keepdims=0), output_type)
+
+
+for _op in ("ArgMax", "ArgMin"):
+    lowering(_op, types=(dtypes.float32, dtypes.int32), when=_has_one_axis)(functools.partial(_arg_extreme, _op))
 
 
 @lowering("Mean", types=FLOATS, when=has_known_axes)
@@ -173,7 +203,7 @@ lowering("All", when=has_known_axes)(lambda g, x, axes, *, keep_dims: _reduce_tr
 lowering("Any", when=has_known_axes)(lambda g, x, axes, *, keep_dims: _reduce_truth("ReduceMax", g, x, axes, keep_dims))
 
 
-@lowering("Cumsum", types=NUMBERS, when=has_known_axes)
+@lowering("Cumsum", types=NUMBERS, when=_has_one_axis)
 def _cumsum(g: Graph, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Operand:
     return g.op("CumSum", x, axis, exclusive=exclusive, reverse=reverse)
 

@@ -1,6 +1,7 @@
 """Turns a region into an ONNX Runtime session, and runs it."""
 
 import ctypes
+import math
 import os
 import weakref
 from typing import Any
@@ -16,6 +17,7 @@ from tensorlet.core import dtypes, shapes
 from tensorlet.core.cancellation import UNBOUNDED, current_step
 from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import Runner
+from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Function
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -65,6 +67,9 @@ class Session:
         inputs = [graph.input(param.fact) for param in self._region.params]
         self._inputs = [value.name for value in inputs]
         self._outputs = [graph.output(value, value.fact) for value in BACKEND.lower(graph, self._region, inputs)]
+        self._is_probed = bool(graph.probes)
+        if graph.probes:
+            self._outputs.append(graph.output(graph.op("Sum", *graph.probes), Fact(dtypes.float32, ())))
         settings = onnxruntime.SessionOptions()
         settings.log_severity_level = _FATAL_ONLY
         settings.intra_op_num_threads = self._threads
@@ -95,9 +100,12 @@ class Session:
 
     def _call(self, session: Any, feeds: dict[str, Array], control: Any) -> list[Array]:
         try:
-            return session.run(self._outputs, feeds, control)  # type: ignore[no-any-return]
+            results: list[Array] = session.run(self._outputs, feeds, control)
         except Exception as error:
             raise EngineError(str(error)) from None
+        if self._is_probed and math.isnan(results.pop()):
+            raise EngineError("a NaN reached an op that would drop it", declined=True)
+        return results
 
 
 def _forget_threads() -> None:

@@ -77,6 +77,8 @@ class Graph:
         self.weights: dict[str, Array] = {}
         self.nonnegative: set[str] = set()
         """Indices that need no check."""
+        self.probes: list[str] = []
+        """Scalars that are NaN when the engine's result may not be TensorFlow's. NumPy then runs the region."""
         self._serial = itertools.count()
         self._constants: dict[int, tuple[Array, str]] = {}
 
@@ -140,6 +142,11 @@ class Graph:
     def reshape(self, x: Operand, shape: Sequence[int]) -> Operand:
         array = x.fact.value if isinstance(x, Value) else None if isinstance(x, str) else x
         return self.op("Reshape", x, int64s(shape)) if array is None else array.reshape(shape)
+
+    def decline_on_nan(self, x: Operand) -> None:
+        """For ops whose engine kernels drop NaN. Inside a branch or a loop there is no way to decline."""
+        if self.current is self.model.graph:
+            self.probes.append(self.op("ReduceSum", x, keepdims=0))
 
     def input(self, fact: Fact) -> Value:
         name = self.fresh()

@@ -122,7 +122,10 @@ def _can_pool(
 
 def _pool(kind: str, sliding: Sliding, g: Graph, x: Value) -> Operand:
     geometry = _geometry(sliding.place(sliding.split(x.shape)[1]))
-    return _restored(g, g.op(kind, _first(g, x, sliding), **geometry), sliding)
+    planes = _first(g, x, sliding)
+    if kind == "MaxPool":
+        g.decline_on_nan(g.op("GlobalAveragePool", planes))
+    return _restored(g, g.op(kind, planes, **geometry), sliding)
 
 
 lowering("MaxPool", "MaxPool3D", types=FLOAT, when=_can_pool)(windowed(functools.partial(_pool, "MaxPool")))

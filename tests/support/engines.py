@@ -1,0 +1,76 @@
+"""Runs an op's samples through the compiler, on a chosen back end."""
+
+import random
+import warnings
+
+from tensorlet.compiler import Options, compiling_environment
+from tensorlet.compiler.partition import Region
+from tensorlet.compiler.plan import EngineWarning
+from tensorlet.core import registry
+from tensorlet.core.apply import bind, emit
+from tensorlet.core.facts import Fact
+from tensorlet.core.kernels import wrap
+from tensorlet.core.tracing import trace
+from tests.ops.samples import Case, cases
+from tests.support import oracle
+
+
+def variants(inputs, chance):
+    """Ways a model may hold the inputs: for each, a fact if it is an argument and None if it is a constant."""
+
+    def is_parameter(tensor):
+        return tensor.dtype.is_integer and tensor._host().size <= 8 and tensor is not inputs[0]
+
+    exact = [tensor._fact.without_value() for tensor in inputs]
+    yield [None if is_parameter(tensor) else fact for tensor, fact in zip(inputs, exact, strict=True)]
+    blurred = [Fact(fact.dtype, tuple(chance.choice((n, None)) for n in fact.shape)) for fact in exact]
+    yield [fact if index == 0 or chance.random() < 0.4 else None for index, fact in enumerate(blurred)]
+
+
+def run_compiled(op, inputs, attrs, facts, backend):
+    """The outcome, and whether the engine had a part in it."""
+
+    def python(*params):
+        given = iter(params)
+        return emit(op, [next(given) if fact else x for x, fact in zip(inputs, facts, strict=True)], attrs)
+
+    env = compiling_environment(Options(backend, keep_small_regions=True))
+    arrays = [tensor._host() for tensor, fact in zip(inputs, facts, strict=True) if fact]
+    plans = []
+
+    def run():
+        function, _, _ = trace(python, [Fact(fact.dtype) for fact in facts if fact])
+        plans.append(env.prepare(function).compile([fact for fact in facts if fact]))
+        return wrap(plans[0].run(*arrays), function.result_dtypes)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", EngineWarning)
+        return oracle.outcome(run), any(isinstance(step, Region) for plan in plans for step in plan.steps)
+
+
+def check_samples(name, seed, backend):
+    """Holds a back end to NumPy's results and error codes. Returns how many runs used the engine."""
+    op, chance, used = registry.lookup(name), random.Random(seed or 0), 0
+    for case in cases(name, seed):
+        if not isinstance(case, Case) or op.stateful:
+            continue
+        expected = oracle.ours(name, case)
+        try:
+            with oracle.numpy_mode():
+                inputs, attrs = bind(op, oracle.map_inputs(oracle.host_tensor, case.inputs), case.attrs)
+        except oracle.errors.InvalidArgumentError:
+            continue
+        for facts in variants(inputs, chance):
+            got, on_engine = run_compiled(op, inputs, attrs, facts, backend)
+            oracle.assert_same_outcome(got, expected, Described(case, facts))
+            used += on_engine
+    return used
+
+
+class Described:
+    def __init__(self, case, facts):
+        self.tolerance, self.canonical = case.tolerance, case.canonical
+        self._text = f"arguments {facts} of {case}"
+
+    def __repr__(self):
+        return self._text
