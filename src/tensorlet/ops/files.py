@@ -1,5 +1,7 @@
 """Ops that read and write files and checkpoints, as far as the environment's file policy lets them."""
 
+from typing import TYPE_CHECKING
+
 from tensorlet import fs
 from tensorlet.core import errors
 from tensorlet.core.dtypes import Array, DType
@@ -8,9 +10,10 @@ from tensorlet.core.facts import Fact
 from tensorlet.core.registry import Tag, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.signature import as_bytes, as_text
-from tensorlet.formats import checkpoint
-from tensorlet.formats.checkpoint.slices import Slice
 from tensorlet.ops.strings.common import items, scalar, scalar_shape, vector
+
+if TYPE_CHECKING:  # The formats bring in protobuf, so kernels import them on first use.
+    from tensorlet.formats.checkpoint import Checkpoint
 
 _WRITES = Tag.FILES | Tag.EFFECT
 
@@ -69,8 +72,10 @@ def sharded_filespec(basename: Array, count: Array) -> bytes:
     return b"%s-?????-of-%05d" % (scalar(basename, "basename"), scalar(count, "num_shards"))
 
 
-def _open(prefix: str, ctx: KernelContext) -> checkpoint.Checkpoint:
+def _open(prefix: str, ctx: KernelContext) -> "Checkpoint":
     """A checkpoint that the caller named is trusted. Each file of any other needs permission, links resolved."""
+    from tensorlet.formats import checkpoint
+
     policy = ctx.env.files
     policy.check_read(prefix)
     if prefix in policy.checkpoints:
@@ -78,13 +83,15 @@ def _open(prefix: str, ctx: KernelContext) -> checkpoint.Checkpoint:
     return checkpoint.open_checkpoint(prefix, permit=policy.check_read)
 
 
-def _read(source: checkpoint.Checkpoint, name: str, shape_and_slice: str, dtype: DType) -> Array:
+def _read(source: "Checkpoint", name: str, shape_and_slice: str, dtype: DType) -> Array:
     if source.dtype(name) is not dtype:
         raise errors.InvalidArgumentError(f"{name!r} is {source.dtype(name)} in {source.prefix!r}, not {dtype}")
     return source.read(name, shape_and_slice)
 
 
 def _restored_shapes(prefix: Fact, names: Fact, specs: Fact) -> list[Shape] | None:
+    from tensorlet.formats.checkpoint.slices import Slice
+
     if specs.value is None:
         return None
     return [Slice.parse(as_text(spec)).shape if spec else None for spec in items(specs.value)]
@@ -135,6 +142,8 @@ def restore(pattern: Array, name: Array, *, dt: DType, ctx: KernelContext) -> Ar
 def save_v2(
     prefix: Array, names: Array, specs: Array, tensors: list[Array], *, dtypes: tuple[DType, ...], ctx: KernelContext
 ) -> None:
+    from tensorlet.formats import checkpoint
+
     path, count = _text(prefix, "prefix"), len(tensors)
     ctx.env.files.check_write(path)
     entries = map(
@@ -155,6 +164,8 @@ def save_v2(
 def merge_v2_checkpoints(
     prefixes: Array, destination: Array, *, delete_old_dirs: bool, allow_missing_files: bool, ctx: KernelContext
 ) -> None:
+    from tensorlet.formats import checkpoint
+
     sources = _texts(prefixes, "checkpoint_prefixes", prefixes.size)
     target = as_text(scalar(destination, "destination_prefix"))
     for path in (target, *sources):

@@ -7,13 +7,11 @@ import zlib
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from tensorlet import proto
 from tensorlet.core import dtypes, errors, limits
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.registry import op
 from tensorlet.core.shapes import Shape
-from tensorlet.core.tensor_proto import decode_tensor, encode_tensor
 from tensorlet.ops.strings.common import each, items, same_shape, scalar, scalar_shape, show
 
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
@@ -110,12 +108,17 @@ def _refuse_handles(dtype: DType) -> None:
 
 @op("SerializeTensor(tensor: T) -> (serialized: string)", "T: type", shape=scalar_shape)
 def serialize_tensor(tensor: Array, *, T: DType) -> bytes:
+    from tensorlet.core.tensor_proto import encode_tensor
+
     _refuse_handles(T)
     return encode_tensor(tensor, T).SerializeToString()
 
 
 @op("ParseTensor(serialized: string) -> (output: out_type)", "out_type: type")
 def parse_tensor(serialized: Array, *, out_type: DType) -> Array:
+    from tensorlet import proto
+    from tensorlet.core.tensor_proto import decode_tensor
+
     _refuse_handles(out_type)
     try:
         message = proto.TensorProto.FromString(scalar(serialized, "serialized"))

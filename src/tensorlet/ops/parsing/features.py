@@ -4,6 +4,7 @@ A record is read only as far as a map from names to serialized features, so feat
 """
 
 import math
+import operator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -109,14 +110,14 @@ def gather(key: bytes, rows: list[bytes], dtype: DType) -> Column:
 
     message = columns.Column()
     values: Any = getattr(message, _KINDS[dtype]).value
-    merge, counts, total = message.MergeFromString, [], 0
+    merge, ends = message.MergeFromString, [0]
     try:
         for row in rows:
             merge(row)
-            counts.append(len(values) - total)
-            total = len(values)
+            ends.append(len(values))
     except DecodeError:
-        raise errors.InvalidArgumentError(f"the feature {show(key)} is damaged in row {len(counts)}") from None
+        raise errors.InvalidArgumentError(f"the feature {show(key)} is damaged in row {len(ends) - 1}") from None
+    counts = list(map(operator.sub, ends[1:], ends))
     if 0 in counts:
         for kind in _KINDS.values():
             if kind != _KINDS[dtype] and message.HasField(kind):

@@ -46,7 +46,7 @@ def _python_equivalent(pattern: bytes) -> re.Pattern[bytes] | None:
         return re.compile(pattern)
     if parts := re.fullmatch(_ASCII_CLASS, pattern):
         members = bytes(byte for byte in range(128) if _compile(parts[1]).fullmatch(bytes([byte])))
-        return re.compile(b"[%s]%s" % (re.escape(members), parts[2]))
+        return re.compile(b"[%s]%s" % (re.escape(members), parts[2])) if members else None
     return None
 
 
