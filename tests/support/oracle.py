@@ -69,6 +69,7 @@ class TheirOps:
 def their_call(name, tensors, attrs):
     # Python renames some inputs, such as `reduction_indices` to `axis`.
     names = list(inspect.signature(getattr(tf.raw_ops, name)).parameters)[: len(tensors)]
+    attrs = {"axis" if key == "squeeze_dims" else key: value for key, value in attrs.items()}
     return getattr(TheirOps(), name)(**dict(zip(names, tensors, strict=True)), **attrs)
 
 
