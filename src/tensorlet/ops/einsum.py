@@ -29,7 +29,7 @@ _TYPICAL_SIZE = 32
 
 def _split(equation: str, count: int) -> tuple[list[str], str]:
     """The subscripts of the inputs and of the output, with one dot for an ellipsis."""
-    match = re.fullmatch(r"([^,]*(?:,[^,]*)?)->([^,]*)", re.sub(r"\s", "", equation).replace("...", "."))
+    match = re.fullmatch(r"([^,]*(?:,[^,]*)?)->([^,]*)", equation.replace("...", "."))
     if match is None or equation.count("->") != 1:
         raise errors.InvalidArgumentError(f"the equation {equation!r} must have one or two inputs and one '->'")
     inputs, output = match[1].split(","), match[2]

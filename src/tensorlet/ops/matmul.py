@@ -117,7 +117,8 @@ def _batch_matmul_v1(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Any:
 
 @composite(
     "BatchMatMulV3(x: Ta, y: Tb) -> (output: Tout)",
-    f"Ta: floats|signed|complex|uint8; Tb: floats|signed|complex|uint8; Tout: floats|complex|indices|int16; {_ADJOINTS}",
+    f"Ta: floats|signed|complex|uint8; Tb: floats|signed|complex|uint8; Tout: floats|complex|indices|int16; "
+    f"{_ADJOINTS}",
     ignores="grad_x grad_y",
 )
 def _batch_matmul_v3(x: Tensor, y: Tensor, *, Tout: DType, adj_x: bool, adj_y: bool) -> Any:

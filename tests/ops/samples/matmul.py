@@ -40,8 +40,8 @@ def _(draw):
 
 EQUATIONS = (
     "ab,bc->ac", "abc,cde->abde", "aecd,abcd->acbe", "acbe,aecd->abcd", "abcd,cde->abe", "a,b->ba", "a,a->", ",a->a",
-    "ab->ba", "abc->b", "aa->a", "aab->", "a->aa", "aab,bc->cca", "abd,bce->ca", "...ab,...bc->...ac", "a...b,b...->...a",
-    "...a,ab->b...", "a...b->...a", "a...,ab->...b", " ab , ab -> a",
+    "ab->ba", "abc->b", "aa->a", "aab->", "a->aa", "aab,bc->cca", "abd,bce->ca", "...ab,...bc->...ac",
+    "a...b,b...->...a", "...a,ab->b...", "a...b->...a", "a...,ab->...b", "ab,ab->a",
 )  # fmt: skip
 
 
@@ -50,7 +50,7 @@ def _(draw):
     for equation in draw.random.sample(EQUATIONS, 8):
         sizes = dict(zip("abcde", draw.shape(5, least=draw.pick(0, 1, 1)), strict=True))
         dtype = draw.pick(np.float32, np.float32, np.float64, np.complex64, np.int32)
-        terms = equation.replace(" ", "").replace("...", ".").split("->")[0].split(",")
+        terms = equation.replace("...", ".").split("->")[0].split(",")
         shapes = [
             [size for label in term for size in (spare[:3] if label == "." else [sizes[label]])]
             for term, spare in zip(terms, [shape[-2:] for shape in draw.broadcastable(least=1)], strict=False)

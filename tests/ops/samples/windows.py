@@ -10,6 +10,8 @@ def geometry(draw, rank, explicit=False, dilate=False, equal_strides=False):
     """Spatial input, kernel and output sizes, and the attributes that go with them."""
     kernel = [draw.int(1, 3) for _ in range(rank)]
     strides = [draw.int(1, 3)] * rank if equal_strides else [draw.int(1, 3) for _ in range(rank)]
+    if rank == 3:  # With longer strides, TensorFlow's plain kernels pad SAME by a negative amount, and only forwards.
+        strides = [min(stride, size + 1) for stride, size in zip(strides, kernel, strict=True)]
     dilations = [draw.int(1, 2) if dilate else 1 for _ in range(rank)]
     spans = [(size - 1) * dilation + 1 for size, dilation in zip(kernel, dilations, strict=True)]
     sizes = [span + draw.int(0, 4) for span in spans]
@@ -51,7 +53,9 @@ CONVOLUTIONS = (
 
 @samples(*CONVOLUTIONS)
 def _(draw):
-    variants = [{}, {"dtype": np.float64}, {"batch": 0}]
+    variants = [{}, {"dtype": np.float64}]
+    if "Depthwise" not in draw.op:  # There TensorFlow leaves the filter's gradient unset.
+        variants.append({"batch": 0})
     if draw.op == "Conv2D":
         variants += [{"groups": draw.int(2, 3)}, {"dilate": True}, {"dtype": draw.pick(np.int32, np.float16, bfloat16)}]
     for variant in variants:
@@ -119,8 +123,10 @@ def _(draw):
         yield Case(*inputs, **attrs)
         yield Case(inputs[0][:0], **attrs)
         yield Case(inputs[0][0], **attrs)
-        for side in (2, 3, 5):
-            yield Case(draw.floats((1, 2, 2, 1)), ksize=[1, side, side, 1], strides=[1] * 4, padding="VALID")
+        for side in (2, 3, 5):  # In half precision, since TensorFlow leaves the gradient of an empty pool unset.
+            yield Case(
+                draw.floats((1, 2, 2, 1), np.float16), ksize=[1, side, side, 1], strides=[1] * 4, padding="VALID"
+            )
     if draw.op == "MaxPool":
         for step in (2, 1):
             yield Case(draw.floats((1, 2, 2, 6)), ksize=[1, 1, 1, 2], strides=[1, 1, 1, step], padding="VALID")

@@ -112,7 +112,7 @@ def _elu_grad(grad: Tensor, y: Tensor) -> Any:
 @_backward("Selu", "outputs")
 def _selu_grad(grad: Tensor, y: Tensor) -> Any:
     shapes.merge(grad.shape, y.shape)
-    return grad * raw.SelectV2(y < 0, y + _SELU_SCALE_ALPHA, _SELU_SCALE)
+    return grad * raw.SelectV2(y >= 0, _SELU_SCALE, y + _SELU_SCALE_ALPHA)
 
 
 @_backward("Softplus", "features")

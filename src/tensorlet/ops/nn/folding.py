@@ -45,7 +45,8 @@ def overlap_add(parts: Sequence[Tensor], windows: Windows, axis: int, sizes: Seq
     """
 
     def padded(x: Tensor, before: int, after: int) -> Any:
-        return pad(x, *([amount * (i == axis) for i in range(len(sizes) - 1)] for amount in (before, after)))
+        here = [i == axis for i in range(len(sizes) - 1)]
+        return pad(x, [before * on for on in here], [after * on for on in here])
 
     count = windows.outputs[axis]
     stride = windows.strides[axis] if count > 1 else len(parts)

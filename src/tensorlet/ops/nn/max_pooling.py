@@ -28,12 +28,16 @@ _NEAR_MAXIMUM = 1e-5
 
 
 def lowest(dtype: np.dtype[Any]) -> Any:
-    return np.iinfo(dtype).min if dtype.kind in "iu" else ml_dtypes.finfo(dtype).min
+    return np.iinfo(dtype).min if dtype.kind in "iu" else ml_dtypes.finfo(dtype).min  # type: ignore[no-untyped-call]
 
 
 def _pool_windows(sliding: Sliding, x: Array) -> Array:
     windows, _ = fit(sliding, x.shape)
-    return sliding.restore(reduce_windows(np.maximum, widen(sliding.channels_last(x)), windows, lowest(x.dtype)), x)
+    images, floor = widen(sliding.channels_last(x)), lowest(x.dtype)
+    if sliding.rank == 5:
+        return sliding.restore(reduce_windows(np.maximum, images, windows, floor), x)
+    # TensorFlow's planar pool starts from the lowest finite number, and passes over NaN.
+    return sliding.restore(np.fmax(reduce_windows(np.fmax, images, windows, floor), floor), x)
 
 
 def _channel_window(shape: Shape, ksize: tuple[int, ...], strides: tuple[int, ...], data_format: str) -> int:
@@ -68,15 +72,17 @@ op("MaxPool3D(input: T) -> (output: T)", f"{VOLUMETRIC}; T: {_SINGLE_OR_HALF}", 
 )
 
 
-def first_maxima(x: Array, windows: Windows) -> Iterator[tuple[tuple[slice, ...], Array]]:
-    """For each tap, its index into the padded input and the windows whose first maximum it holds."""
-    best = reduce_windows(np.fmax, x, windows, -np.inf if x.dtype.kind == "f" else lowest(x.dtype))
+def _first_maxima(x: Array, windows: Windows) -> Iterator[tuple[tuple[slice, ...], Array]]:
+    """For each tap, its index into the padded input and the windows in which no later element beats it."""
     padded, inside = windows.pad(x), windows.pad(np.ones((1, *windows.sizes, 1), bool))
-    unclaimed = np.ones(best.shape, bool)
-    for _, index in windows.taps():
-        hits = (padded[index] == best) & unclaimed & inside[index]
-        unclaimed ^= hits
-        yield index, hits
+    best = np.zeros((len(x), *windows.outputs, x.shape[-1]), x.dtype)
+    winners, started = np.full(best.shape, -1, np.int32), np.zeros((1, *windows.outputs, 1), bool)
+    for number, (_, index) in enumerate(windows.taps()):
+        better = ((padded[index] > best) | ~started) & inside[index]
+        started |= inside[index]
+        best = np.where(better, padded[index], best)
+        winners += better * (number - winners)
+    return ((index, winners == number) for number, (_, index) in enumerate(windows.taps()))
 
 
 def _max_pool_grad(sliding: Sliding, x: Array, y: Array, grad: Array) -> Array:
@@ -84,7 +90,7 @@ def _max_pool_grad(sliding: Sliding, x: Array, y: Array, grad: Array) -> Array:
     x, y, share = (widen(sliding.channels_last(array)) for array in (x, y, grad))
     result = windows.canvas(x.shape[0], x.shape[-1], share.dtype)
     if sliding.rank == 4:
-        chosen = first_maxima(x, windows)
+        chosen = _first_maxima(x, windows)
     else:
         padded = windows.pad(x)
         chosen = ((index, np.abs(padded[index] - y) < _NEAR_MAXIMUM) for _, index in windows.taps())
@@ -116,7 +122,7 @@ def _max_pool_grad_as_selects(sliding: Sliding, x: Tensor, y: Tensor, grad: Tens
 def _max_pool_grad_grad(sliding: Sliding, x: Array, y: Array, grad: Array) -> Array:
     windows, _ = fit(sliding, shapes.merge(x.shape, grad.shape), y.shape)
     padded, result = windows.pad(sliding.channels_last(grad)), np.zeros_like(sliding.channels_last(y))
-    for index, hits in first_maxima(widen(sliding.channels_last(x)), windows):
+    for index, hits in _first_maxima(widen(sliding.channels_last(x)), windows):
         np.copyto(result, padded[index], where=hits)
     return sliding.restore(result, grad)
 
@@ -198,13 +204,12 @@ def _argmax_shapes(x: Fact, *, ksize: Any, strides: Any, padding: str) -> list[S
 def max_pool_with_argmax(
     x: Array, *, ksize: Any, strides: Any, padding: str, include_batch_in_index: bool, Targmax: DType
 ) -> tuple[Array, Array]:
-    sliding = sliding_of(strides, padding, ksize=ksize)
-    windows, _ = fit(sliding, x.shape)
+    windows, shape = fit(sliding_of(strides, padding, ksize=ksize), x.shape)
     numbered = x.shape if include_batch_in_index else (1, *x.shape[1:])
     positions = windows.pad(np.arange(math.prod(numbered), dtype=Targmax.numpy).reshape(numbered))
-    y = _pool_windows(sliding, x)
-    argmax = np.zeros(y.shape, Targmax.numpy)
-    for index, hits in first_maxima(widen(x), windows):
+    padded, y, argmax = windows.pad(x), np.zeros(shape, x.dtype), np.zeros(shape, Targmax.numpy)
+    for index, hits in _first_maxima(widen(x), windows):
+        np.copyto(y, padded[index], where=hits)
         np.copyto(argmax, positions[index], where=hits)
     return y, argmax
 

@@ -24,7 +24,7 @@ VOLUMETRIC = (
 )
 
 
-def fit(sliding: Sliding, x: Shape, *pooled: Shape) -> tuple[Windows, Dims]:
+def fit(sliding: Sliding, x: Shape, *pooled: Shape) -> tuple[Windows, tuple[Any, ...]]:
     """The windows over an input and the output's shape, which the other shapes must match."""
     batch, sizes, channels = sliding.split(x)
     windows = sliding.place(sizes)

@@ -9,10 +9,10 @@ from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import Array
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, Grad, unbroadcast
-from tensorlet.core.registry import composite, gradient, op
+from tensorlet.core.registry import composite, decomposition, gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.nn.precision import narrow, widen
+from tensorlet.ops.nn.precision import cast, narrow, widen
 
 
 def _shifted(logits: Array) -> Any:
@@ -81,10 +81,10 @@ def _sparse_loss_shapes(logits: Fact, labels: Fact) -> list[Shape]:
     shape=_sparse_loss_shapes,
 )
 def sparse_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
-    """Has no decomposition, since the core ops could not refuse a label that is out of range."""
     if logits.ndim != 2 or labels.shape != logits.shape[:1] or logits.shape[1] == 0:
         raise errors.InvalidArgumentError(
-            f"expected logits [batch, classes > 0] and labels [batch], got {list(logits.shape)} and {list(labels.shape)}"
+            "expected logits [batch, classes > 0] and labels [batch], "
+            f"got {list(logits.shape)} and {list(labels.shape)}"
         )
     if (wrong := labels[(labels < 0) | (labels >= logits.shape[1])]).size:
         raise errors.InvalidArgumentError(f"the label {wrong[0]} is not in [0, {logits.shape[1]})")
@@ -93,6 +93,19 @@ def sparse_cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     backprop = np.exp(log_probabilities)
     backprop[chosen] -= 1
     return narrow(-log_probabilities[chosen], logits), narrow(backprop, logits)
+
+
+@decomposition("SparseSoftmaxCrossEntropyWithLogits")
+def _sparse_cross_entropy_as_mask(logits: Tensor, labels: Tensor) -> Any:
+    count = shapes.with_rank(logits.shape, 2)[1]
+    if not count:
+        return NotImplemented
+    classes = raw.Range(0, count, 1)
+    # Looking the labels up refuses any that is out of range.
+    chosen = raw.ExpandDims(raw.GatherV2(classes, labels, 0), 1) == classes
+    log_probabilities = raw.LogSoftmax(logits)
+    loss = -raw.Sum(raw.SelectV2(chosen, log_probabilities, 0), [1])
+    return loss, raw.Exp(log_probabilities) - cast(chosen, logits.dtype)
 
 
 @gradient("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits", raw=True)
