@@ -61,8 +61,9 @@ def _(draw):
     for data in (jpeg(draw, 0, "L"), jpeg(draw, 0, "CMYK"), jpeg(draw, 0, keep_rgb=True)):
         yield Case(data, channels=draw.pick(0, 1, 3))
     whole = saved(picture(draw, "RGB", least=30), "JPEG")
-    for recover in (False, True):
-        yield Case(whole[:-100], try_recover_truncated=recover)
+    yield Case(whole[:-100])
+    # TensorFlow fills the missing blocks by reading earlier bytes again, so only the intact rows can be compared.
+    yield Case(whole[:-100], try_recover_truncated=True, canonical=lambda out: [out[0][:14], np.array(out[0].shape)])
     for data in (
         saved(picture(draw, "RGBA"), "PNG"),
         gif(draw, 2),
@@ -77,8 +78,10 @@ def _(draw):
 
 @samples("DecodeAndCropJpeg")
 def _(draw):
-    data = jpeg(draw, draw.int(0, 2), least=30)
-    yield Case(data, (draw.int(0, 19), draw.int(0, 19), draw.int(1, 10), draw.int(1, 10)))
+    for subsampling in (0, 1, 2, 2):
+        data = jpeg(draw, subsampling, least=30)
+        yield Case(data, (draw.int(0, 19), draw.pick(16, draw.int(0, 19)), draw.int(1, 10), draw.int(1, 10)))
+    yield Case(data, (draw.int(0, 8), draw.int(0, 8), draw.int(1, 6), draw.int(1, 6)), ratio=2)
     yield Case(data, (0, 0, 99, 1))
 
 

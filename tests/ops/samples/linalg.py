@@ -43,7 +43,8 @@ def _(draw):
     for dtype in dtypes(draw):
         x = square(draw, dtype)
         yield Case(np.tril(x @ x.conj().swapaxes(-1, -2)))
-    yield Case(np.float32([[[4, 1], [1, 3]], [[1, 2], [2, 1]]]), smooth=False)
+    # Where the factorisation fails, TensorFlow leaves the upper triangle uninitialised.
+    yield Case(np.float32([[[4, 1], [1, 3]], [[1, 2], [2, 1]]]), smooth=False, canonical=lambda out: [np.tril(out[0])])
     yield Case(draw.floats((2, 3)))
 
 

@@ -20,7 +20,8 @@ def _(draw):
 
 @samples("RFFT", "RFFT2D", "RFFT3D")
 def _(draw):
-    lengths = draw.shape(rank_of(draw), least=1)
+    # At length 1, TensorFlow's gradient reaches samples that were cropped away, so it is no oracle there.
+    lengths = draw.shape(rank_of(draw), least=2)
     yield Case(draw.floats((2, *lengths)), lengths)
     yield Case(draw.floats([n + draw.int(0, 2) for n in lengths], np.float64), lengths, Tcomplex="complex128")
     yield Case(draw.floats((0, *lengths)), lengths)

@@ -20,9 +20,13 @@ def _same_shape(images: Fact, *others: Fact) -> Shape:
     return images.shape
 
 
-def _planes(images: Array) -> list[Array]:
+def _check_channels(images: Array, error: type[errors.OpError] = errors.InvalidArgumentError) -> None:
     if images.shape[-1:] != (3,):
-        raise errors.InvalidArgumentError(f"expected 3 channels, but got shape {shapes.show(images.shape)}")
+        raise error(f"expected 3 channels, but got shape {shapes.show(images.shape)}")
+
+
+def _planes(images: Array) -> list[Array]:
+    _check_channels(images, errors.FailedPreconditionError if images.ndim else errors.InvalidArgumentError)
     return [images[..., channel] for channel in range(3)]
 
 
@@ -83,6 +87,7 @@ def _hsv_gradient(call: Call, grad: Tensor) -> Any:
 @op("AdjustHue(images: T, delta: float32) -> (output: T)", _ADJUSTABLE, shape=_same_shape)
 def adjust_hue(images: Array, delta: Array) -> Array:
     _check_adjustment(images.shape, delta.shape)
+    _check_channels(images)
     hue, value, spread = _hue_and_extremes(images.astype(np.float32, copy=False))
     turned = [value - spread + spread * pure for pure in _pure_colours((hue + delta) % 1)]
     return np.stack(turned, -1, dtype=images.dtype)
@@ -91,6 +96,7 @@ def adjust_hue(images: Array, delta: Array) -> Array:
 @op("AdjustSaturation(images: T, scale: float32) -> (output: T)", _ADJUSTABLE, shape=_same_shape)
 def adjust_saturation(images: Array, scale: Array) -> Array:
     _check_adjustment(images.shape, scale.shape)
+    _check_channels(images)
     hsv = rgb_to_hsv(images.astype(np.float32, copy=False))
     hsv[..., 1] = np.clip(hsv[..., 1] * scale, 0, 1)
     return hsv_to_rgb(hsv).astype(images.dtype, copy=False)

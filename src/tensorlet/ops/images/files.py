@@ -134,16 +134,13 @@ def decode_jpeg(
     if dct_method not in ("", "INTEGER_FAST", "INTEGER_ACCURATE"):
         raise errors.InvalidArgumentError(f"dct_method must be INTEGER_FAST or INTEGER_ACCURATE, not {dct_method!r}")
     fast = dct_method != "INTEGER_ACCURATE"
-    options = jpeg.Options(ratio, fancy_upscaling, fast, try_recover_truncated, acceptable_fraction)
-    data, kind = _identify(contents, _INTERCHANGEABLE if crop_window is None else ("JPEG",))
-    image = _still(_frames(data, kind, channels, options=options))
-    if crop_window is None:
-        return image
-    shapes.merge(crop_window.shape, (4,))
-    top, left, height, width = window = crop_window.tolist()
-    if not (0 <= top < top + height <= image.shape[0] and 0 <= left < left + width <= image.shape[1]):
-        raise errors.InvalidArgumentError(f"the window {window} is not inside an image of {shapes.show(image.shape)}")
-    return image[top : top + height, left : left + width].copy()
+    window = None
+    if crop_window is not None:
+        shapes.merge(crop_window.shape, (4,))
+        window = tuple(crop_window.tolist())
+    options = jpeg.Options(ratio, fancy_upscaling, fast, try_recover_truncated, acceptable_fraction, window)
+    data, kind = _identify(contents, ("JPEG",) if window else _INTERCHANGEABLE)
+    return _still(_frames(data, kind, channels, options=options))
 
 
 @op(
@@ -199,7 +196,7 @@ def encode_jpeg(
 @op("EncodeJpegVariableQuality(images: uint8, quality: int32) -> (contents: string)", shape=lambda *_: ())
 def encode_jpeg_variable_quality(images: Array, quality: Array) -> bytes:
     shapes.with_rank(quality.shape, 0)
-    return _encode_jpeg(images, int(quality), (0, 1, 1))
+    return _encode_jpeg(images, int(quality))
 
 
 @op(

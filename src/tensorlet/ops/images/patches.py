@@ -50,7 +50,8 @@ def _sources(shape: Any, counts: Any, ksizes: Sizes, strides: Sizes, rates: Size
         lines.append(line - max(0, line.max(initial=0) + 1 - shape[axis]) // 2)
     rows, columns = lines[0][:, None, :, None], lines[1][:, None]
     inside = (rows >= 0) & (rows < shape[1]) & (columns >= 0) & (columns < shape[2])
-    return np.where(inside, rows * shape[2] + columns, shape[1] * shape[2])
+    sources: Array = np.where(inside, rows * shape[2] + columns, shape[1] * shape[2])
+    return sources
 
 
 @op(

@@ -102,10 +102,8 @@ def project(
 @gradient("ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
 def _projection_gradient(call: Call, grad: Tensor) -> Any:
     """TensorFlow's approximation: the gradient goes through the inverse transform."""
-    images, transforms, _, *fill_value = call.inputs
+    images, transforms = call.inputs[:2]
     matrices = raw.Reshape(raw.PadV2(transforms, [[0, 0], [0, 1]], 1.0), [-1, 3, 3])
     inverse = raw.Reshape(raw.MatrixInverse(matrices), [-1, 9])
-    options = call.pick("interpolation", "fill_mode")
-    return getattr(raw, call.op.name)(
-        grad, inverse[:, :8] / inverse[:, 8:], shape_of(images)[1:3], *fill_value, **options
-    )
+    inverse, size = inverse[:, :8] / inverse[:, 8:], shape_of(images)[1:3]
+    return raw.ImageProjectiveTransformV3(grad, inverse, size, 0.0, **call.pick("interpolation", "fill_mode"))

@@ -90,9 +90,10 @@ def resize_bilinear(images: Array, size: Array, *, align_corners: bool, half_pix
 def resize_nearest_neighbor(images: Array, size: Array, *, align_corners: bool, half_pixel_centers: bool) -> Array:
     new = checked_size(images, size)
     rows, columns = _plan(taps.nearest, images.shape[1:], new, align_corners, half_pixel_centers)
-    if new[0] > images.shape[1]:
-        return images.take(columns.sources[0], 2).take(rows.sources[0], 1)
-    return images.take(rows.sources[0], 1).take(columns.sources[0], 2)
+    # Picking columns costs more than picking rows, so it is done while there are fewer rows.
+    for axis in (2, 1) if new[0] > images.shape[1] else (1, 2):
+        images = images.take((rows if axis == 1 else columns).sources[0], axis)
+    return images
 
 
 @op(

@@ -87,7 +87,7 @@ def _clamped(sources: Array, weights: Array, old: int) -> Taps:
 
 def _normalised(weights: Array) -> Array:
     total = weights.sum(0)
-    return weights / np.where(np.abs(total) >= _LEAST_TOTAL_WEIGHT, total, np.inf)  # type: ignore[no-any-return]
+    return weights / np.where(np.abs(total) >= _LEAST_TOTAL_WEIGHT, total, np.inf)
 
 
 def round_half_away(x: Array) -> Array:

@@ -143,7 +143,7 @@ def svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> tuple[Array, ...]
     matrix_shape(x.shape)
     _check_full_size(x, max(x.shape[-2:]) * (compute_uv and full_matrices))
     # LAPACK fails, or never returns, where TensorFlow gives NaN.
-    broken = ~np.isfinite(x).all((-2, -1))
+    broken = np.asarray(~np.isfinite(x).all((-2, -1)))
     finite = widened(np.where(broken[..., None, None], 0, x))
     if compute_uv:
         u, s, v = np.linalg.svd(finite, full_matrices)

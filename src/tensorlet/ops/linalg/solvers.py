@@ -8,7 +8,7 @@ from tensorlet.core import errors, limits, shapes
 from tensorlet.core.apply import raw
 from tensorlet.core.dtypes import Array
 from tensorlet.core.facts import Fact
-from tensorlet.core.gradients import Call, unbroadcast
+from tensorlet.core.gradients import Call, shape_of, unbroadcast
 from tensorlet.core.registry import gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
@@ -57,13 +57,22 @@ def log_matrix_determinant(x: Array) -> tuple[Array, Array]:
 
 
 @gradient("LogMatrixDeterminant")
-def _log_determinant_gradient(call: Call, _: Tensor | None, grad: Tensor) -> Any:
-    return grad[..., None, None] * raw.MatrixInverse(call.inputs[0], adjoint=True)
+def _log_determinant_gradient(call: Call, _: Tensor, grad: Tensor) -> Any:
+    """The adjoint of the pseudo-inverse, which a singular matrix has too."""
+    s, u, v = raw.Svd(call.inputs[0])
+    sizes = raw.Real(s, Tout=s.dtype.real_dtype) if s.dtype.is_complex else s
+    cutoff = sizes[..., :1] * raw.Cast(shape_of(s)[-1], DstT=sizes.dtype) * float(np.finfo(sizes.dtype.numpy).eps)
+    inverted = raw.DivNoNan(grad[..., None], s * raw.Cast(sizes > cutoff, DstT=s.dtype))
+    return product(u * inverted[..., None, :], v, "b")
 
 
 @gradient("MatrixDeterminant")
 def _determinant_gradient(call: Call, grad: Tensor) -> Any:
-    return _log_determinant_gradient(call, None, grad * conjugate(call.output))
+    """The cofactors, from the singular values rather than the inverse, which may not exist."""
+    s, u, v = raw.Svd(call.inputs[0])
+    others = raw.Cumprod(s, -1, exclusive=True) * raw.Cumprod(s, -1, exclusive=True, reverse=True)
+    factor = grad * conjugate(raw.MatrixDeterminant(u)) * raw.MatrixDeterminant(v)
+    return product(u * (factor[..., None] * others)[..., None, :], v, "b")
 
 
 def _solution_shape(matrix: Shape, rhs: Shape, broadcasts: bool) -> Shape:

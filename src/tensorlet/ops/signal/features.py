@@ -29,7 +29,7 @@ def _fft_length(window_size: int) -> int:
 
 @functools.lru_cache(maxsize=8)
 def _hann_window(size: int) -> Array:
-    return 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(size) / size)
+    return np.hanning(size + 1)[:-1]
 
 
 @op(
@@ -48,7 +48,9 @@ def audio_spectrogram(audio: Array, *, window_size: int, stride: int, magnitude_
     parts = np.fft.rfft(windows * _hann_window(window_size), _fft_length(window_size)).view(np.float64)
     parts *= parts
     power: Array = (parts[..., ::2] + parts[..., 1::2]).astype(np.float32)
-    return power if magnitude_squared else np.sqrt(power, out=power)
+    if not magnitude_squared:
+        np.sqrt(power, out=power)
+    return power
 
 
 def _mel(hertz: float | Array) -> Array:

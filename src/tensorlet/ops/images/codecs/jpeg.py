@@ -24,6 +24,8 @@ class Options:
     fast: bool = True
     recover: bool = False
     least_fraction: float = 1
+    window: tuple[int, ...] | None = None
+    """The top, left, height and width of the part that is wanted."""
 
 
 def header(data: bytes) -> tuple[int, int, int]:
@@ -82,8 +84,8 @@ def _rgb(luma: Array, blue: Array, red: Array) -> list[Array]:
 
 
 def _is_luma_and_chroma(image: Any) -> bool:
-    if image.layers == 3 and "jfif" in image.info:
-        return True
+    if image.layers == 1 or (image.layers == 3 and "jfif" in image.info):
+        return bool(image.layers == 3)
     if "adobe_transform" in image.info:
         return bool(image.info["adobe_transform"])
     return image.layers == 3 and bytes(layer[0] for layer in image.layer) != b"RGB"
@@ -104,28 +106,39 @@ def _stored_planes(image: Any, data: bytes, options: Options) -> list[Array]:
     return [np.asarray(band) for band in decoded.split()]
 
 
+def _with_channels(planes: list[Array], channels: int, inks_inverted: bool) -> list[Array]:
+    """Turns grey, RGB or CMYK planes into grey or RGB ones."""
+    if len(planes) == 4:
+        *inks, black = ((plane if inks_inverted else 255 - plane).astype(np.int32) for plane in planes)
+        return [ink * black // 255 for ink in inks]
+    if channels == 1 and len(planes) == 3:
+        return [(np.stack(planes, -1) @ np.array([19595, 38470, 7471]) + (1 << 15)) >> 16]
+    return planes * 3 if channels == 3 and len(planes) == 1 else planes
+
+
 def decode(data: bytes, channels: int, options: Options) -> Array:
     with opened(data, "Jpeg") as image:
         if channels == 4 or (channels, image.layers) == (1, 4):
             raise errors.InvalidArgumentError(f"a JPEG of {image.layers} components cannot give {channels} channels")
         stretches, converted = _stretches(image, options.ratio), _is_luma_and_chroma(image)
         planes = _stored_planes(image, data, options)
+    full_height, full_width = planes[0].shape
+    top, left, height, width = options.window or (0, 0, full_height, full_width)
+    if not (0 <= top < top + height <= full_height and 0 <= left < left + width <= full_width):
+        raise errors.InvalidArgumentError(f"the window {options.window} is not inside {full_height} by {full_width}")
+    # libjpeg crops columns before it upsamples, from the start of the block that holds the first.
+    margin = left % (8 // options.ratio * max(layer[1] for layer in image.layer))
+    planes = [plane[:, left - margin : left + width] for plane in planes]
     if channels == 1 and converted:
         planes, stretches, converted = planes[:1], stretches[:1], False
     if options.ratio < 8 and options.smooth == options.fast and set(stretches) != {(1, 1)}:
         if not options.fast:
             raise errors.UnimplementedError("INTEGER_ACCURATE needs fancy_upscaling for a JPEG with subsampled colour")
         planes = [_smoothed(plane, stretch) for plane, stretch in zip(planes, stretches, strict=True)]
-    if converted and len(planes) > 1:
+    planes = [plane[top : top + height, margin:] for plane in planes]
+    if converted:
         planes[:3] = [plane if image.layers == 3 else 255 - plane for plane in _rgb(*planes[:3])]
-    if len(planes) == 4:
-        *inks, black = (plane.astype(np.int32) if "adobe" in image.info else 255 - np.int32(plane) for plane in planes)
-        planes = [ink * black // 255 for ink in inks]
-    elif channels == 1 and len(planes) == 3:
-        planes = [(np.stack(planes, -1) @ np.array([19595, 38470, 7471]) + (1 << 15)) >> 16]
-    elif channels == 3 and len(planes) == 1:
-        planes *= 3
-    return np.stack(planes, -1, dtype=np.uint8, casting="unsafe")
+    return np.stack(_with_channels(planes, channels, "adobe" in image.info), -1, dtype=np.uint8, casting="unsafe")
 
 
 def encode(pixels: Array, density: tuple[int, int, int], xmp: bytes = b"", **options: Any) -> bytes:

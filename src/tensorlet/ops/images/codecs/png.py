@@ -29,7 +29,7 @@ def _samples(image: Any, data: bytes) -> Array:
     if layout == "LA;16B":
         return _unpacked(data, "RGBA").view(">u2").astype(np.uint16)
     if layout in ("RGB;16B", "RGBA;16B"):
-        return np.asarray(image).astype(np.uint16) << 8 | _unpacked(data, layout[:-1] + "L")
+        return np.stack([image, _unpacked(data, layout[:-1] + "L")], -1).view(">u2")[..., 0].astype(np.uint16)
     if image.mode in ("P", "1"):
         image = image.convert("L" if image.mode == "1" else "RGBA" if "transparency" in image.info else "RGB")
     return np.atleast_3d(np.asarray(image))
