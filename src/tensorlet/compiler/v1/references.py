@@ -19,8 +19,8 @@ def _gives_reference(op: Op | None) -> bool:
     return op is not None and any(arg.is_ref for arg in op.signature.outputs)
 
 
-def _takes_reference(node: Node) -> list[bool]:
-    return [arg.is_ref for arg in registry.lookup(node.op).signature.inputs for _ in range(arg.count(node.attrs))]
+def _takes_handle(node: Node) -> list[bool]:
+    return [dtype is dtypes.resource for dtype in registry.lookup(node.op).signature.input_dtypes(node.attrs)]
 
 
 def _shares_buffer(node: Node) -> bool:
@@ -32,6 +32,7 @@ def make_reads_explicit(function: Function) -> Function:
         return function
     builder = Builder(function)
     references, updated, resized = _survey(function)
+    updated_in_place = updated - resized
     nodes: list[Node] = []
 
     def value(edge: Edge, consumer: Node, controls: tuple[str, ...]) -> Edge:
@@ -41,16 +42,15 @@ def make_reads_explicit(function: Function) -> Function:
         return nodes[-1].name, 0
 
     for node in function.body.nodes:
-        takes = _takes_reference(node)
         if node.op.startswith("Ref") and node.op[3:] in FORWARDING:
             node = derive(node, node.op[3:], node.inputs, node.controls, **{**node.attrs, "T": dtypes.resource})
         elif node.name in resized and "shape" in node.attrs:
             node = dataclasses.replace(node, attrs={**node.attrs, "shape": None})
-        elif _shares_buffer(node) and (held := references.get(node.inputs[0])):
-            if held[0] in updated and held[0] not in resized:
-                references.update({(node.name, index): held for index in (0, 1)})
-                node, takes[0] = dataclasses.replace(node, attrs={**node.attrs, "T": dtypes.resource}), True
+        elif _shares_buffer(node) and (held := references.get(node.inputs[0])) and held[0] in updated_in_place:
+            references.update({(node.name, index): held for index in (0, 1)})
+            node = dataclasses.replace(node, attrs={**node.attrs, "T": dtypes.resource})
         if any(edge in references for edge in node.inputs):
+            takes = _takes_handle(node)
             controls = () if node.op == "Merge" else node.controls
             inputs = [e if keep else value(e, node, controls) for e, keep in zip(node.inputs, takes, strict=True)]
             node = dataclasses.replace(node, inputs=tuple(inputs))
@@ -67,7 +67,7 @@ def _survey(function: Function) -> tuple[dict[Edge, tuple[str, DType]], set[str]
     resized: set[str] = set()
     for node in function.body.nodes:
         op = registry.lookup(node.op)
-        taken = [edge for edge, is_ref in zip(node.inputs, _takes_reference(node), strict=True) if is_ref]
+        taken = [edge for edge, is_ref in zip(node.inputs, _takes_handle(node), strict=True) if is_ref]
         variables = [references[edge][0] for edge in taken if edge in references]
         if op.tags & Tag.EFFECT:
             updated.update(variables)

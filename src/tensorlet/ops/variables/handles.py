@@ -22,6 +22,13 @@ def check_dtype(var: Var, value: Array) -> None:
         raise errors.InvalidArgumentError(f"variable {var.name!r} holds {var.dtype}, not {value.dtype}")
 
 
+def check_rows(value: Array, indices: Array) -> None:
+    if value.ndim == 0:
+        raise errors.InvalidArgumentError("a scalar variable has no rows to update")
+    if (outside := (indices < 0) | (indices >= len(value))).any():
+        raise errors.InvalidArgumentError(f"index {indices[outside][0]} is not in [0, {len(value)})")
+
+
 def update(handle: Array, operand: Array, change: Callable[[Array], Array]) -> Array:
     """Replaces the value with `change(value)` in one atomic step. Returns the handle, for ops that give a reference."""
     var = variable(handle)

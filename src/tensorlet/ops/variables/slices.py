@@ -11,7 +11,7 @@ from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.gradients import Call, IndexedSlices, shape_of
 from tensorlet.core.registry import Rule, Tag, composite, gradient, op
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.variables.handles import same_handle, update
+from tensorlet.ops.variables.handles import check_rows, same_handle, update
 
 
 @composite(
@@ -81,12 +81,9 @@ def _check_updates(updates: Array, expected: tuple[int, ...]) -> None:
 
 def _scatter_rows(combine: np.ufunc | None, handle: Array, indices: Array, updates: Array) -> Array:
     def change(value: Array) -> Array:
-        if value.ndim == 0:
-            raise errors.InvalidArgumentError("a scalar variable has no rows to update")
+        check_rows(value, indices)
         if updates.ndim:
             _check_updates(updates, indices.shape + value.shape[1:])
-        if (outside := (indices < 0) | (indices >= len(value))).any():
-            raise errors.InvalidArgumentError(f"index {indices[outside][0]} is not in [0, {len(value)})")
         rows = updates.reshape(indices.size, *value.shape[1:]) if updates.ndim else updates
         return _scattered(combine, value, indices.reshape(-1), rows)
 
