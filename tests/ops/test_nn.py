@@ -6,14 +6,18 @@ import tensorflow as tf
 from tensorflow.python.eager.context import context
 from tensorflow.python.eager.execute import execute
 
-from tensorlet.core import errors, registry
-from tensorlet.core.apply import apply, bind, convert, raw, using
+from tensorlet.core import errors, registry, signature
+from tensorlet.core.apply import apply, bind, convert, emit, raw, using
+from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call
 from tensorlet.core.kernels import HostMode, interpreting_environment
+from tensorlet.core.replay import replay
+from tensorlet.core.tracing import trace
 from tensorlet.ops.nn import convolution_kernels
 from tensorlet.ops.nn.windows import windows_of
 from tests.ops.samples import Draw
 from tests.ops.samples.windows import CONVOLUTIONS, convolution, operands, pool
+from tests.ops.test_kernels import accepted
 from tests.support import oracle
 
 
@@ -79,6 +83,52 @@ def test_pools_give_the_same_with_the_channels_first(name):
         inputs, attrs = pool(Draw(name, seed), ties=True)
         for result in each_way(name, *map(channels_first, inputs), **channels_first_attrs(attrs)):
             assert_close(result, channels_first(apply(name, *inputs, **attrs).numpy()))
+
+
+def traced(build, inputs, blur):
+    """Runs `build` as a graph that knows only `blur(shape)` of its float inputs."""
+    floats = [x for x in inputs if x.dtype.is_floating]
+
+    def body(*params):
+        rest = iter(params)
+        return build([next(rest) if x.dtype.is_floating else convert(x.numpy()) for x in inputs])
+
+    return replay(trace(body, [Fact(x.dtype, blur(x.shape)) for x in floats])[0], floats)
+
+
+@pytest.mark.parametrize(
+    "name", ["Einsum", "Conv2DBackpropFilter", "DepthwiseConv2dNativeBackpropFilter", "MaxPoolGrad", "AvgPoolGrad"]
+)
+def test_decompositions_need_no_batch_size(name):
+    op = registry.lookup(name)
+    for _, inputs, attrs, outputs in (sample for seed in range(4) for sample in accepted(name, seed)):
+
+        def build(tensors, attrs=attrs):
+            result = op.call(op.decomposition, tensors, attrs)
+            if result is NotImplemented and name == "Einsum":  # A diagonal.
+                return emit(op, tensors, attrs)
+            return signature.flatten(op.signature.outputs, result)
+
+        assert_close(traced(build, inputs, lambda shape: shape and (None, *shape[1:]))[0], outputs[0])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Einsum", "BatchMatMulV2", "Conv2D", "AvgPool", "BiasAdd", "FusedBatchNormV3", "LSTMBlockCell", "GRUBlockCell"],
+)
+@pytest.mark.parametrize("blur", [lambda shape: None, lambda shape: (None,) * len(shape)], ids=["no rank", "no sizes"])
+def test_gradients_need_no_static_shapes(name, blur):
+    op = registry.lookup(name)
+    for _, inputs, attrs, _ in (sample for seed in range(3) for sample in accepted(name, seed)):
+
+        def build(tensors, attrs=attrs):
+            outputs = emit(op, tensors, attrs)
+            grads = op.gradient.rule(Call(op, tensors, attrs, outputs, [True] * len(tensors)), *outputs)
+            return [grad for grad in oracle.flat(grads) if grad is not None]
+
+        if inputs[0].dtype.is_floating:
+            for got, expected in zip(traced(build, inputs, blur), build(inputs), strict=True):
+                assert_close(got, expected)
 
 
 def test_windows_tell_what_they_can_of_unknown_sizes():

@@ -21,6 +21,8 @@ def multiply(x: Array, y: Array) -> Array:
     """`x @ y` for stacks of matrices, in as few BLAS calls as possible."""
     if x.shape[-1] != y.shape[-2]:
         raise errors.InvalidArgumentError(f"cannot multiply matrices of shapes {list(x.shape)} and {list(y.shape)}")
+    if x.ndim == y.ndim == 2 and x.itemsize > 2 and len(x) * y.shape[1] <= max(x.size, y.size):
+        return x @ y  # No larger than a factor, so within the limits.
     if y.ndim > 2:
         limits.check_tensor((*np.broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1]), x.itemsize)
         return narrow(widen(x) @ widen(y), x)

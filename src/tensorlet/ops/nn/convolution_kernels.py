@@ -51,6 +51,11 @@ def forward(x: Array, weights: Array, windows: Windows) -> Array:
         return np.zeros(shape, x.dtype)
     patches, result = windows.patches(np.ascontiguousarray(x)), np.empty(shape, x.dtype)
     if _is_depthwise(weights.shape, x.shape[-1]):
+        if windows.strides[1] == 1:
+            # A whole row of pixels is then adjacent in memory, which makes einsum's inner loop long.
+            rows = np.moveaxis(patches, 2, 4).reshape(*shape[:2], *windows.kernel, -1)
+            np.einsum("nhijr,ijr->nhr", rows, np.tile(weights[:, :, 0], shape[2]), out=result.reshape(*shape[:2], -1))
+            return result
         return np.einsum("nhwijc,ijc->nhwc", patches, weights[:, :, 0], out=result)
     groups, taps = x.shape[-1] // weights.shape[-2], math.prod(windows.kernel)
     matrices = _by_group(weights, groups)
