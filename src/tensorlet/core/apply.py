@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-from tensorlet.core import dtypes, errors, registry, signature
+from tensorlet.core import device_names, dtypes, errors, registry, signature
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Op
@@ -15,6 +15,9 @@ from tensorlet.core.tensor import HostTensor, Operand, Tensor, to_array
 
 class Mode:
     """What applying an op means at present."""
+
+    is_eager = False
+    """Whether it runs ops on devices. Any other mode starts outside every device scope."""
 
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         """Gets flat, checked inputs and complete attributes. `origin` is the node that is being replayed, if any."""
@@ -34,6 +37,8 @@ class Recorder(Protocol):
 class _State(threading.local):
     mode: Mode | None = None
     recorders: tuple[Recorder, ...] = ()
+    device = ""
+    """The device that the enclosing scopes ask for, perhaps in part."""
 
 
 state = _State()
@@ -52,12 +57,25 @@ def current_mode() -> Mode:
 @contextlib.contextmanager
 def using(mode: Mode | None, recorders: tuple[Recorder, ...] = ()) -> Iterator[None]:
     """Enters a mode. The recorders outside do not see what happens in it."""
-    outer = state.mode, state.recorders
+    outer = state.mode, state.recorders, state.device
+    if mode is not None and mode is not state.mode and not mode.is_eager:
+        state.device = ""
     state.mode, state.recorders = mode, recorders
     try:
         yield
     finally:
-        state.mode, state.recorders = outer
+        state.mode, state.recorders, state.device = outer
+
+
+@contextlib.contextmanager
+def device(device_name: str | None) -> Iterator[None]:
+    """Asks for a device for the ops inside. A partial name adds to the enclosing scopes, and None clears them."""
+    outer = state.device
+    state.device = "" if device_name is None else device_names.merge(outer, device_name)
+    try:
+        yield
+    finally:
+        state.device = outer
 
 
 def emit(op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None = None) -> list[Tensor]:

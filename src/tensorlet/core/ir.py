@@ -111,6 +111,11 @@ class Function:
         return frozenset(node.op for function in self.reachable() for node in function.body.nodes)
 
     @functools.cached_property
+    def devices(self) -> frozenset[str]:
+        """The devices that nodes ask for, in it and in all that it may call."""
+        return frozenset(node.device for function in self.reachable() for node in function.body.nodes) - {""}
+
+    @functools.cached_property
     def tags(self) -> Tag:
         """The state that a call may touch."""
         tags = Tag.NONE

@@ -1,10 +1,11 @@
 """Replaying a function through `apply`. Depending on the mode, that runs it, inlines it or differentiates it."""
 
+import contextlib
 import threading
 from collections.abc import Sequence
 
 from tensorlet.core import errors, limits, registry
-from tensorlet.core.apply import emit
+from tensorlet.core.apply import device, emit
 from tensorlet.core.ir import Function
 from tensorlet.core.tensor import Tensor
 
@@ -23,6 +24,7 @@ class _Depth(threading.local):
 
 
 nested_call = _Depth()
+_ANYWHERE = contextlib.nullcontext()
 
 
 def check_arguments(function: Function, inputs: Sequence[Tensor]) -> None:
@@ -44,5 +46,6 @@ def replay(function: Function, inputs: Sequence[Tensor]) -> list[Tensor]:
     with nested_call:
         for node in function.body.nodes:
             arguments = [values[name][index] for name, index in node.inputs]
-            values[node.name] = emit(registry.lookup(node.op), arguments, node.attrs, node.origin or node)
+            with device(node.device) if node.device else _ANYWHERE:
+                values[node.name] = emit(registry.lookup(node.op), arguments, node.attrs, node.origin or node)
     return [values[name][index] for name, index in function.body.results]

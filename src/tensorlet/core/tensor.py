@@ -64,9 +64,11 @@ class Operand:
 class Tensor(Operand):
     """An immutable array with a dtype. In its shape, None stands for what is not known yet."""
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "_mirrors")
 
     dtype: DType
+    _mirrors: dict[Any, "Tensor"]
+    """Its copies on other devices. Unset until there is one."""
 
     @property
     def shape(self) -> Shape:

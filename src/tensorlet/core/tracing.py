@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorlet.core import dtypes, errors, ir
-from tensorlet.core.apply import Mode, convert, using
+from tensorlet.core.apply import Mode, convert, state, using
 from tensorlet.core.dtypes import Array
 from tensorlet.core.facts import Fact
 from tensorlet.core.inference import infer_with_values
@@ -71,9 +71,15 @@ class Trace(Mode):
         """Whether an outside tensor is embedded. Handles are not, so that the function can be saved or sent."""
         return isinstance(tensor, HostTensor) and tensor.dtype not in (dtypes.resource, dtypes.variant)
 
+    def embed(self, fact: Fact) -> Traced:
+        """A Const node for a known value. It asks for no device, since it may be used under several."""
+        constant = self.record("Const", [], {"value": fact.value, "dtype": fact.dtype}, [fact], None)[0]
+        self.nodes[-1].device = ""
+        return constant
+
     def _import(self, tensor: Tensor) -> Traced:
         if self.is_constant(tensor):
-            return self.record("Const", [], {"value": tensor._host(), "dtype": tensor.dtype}, [tensor._fact], None)[0]
+            return self.embed(tensor._fact)
         param = Param(f"captured_{len(self.captures)}", tensor._fact.without_value())
         self.captures.append(tensor)
         self._captured_params.append(param)
@@ -89,6 +95,7 @@ class Trace(Mode):
     ) -> list[Traced]:
         name = f"{op.lstrip('_')}_{len(self.nodes)}"
         node = Node(name, op, tuple(t.edge for t in inputs), attrs, scope=self.name, origin=origin, facts=facts)
+        node.device = state.device
         self.nodes.append(node)
         return [Traced(self, (name, index), fact, node) for index, fact in enumerate(facts)]
 

@@ -1,0 +1,41 @@
+"""Making tensors from Python and NumPy values."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core import dtypes, errors, limits
+from tensorlet.core.apply import convert, current_mode
+from tensorlet.core.tensor import Operand, Tensor, to_array
+
+
+def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Tensor:
+    """A tensor for a tensor, a variable, an array, a list or a scalar. `dtype_hint` is used if the value fits it."""
+    if dtype is None and dtype_hint is not None:
+        try:
+            return convert(value, dtypes.as_dtype(dtype_hint))
+        except errors.InvalidArgumentError:
+            return convert(value)
+    wanted = None if dtype is None else dtypes.as_dtype(dtype)
+    tensor = convert(value, wanted)
+    if wanted not in (None, tensor.dtype):
+        raise errors.InvalidArgumentError(f"expected a tensor of {wanted}, got {tensor.dtype}; tl.cast converts it")
+    return tensor
+
+
+def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = None) -> Tensor:
+    """A tensor with a copy of the value. With `shape`, a single value is repeated and any other is reshaped."""
+    if shape is None:
+        return convert_to_tensor(value, dtype)
+    array, found = to_array(
+        convert(value).numpy() if isinstance(value, Operand) else value,
+        None if dtype is None else dtypes.as_dtype(dtype),
+    )
+    sizes = tuple(map(int, shape))
+    if min(sizes, default=0) < 0 or array.size not in (1, math.prod(sizes)):
+        raise errors.InvalidArgumentError(f"{array.size} values cannot fill the shape {list(sizes)}")
+    limits.check_tensor(sizes, found.size)
+    filled = np.broadcast_to(array.reshape(()), sizes).copy() if array.size == 1 else array.reshape(sizes)
+    return current_mode().constant(filled, found)

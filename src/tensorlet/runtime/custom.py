@@ -1,0 +1,138 @@
+"""Custom devices: user code that receives the ops placed on it."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tensorlet.core import apply, errors
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Node
+from tensorlet.core.registry import Op
+from tensorlet.core.shapes import Shape
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.runtime.devices import Device, DeviceTensor
+from tensorlet.runtime.operation import EagerOp
+
+
+class CustomDevice:
+    """Subclass it and pass an instance to `Context.register_device`.
+
+    The hooks run in the caller's thread, outside its device scopes and unseen by its tapes, and may run ops themselves.
+    """
+
+    _adapter: "CustomAdapter"
+
+    @property
+    def name(self) -> str:
+        """The full name that it was registered under."""
+        return self._adapter.name
+
+    def wrap(self, payload: Any, dtype: DType) -> Tensor:
+        """A tensor on this device that holds any Python object."""
+        return CustomTensor(self._adapter, dtype, payload)
+
+    def holds(self, tensor: Any) -> bool:
+        return isinstance(tensor, CustomTensor) and tensor._home is self._adapter
+
+    def unwrap(self, tensor: Tensor) -> Any:
+        """The object that one of this device's tensors holds."""
+        if not (isinstance(tensor, CustomTensor) and self.holds(tensor)):
+            raise errors.InvalidArgumentError(f"expected a tensor on {self.name}, got one on {tensor.device}")
+        return tensor.payload
+
+    def execute(self, op: EagerOp) -> Sequence[Tensor]:
+        """Runs an op and gives its flat outputs. The inputs come as they are, from whatever device."""
+        raise errors.UnimplementedError(f"{self.name} cannot run ops")
+
+    def copy_in(self, tensor: Tensor) -> Tensor:
+        raise errors.UnimplementedError(f"tensors cannot be copied to {self.name}")
+
+    def copy_out(self, tensor: Tensor) -> Tensor:
+        """The same value on some other device."""
+        raise errors.UnimplementedError(f"tensors cannot be copied from {self.name}")
+
+    def constant(self, tensor: Tensor) -> Tensor:
+        """Takes a Python value that is used in this device's scope, given as a host tensor."""
+        return self.copy_in(tensor)
+
+    def pack(self, tensors: Sequence[Tensor]) -> Tensor:
+        raise errors.UnimplementedError(f"{self.name} cannot pack tensors")
+
+    def shape_of(self, tensor: Tensor) -> Shape:
+        return self.copy_out(tensor).shape
+
+    def summarize(self, tensor: Tensor) -> str:
+        """The value as `repr` shows it."""
+        return repr(self.unwrap(tensor))
+
+    def delete(self) -> None:
+        """Called once: when the context closes, or when the registration fails."""
+
+
+class CustomTensor(DeviceTensor):
+    __slots__ = ("element", "payload")
+    _home: "CustomAdapter"
+
+    def __init__(self, home: "CustomAdapter", dtype: DType, payload: Any) -> None:
+        super().__init__(home, dtype)
+        self.payload = payload
+        self.element: Fact | None = None
+        """For the handle of a variable, what it holds."""
+
+    @property
+    def _fact(self) -> Fact:
+        with self._home.hooks() as hooks:
+            return Fact(self.dtype, hooks.shape_of(self), element=self.element)
+
+    def __repr__(self) -> str:
+        with self._home.hooks() as hooks:
+            return f"Tensor({hooks.summarize(self)}, dtype={self.dtype}, device={self.device!r})"
+
+
+class CustomAdapter(Device):
+    """A custom device as its context sees it."""
+
+    def __init__(self, name: str, hooks: CustomDevice, context: apply.Mode) -> None:
+        self.name = name
+        self._hooks = hooks
+        self._context = context
+        self._is_closed = False
+
+    @contextlib.contextmanager
+    def hooks(self) -> Iterator[CustomDevice]:
+        if self._is_closed:
+            raise errors.FailedPreconditionError(f"{self.name} is closed")
+        with apply.using(self._context), apply.device(None):
+            yield self._hooks
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        described = EagerOp(op.name, tuple(inputs), attrs, self.name if apply.state.device else "")
+        with self.hooks() as hooks:
+            outputs = list(hooks.execute(described))
+        expected = op.signature.output_dtypes(attrs)
+        if [tensor.dtype for tensor in outputs] != expected:
+            raise errors.InternalError(f"{self.name} must give outputs of {expected} for {op.name}")
+        if op.name == "VarHandleOp" and isinstance(outputs[0], CustomTensor):
+            outputs[0].element = Fact(attrs["dtype"], attrs["shape"])
+        return outputs
+
+    def copy_in(self, tensor: Tensor) -> Tensor:
+        with self.hooks() as hooks:
+            return hooks.copy_in(tensor)
+
+    def take_out(self, tensor: Tensor) -> Tensor:
+        with self.hooks() as hooks:
+            return hooks.copy_out(tensor)
+
+    def copy_out(self, tensor: Tensor) -> HostTensor:
+        return HostTensor(self.take_out(tensor)._host(), tensor.dtype)
+
+    def constant(self, value: Array, dtype: DType) -> Tensor:
+        with self.hooks() as hooks:
+            return hooks.constant(HostTensor(value, dtype))
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._hooks.delete()

@@ -1,0 +1,138 @@
+"""What a context needs of a device, and the CPU."""
+
+import contextvars
+from collections.abc import Callable, Hashable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from tensorlet.compiler import Options, compiling_environment
+from tensorlet.core import ir, kernels
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.environment import FilePolicy
+from tensorlet.core.ir import Node
+from tensorlet.core.registry import Op, Tag
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import HostTensor, Tensor
+
+_MOST_BOUND_KERNELS = 4096
+
+# Running in a copy of this is several times quicker than entering `np.errstate`.
+_QUIET = contextvars.Context()
+_QUIET.run(np.seterr, all="ignore")
+
+
+class Pipeline(Protocol):
+    """A run of ops that an async executor sends to one device without waiting for each."""
+
+    def add(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        """As `Device.execute`, but the op need not have run. Its outputs may be inputs of the next ones."""
+
+    def finish(self) -> tuple[int, Exception] | None:
+        """Waits for the ops. If one failed, gives its position and its error; those behind it must not have run."""
+
+
+class Device:
+    """A place where tensors live and ops run. `Context.devices` takes and drops them at any time."""
+
+    name: str
+    """The full name."""
+    pins_resources = True
+    """Whether an op on one of its resources must run here. Not so for a packed handle, whose parts are elsewhere."""
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        """Runs an op to its end. The inputs are on this device, and none is pending."""
+        raise NotImplementedError
+
+    def copy_in(self, tensor: HostTensor) -> Tensor:
+        raise NotImplementedError
+
+    def copy_out(self, tensor: Tensor) -> HostTensor:
+        raise NotImplementedError
+
+    def copy_to(self, tensor: Tensor, target: "Device") -> Tensor:
+        """Copies one of its tensors to another device. Override it where there is a way that avoids the host."""
+        return target.copy_in(self.copy_out(tensor))
+
+    def constant(self, value: Array, dtype: DType) -> Tensor:
+        """The tensor for a Python value in this device's scope."""
+        return self.copy_in(HostTensor(value, dtype))
+
+    def pipeline(self) -> Pipeline | None:
+        """A new pipeline, if this device gains from one."""
+        return None
+
+    def close(self) -> None:
+        """Called once, when the device leaves its context."""
+
+    def __repr__(self) -> str:
+        return f"<device {self.name}>"
+
+
+class DeviceTensor(Tensor):
+    """A tensor whose value is not in host memory. A subclass gives `_fact`."""
+
+    __slots__ = ("_home", "dtype")
+
+    def __init__(self, home: Device, dtype: DType) -> None:
+        self._home = home
+        self.dtype = dtype
+
+    @property
+    def device(self) -> str:
+        return self._home.name
+
+    def _host(self) -> Array:
+        return self._home.copy_out(self)._host()
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self._fact} on {self.device}>"
+
+
+class CpuDevice(Device):
+    """Runs single ops with their NumPy kernels, and functions through the compiler."""
+
+    def __init__(self, name: str, options: Options | None = None, files: FilePolicy | None = None) -> None:
+        self.name = name
+        self.env = compiling_environment(options, files=files or FilePolicy(allow_all=True), device=name)
+        self._kernels: dict[Hashable, Callable[..., list[Tensor]]] = {}
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        try:
+            return self._kernel(op, attrs, origin)(*[tensor._host() for tensor in inputs])
+        except kernels.KERNEL_ERRORS as error:
+            raise kernels.explain(error, op, origin) from None
+
+    def _kernel(self, op: Op, attrs: Attrs, origin: Node | None) -> Callable[..., list[Tensor]]:
+        if op.function_attrs or "value" in attrs or (origin is not None and op.stateful):
+            return self._bind(op, attrs, origin)  # Remembering these would keep functions and weights alive.
+        key = op, ir.attrs_key(attrs)
+        kernel = self._kernels.get(key)
+        if kernel is None:
+            if len(self._kernels) >= _MOST_BOUND_KERNELS:
+                self._kernels.clear()
+            kernel = self._kernels[key] = self._bind(op, attrs, None)
+        return kernel
+
+    def _bind(self, op: Op, attrs: Attrs, origin: Node | None) -> Callable[..., list[Tensor]]:
+        kernel, dtypes = kernels.bind_kernel(op, attrs, self.env, origin), op.signature.output_dtypes(attrs)
+        kernel = quiet(op, kernel)
+        return lambda *arrays: [
+            HostTensor(value, dtype, self.name) for value, dtype in zip(kernel(*arrays), dtypes, strict=True)
+        ]
+
+    def copy_in(self, tensor: HostTensor) -> Tensor:
+        return HostTensor(tensor._value, tensor.dtype, self.name)  # Values never change, so CPUs can share them.
+
+    def copy_out(self, tensor: Tensor) -> HostTensor:
+        return tensor if isinstance(tensor, HostTensor) else HostTensor(tensor._host(), tensor.dtype)
+
+    def clear_caches(self) -> None:
+        self._kernels.clear()
+
+
+def quiet(op: Op, kernel: Callable[..., list[Array]]) -> Callable[..., list[Array]]:
+    """The kernel, without NumPy's warnings about overflow and the like."""
+    if op.tags & Tag.POINTWISE:  # It looks at no deadline, so it can leave the caller's context variables behind.
+        return lambda *arrays: _QUIET.copy().run(kernel, *arrays)
+    return np.errstate(all="ignore")(kernel)

@@ -1,0 +1,108 @@
+"""A context's devices, and which of them an op runs on."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from tensorlet.core import device_names, dtypes, errors
+from tensorlet.core.device_names import DeviceName
+from tensorlet.core.tensor import Tensor
+from tensorlet.runtime.custom import CustomAdapter, CustomTensor
+from tensorlet.runtime.devices import CpuDevice, Device, DeviceTensor
+
+DISCOVERERS: dict[str, Callable[["DeviceSet"], None]] = {}
+"""By device type: adds the local devices of that type. It is called when one is first asked for."""
+
+
+class DeviceSet:
+    def __init__(self, cpus: Sequence[CpuDevice], *, soft_placement: bool) -> None:
+        self.cpus = tuple(cpus)
+        self.host = cpus[0]
+        """Where an op runs unless something says otherwise."""
+        self.soft_placement = soft_placement
+        self._lock = threading.RLock()
+        self._by_name: dict[str, Device] = {cpu.name: cpu for cpu in cpus}
+        self._cpus_by_any_name = {cpu.name: cpu for cpu in cpus}
+        self._found: dict[str, Device] = {}
+        self._discovered: set[str] = set()
+
+    def __iter__(self) -> Iterator[Device]:
+        with self._lock:
+            return iter(list(self._by_name.values()))
+
+    @property
+    def task(self) -> DeviceName:
+        """The job, replica and task of the local devices."""
+        return device_names.parse(self.host.name).task_only
+
+    def add(self, device: Device) -> None:
+        with self._lock:
+            if self._by_name.setdefault(device.name, device) is not device:
+                raise errors.AlreadyExistsError(f"there is already a device {device.name}")
+            self._found = {}
+
+    def remove(self, device: Device) -> None:
+        """Drops and closes a device. Its tensors still point to it, so it decides what using them gives."""
+        with self._lock:
+            if self._by_name.get(device.name) is not device:
+                return
+            del self._by_name[device.name]
+            self._found = {}
+        device.close()
+
+    def rename_task(self, task: DeviceName) -> None:
+        """Moves the local physical devices to another job and task. Their tensors and variables stay usable."""
+        with self._lock:
+            old = self.task
+            for device in self:
+                name = device_names.parse(device.name)
+                if name.task_only == old and not isinstance(device, CustomAdapter):
+                    device.name = str(task._replace(type=name.type, number=name.number))
+            for cpu in self.cpus:
+                cpu.env.device = cpu.name
+                self._cpus_by_any_name[cpu.name] = cpu
+            self._by_name = {device.name: device for device in self}
+            self._found = {}
+
+    def holder(self, tensor: Tensor) -> Device:
+        if isinstance(tensor, DeviceTensor):
+            return tensor._home
+        return self._cpus_by_any_name.get(tensor.device, self.host)
+
+    def find(self, name: str, *, soft: bool = False) -> Device:
+        """The device that a full or partial name selects. Softly, any device of a matching task will do."""
+        device = self._found.get(name)
+        if device is None:
+            wanted = device_names.parse(name)
+            with self._lock:
+                if (device := self._match(wanted)) is not None:
+                    self._found[name] = device
+                elif soft:
+                    device = self._match(wanted.task_only)
+        if device is None:
+            known = errors.choices((device.name for device in self), most=100)
+            raise errors.InvalidArgumentError(f"there is no device {name!r}; the devices are {known}")
+        return device
+
+    def _match(self, wanted: DeviceName) -> Device | None:
+        if wanted.type in DISCOVERERS and wanted.type not in self._discovered:
+            DISCOVERERS[wanted.type](self)
+            self._discovered.add(wanted.type)
+        named = [(device_names.parse(device.name), device) for device in self]
+        matching = [(name, d) for name, d in named if wanted.matches(name) and (wanted.type or name.type == "CPU")]
+        local = [device for name, device in matching if name.task_only == self.task]
+        return local[0] if local else matching[0][1] if matching else None
+
+    def place(self, requested: str, inputs: Sequence[Tensor]) -> Device:
+        """A custom device comes first, then the home of a resource, then the request, then the host."""
+        custom = {tensor._home: None for tensor in inputs if isinstance(tensor, CustomTensor)}
+        if len(custom) > 1:
+            names = " and ".join(device.name for device in custom)
+            raise errors.InvalidArgumentError(f"one op cannot take inputs from the custom devices {names}")
+        chosen = self.find(requested, soft=self.soft_placement) if requested else next(iter(custom), self.host)
+        if not isinstance(chosen, CustomAdapter):
+            for tensor in inputs:
+                if tensor.dtype is dtypes.resource and not isinstance(tensor, CustomTensor):
+                    holder = self.holder(tensor)
+                    if holder.pins_resources:
+                        return holder
+        return chosen

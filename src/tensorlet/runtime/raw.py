@@ -1,0 +1,90 @@
+"""Python functions for ops, as `tl.raw_ops` offers them."""
+
+import collections
+import inspect
+import keyword
+from collections.abc import Callable
+from typing import Any
+
+from tensorlet.core import dtypes, errors
+from tensorlet.core.apply import apply, convert
+from tensorlet.core.registry import Op
+from tensorlet.core.signature import REQUIRED, Arg, Attr
+from tensorlet.core.tensor import Tensor, to_array
+
+
+def python_name(name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) else name
+
+
+def given_attrs(op: Op) -> list[Attr]:
+    """The attributes that the inputs do not settle, with the required ones first."""
+    inferred = {name for arg in op.signature.inputs for name in (arg.type_attr, arg.count_attr, arg.types_attr)}
+    attrs = [attr for attr in op.signature.attrs.values() if attr.name not in inferred]
+    return sorted(attrs, key=lambda attr: attr.default is not REQUIRED)
+
+
+def python_signature(op: Op) -> inspect.Signature:
+    make = inspect.Parameter
+    parameters = [make(python_name(arg.name), make.POSITIONAL_OR_KEYWORD) for arg in op.signature.inputs]
+    for attr in given_attrs(op):
+        default = make.empty if attr.default is REQUIRED else attr.default
+        parameters.append(make(python_name(attr.name), make.KEYWORD_ONLY, default=default))
+    if all(parameter.name != "name" for parameter in parameters):
+        parameters.append(make("name", make.KEYWORD_ONLY, default=None))
+    return inspect.Signature(parameters)
+
+
+def summary(op: Op) -> str:
+    def show(args: tuple[Arg, ...]) -> str:
+        kinds = [arg.types_attr or arg.type_attr or arg.dtype for arg in args]
+        return ", ".join(f"{a.name}: {f'list of {k}' if a.is_list else k}" for a, k in zip(args, kinds, strict=True))
+
+    return f"{op.name}({show(op.signature.inputs)}) -> ({show(op.signature.outputs)})"
+
+
+def make_function(op: Op) -> Callable[..., Any]:
+    names = [*(arg.name for arg in op.signature.inputs), *op.signature.attrs]
+    renamed = {python_name(name): name for name in names if keyword.iskeyword(name)}
+    outputs = [python_name(arg.name) for arg in op.signature.outputs]
+    result_type = collections.namedtuple(op.name.lstrip("_"), outputs, rename=True) if len(outputs) > 1 else None  # type: ignore[misc]
+    special = [attr for attr in op.signature.attrs.values() if attr.kind in ("func", "tensor")]
+
+    def function(*inputs: Any, **keywords: Any) -> Any:
+        if keywords:
+            keywords = {
+                renamed.get(key, key): value
+                for key, value in keywords.items()
+                if (key != "name" or key in names) and (value is not None or _takes_none(op, key))
+            }
+            for attr in special:
+                if attr.name in keywords:
+                    keywords[attr.name] = _attr_value(attr, keywords[attr.name], keywords.get("dtype"))
+        result = apply(op.name, *inputs, **keywords)
+        return result if result_type is None else result_type(*result)
+
+    function.__name__ = function.__qualname__ = op.name
+    function.__module__ = "tensorlet.raw_ops"
+    function.__doc__ = summary(op)
+    function.__signature__ = python_signature(op)  # type: ignore[attr-defined]
+    return function
+
+
+def _takes_none(op: Op, key: str) -> bool:
+    """For a required shape None means unknown. For any other attribute it asks for the default."""
+    attr = op.signature.attrs.get(key)
+    return attr is None or (attr.kind == "shape" and attr.default is REQUIRED)
+
+
+def _attr_value(attr: Attr, value: Any, dtype: Any) -> Any:
+    if attr.kind == "tensor":
+        wanted = None if dtype is None else dtypes.as_dtype(dtype)
+        return convert(value)._host() if isinstance(value, Tensor) else to_array(value, wanted)[0]
+    try:
+        return [_function_of(item) for item in value] if attr.is_list else _function_of(value)
+    except TypeError:
+        raise errors.InvalidArgumentError(f"attribute {attr.name!r} must be a list of functions") from None
+
+
+def _function_of(value: Any) -> Any:
+    return getattr(value, "_function", value)

@@ -1,0 +1,136 @@
+"""Variables: a handle, with reads and writes that are ordinary ops."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core.apply import apply, convert, current_mode, state, using
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.resources import ANONYMOUS
+from tensorlet.core.shapes import Shape
+from tensorlet.core.tensor import Operand, Tensor
+from tensorlet.runtime.constants import convert_to_tensor
+from tensorlet.runtime.context import current_context
+from tensorlet.runtime.python_trace import PythonTrace, concrete_value
+
+_SHAPE_OF_VALUE: Any = object()
+
+
+class Variable(Operand):
+    """A tensor that can be assigned. It lives on the device of the scope that it is made in.
+
+    `initial_value` may be a callable. `shape` can leave sizes, or with None the rank, open for later assignments.
+    """
+
+    def __init__(
+        self,
+        initial_value: Any,
+        trainable: bool | None = None,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        shape: Iterable[int | None] | None = _SHAPE_OF_VALUE,
+    ) -> None:
+        mode = current_mode()
+        if isinstance(mode, PythonTrace):
+            mode.note_new_variable()
+        if not callable(initial_value):
+            initial_value = concrete_value(convert_to_tensor(initial_value, dtype))
+        with using(current_context()):
+            value = convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+            sizes = shapes.as_shape(value.shape if shape is _SHAPE_OF_VALUE else shape)
+            name = name or "Variable"
+            handle = apply("VarHandleOp", shared_name=ANONYMOUS, debug_name=name, dtype=value.dtype, shape=sizes)
+            self._adopt(handle, value.dtype, sizes, name, trainable is None or trainable)
+            self.assign(value)
+
+    @classmethod
+    def _from_handle(cls, handle: Tensor, dtype: DType, shape: Shape, name: str, trainable: bool) -> "Variable":
+        """A variable for storage that already exists. `name` is without the ":0"."""
+        variable = cls.__new__(cls)
+        variable._adopt(handle, dtype, shape, name, trainable)
+        return variable
+
+    def _adopt(self, handle: Tensor, dtype: DType, shape: Shape, name: str, trainable: bool) -> None:
+        self.handle = handle
+        self.dtype = dtype
+        self.shape = shape
+        self.name = f"{name}:0"
+        self.trainable = trainable
+
+    @property
+    def device(self) -> str:
+        return self.handle.device
+
+    @property
+    def ndim(self) -> int | None:
+        return None if self.shape is None else len(self.shape)
+
+    def read_value(self) -> Tensor:
+        """The present value, which later assignments do not change."""
+        return apply("ReadVariableOp", self._use(), dtype=self.dtype)  # type: ignore[no-any-return]
+
+    value = read_value
+
+    def sparse_read(self, indices: Any) -> Tensor:
+        """Some rows. Their gradient stays sparse."""
+        return apply("ResourceGather", self._use(), indices, dtype=self.dtype)  # type: ignore[no-any-return]
+
+    def numpy(self) -> Any:
+        return self.read_value().numpy()
+
+    def assign(self, value: Any) -> "Variable":
+        tensor = convert(value, self.dtype)
+        if self.shape is not None and not shapes.compatible(self.shape, tensor.shape):
+            raise errors.InvalidArgumentError(
+                f"variable {self.name!r} has shape {shapes.show(self.shape)}, but the value has "
+                f"{shapes.show(tensor.shape)}"
+            )
+        return self._write("AssignVariableOp", tensor)
+
+    def assign_add(self, delta: Any) -> "Variable":
+        return self._write("AssignAddVariableOp", delta)
+
+    def assign_sub(self, delta: Any) -> "Variable":
+        return self._write("AssignSubVariableOp", delta)
+
+    def _write(self, op: str, value: Any) -> "Variable":
+        self._announce(watch=False)
+        apply(op, self.handle, value, dtype=self.dtype)
+        return self
+
+    def _use(self) -> Tensor:
+        self._announce()
+        return self.handle
+
+    def _announce(self, *, watch: bool = True) -> None:
+        """Tells the function that is being traced, and the tapes, that the variable is used."""
+        if isinstance(state.mode, PythonTrace):
+            state.mode.variables[id(self)] = self
+        if watch and self.trainable:
+            for recorder in state.recorders:
+                if hasattr(recorder, "watch_variable"):
+                    recorder.watch_variable(self)
+
+    def _as_tensor(self, dtype: DType | None = None) -> Tensor:
+        return self._use() if dtype is dtypes.resource else self.read_value()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.read_value(), dtype, copy=copy)
+
+    def __bool__(self) -> bool:
+        return bool(self.read_value())
+
+    def __int__(self) -> int:
+        return int(self.read_value())
+
+    def __float__(self) -> float:
+        return float(self.read_value())
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self.read_value())
+
+    def __repr__(self) -> str:
+        return f"<Variable {self.name!r} shape={self.shape} dtype={self.dtype}>"
