@@ -121,3 +121,17 @@ def test_scatter_helpers_apply_repeated_rows_in_order_and_leave_the_target_alone
     assert scatter_rows(target, rows, np.array(2.0), np.multiply).tolist() == [[2, 2], [1, 1], [4, 4]]
     assert scatter_nd(target, rows, updates, np.add).tolist() == [[3, 4], [1, 1], [5, 7]]
     assert (target == 1).all()
+
+
+def test_segments_that_pick_no_row_give_a_zero_gradient():
+    op, nothing = registry.lookup("SparseSegmentSqrtNWithNumSegments"), np.zeros(0, np.int32)
+    with oracle.numpy_mode():
+        (grad,) = gradients(op, *bind(op, (np.ones((2, 3), np.float32), nothing, nothing, 5), {}))
+    np.testing.assert_array_equal(grad, np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_conjugate_transpose_below_rank_two_only_conjugates(shape):
+    x = np.full(shape, 1 + 2j, np.complex64)
+    with oracle.numpy_mode():
+        np.testing.assert_array_equal(raw.ConjugateTranspose(x, np.arange(x.ndim)).numpy(), x.conj())

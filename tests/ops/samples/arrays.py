@@ -93,7 +93,8 @@ def _(draw):
 
 @samples("Transpose", "ConjugateTranspose")
 def _(draw):
-    for x in (*tensors(draw), draw.floats((2, 3), np.complex64)):
+    # TensorFlow crashes on the conjugate transpose of some tensors of lower rank.
+    for x in (*tensors(draw, 2 * (draw.op != "Transpose")), draw.floats((2, 3), np.complex64)):
         yield Case(x, draw.rng.permutation(x.ndim).astype(index_type(draw)))
     for perm in ((0, 0), (1,), (-1, 0), (2, 0)):
         yield Case(draw.floats((2, 3)), perm)

@@ -94,3 +94,10 @@ def _(draw):
         )
 
     yield Scenario(round_trip)
+
+
+@samples("RaggedFillEmptyRows")
+def _(draw):
+    for dtype in kinds(draw):
+        rows = np.sort(draw.ints((draw.int(0, 6),), np.int64, 0, 3))
+        yield Case(rows, draw.array(rows.shape, dtype), long(draw.int(3, 5)), draw.array((), dtype))

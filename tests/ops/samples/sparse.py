@@ -37,7 +37,9 @@ def _(draw):
     count = [draw.int(5, 7)] if "With" in draw.op else []
     for dtype in (np.float32, draw.pick(np.float16, np.float64, *[np.int32] * ("Sum" in draw.op))):
         data = draw.array(draw.shape(draw.int(1, 3), least=1), dtype)
-        yield Case(data, *picks(draw, len(data), draw.int(0, 9)), *count, sparse_gradient=draw.bool())
+        yield Case(data, *picks(draw, len(data), draw.int(1, 9)), *count, sparse_gradient=draw.bool())
+    # In half precision, which the gradient tests pass over: with no indices TensorFlow's gradient is stale memory.
+    yield Case(draw.floats((2, 3), np.float16), (), (), *count)
     yield Case(draw.floats((4, 300)), *picks(draw, 4, 30), *count)
     for ids in ((0, 1), (1, 3), (1, 0), (-1, 0), (0,), (0, 7)):
         yield Case((1.0, 2.0), (1, 0), ids, *count)
@@ -79,7 +81,7 @@ def _(draw):
     yield from (Case(longs((row, 0)), (1,), longs(2, 2), 0) for row in (2, -1))
 
 
-@samples("SparseFillEmptyRowsGrad")
+@samples("SparseFillEmptyRowsGrad", "RaggedFillEmptyRowsGrad")
 def _(draw):
     yield Case(draw.rng.permutation(5)[: draw.int(0, 5)], draw.floats((5,)))
     yield Case(longs(2), (1.0, 2.0))

@@ -127,9 +127,9 @@ def flat_positions(indices: Array, shape: tuple[int, ...], ignore_bad: bool = Fa
     if not leading:
         return np.zeros(len(indices), np.intp), None
     try:
-        return np.ravel_multi_index(tuple(indices.T), leading), None  # type: ignore[return-value]
+        return np.ravel_multi_index(tuple(indices.T), leading), None
     except ValueError:
-        inside = ((indices >= 0) & (indices < leading)).all(1)
+        inside: Any = ((indices >= 0) & (indices < leading)).all(1)
     if not ignore_bad and not inside.all():
         row = int(inside.argmin())
         raise errors.InvalidArgumentError(f"indices[{row}] = {indices[row].tolist()} is outside shape {list(shape)}")

@@ -108,7 +108,7 @@ def _concat_fact(values: list[Fact], axis: Fact) -> Fact | Shape:
     shape=_concat_fact,
 )
 def concat_v2(values: list[Array], axis: Array) -> Array:
-    return np.concatenate(values, single(axis, "axis"))  # type: ignore[no-any-return]
+    return np.concatenate(values, single(axis, "axis"))
 
 
 @op(

@@ -29,7 +29,7 @@ def _partition_shapes(data: Fact, partitions: Fact, *, num_partitions: int) -> l
     if inner is None:
         return [None] * num_partitions
     ids = partitions.value
-    return [(None if ids is None else np.count_nonzero(ids == part), *inner) for part in range(num_partitions)]
+    return [(None if ids is None else int((ids == part).sum()), *inner) for part in range(num_partitions)]
 
 
 @op(

@@ -27,7 +27,7 @@ def _first_shape(x: Fact, *others: Fact) -> Shape:
     shape=_first_shape,
 )
 def reverse_v2(x: Array, axis: Array) -> Array:
-    return np.flip(x, vector(axis, "axis")) if x.ndim else x
+    return np.flip(x, tuple(vector(axis, "axis"))) if x.ndim else x
 
 
 @op("Reverse(tensor: T, dims: bool) -> (output: T)", _REVERSIBLE, shape=_first_shape)

@@ -21,7 +21,7 @@ def _range_length(start: Array, limit: Array, delta: Array) -> int:
         raise errors.InvalidArgumentError(f"steps of {step} do not lead from {first} to {end}")
     if start.dtype.kind in "iu":
         return int(-((first - end) // step))
-    return math.ceil(abs(((limit - start) / delta).item()))
+    return math.ceil(abs(float(((limit - start) / delta).item())))
 
 
 def _range_shape(start: Fact, limit: Fact, delta: Fact) -> Shape:
@@ -39,7 +39,7 @@ def range_(start: Array, limit: Array, delta: Array) -> Any:
     count = _range_length(start, limit, delta)
     check_size((count,), start.itemsize)
     if start.dtype.kind in "iu":
-        return np.arange(start.item(), limit.item(), delta.item(), start.dtype)
+        return np.arange(start.item(), limit.item(), delta.item(), dtype=start.dtype)
     return start + np.arange(count).astype(start.dtype) * delta
 
 

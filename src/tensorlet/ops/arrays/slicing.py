@@ -39,13 +39,14 @@ def slice_(x: Array, begin: Array, size: Array) -> Array:
     starts, sizes = vector(begin, "begin"), vector(size, "size")
     if not len(starts) == len(sizes) == x.ndim:
         raise errors.InvalidArgumentError(f"begin {starts} and size {sizes} must each have {x.ndim} elements")
-    index = []
+    index: list[Any] = []
     for start, count, dim in zip(starts, sizes, x.shape, strict=True):
         stop = dim if count == -1 else start + count
         if not 0 <= start <= stop <= dim:
             raise errors.InvalidArgumentError(f"begin {starts} and size {sizes} leave the shape {list(x.shape)}")
         index.append(slice(start, stop))
-    return x[(*index, ...)]
+    index.append(...)
+    return x[tuple(index)]  # type: ignore[no-any-return]
 
 
 @gradient("Slice")
@@ -165,7 +166,8 @@ def strided_slice(
     new_axis_mask: int,
     shrink_axis_mask: int,
 ) -> Array:
-    return x[_index_of(begin, end, strides, begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)]
+    index = _index_of(begin, end, strides, begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    return x[index]  # type: ignore[no-any-return]
 
 
 @gradient("StridedSlice")

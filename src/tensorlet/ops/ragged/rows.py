@@ -10,7 +10,7 @@ from tensorlet.core.apply import raw
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, IndexedSlices, shape_of
-from tensorlet.core.registry import gradient, no_gradient, op
+from tensorlet.core.registry import composite, gradient, no_gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.arrays.common import check_indices, check_size
@@ -78,3 +78,20 @@ def _gather_gradient(call: Call, *grads: Tensor) -> list[Any]:
     *nested, values, indices = call.inputs
     _, sources = raw.RaggedGather(nested, positions(values), indices, **call.pick("OUTPUT_RAGGED_RANK"))
     return [*[None] * len(nested), IndexedSlices(grads[-1], sources, shape_of(values))]
+
+
+@composite(
+    "RaggedFillEmptyRows(value_rowids: int64, values: T, nrows: int64, default_value: T)"
+    " -> (output_value_rowids: int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64)",
+    "T: type",
+)
+def ragged_fill_empty_rows(rows: Tensor, values: Tensor, count: Tensor, default: Tensor) -> Any:
+    indices, *others = raw.SparseFillEmptyRows(raw.ExpandDims(rows, 1), values, raw.ExpandDims(count, 0), default)
+    return raw.Reshape(indices, [-1]), *others
+
+
+@composite(
+    "RaggedFillEmptyRowsGrad(reverse_index_map: int64, grad_values: T) -> (d_values: T, d_default_value: T)", "T: type"
+)
+def ragged_fill_empty_rows_grad(targets: Tensor, grad: Tensor) -> Any:
+    return raw.SparseFillEmptyRowsGrad(targets, grad)

@@ -53,7 +53,7 @@ def _reduce(kind: str, data: Array, indices: Array, segment_ids: Array, count: i
 
 
 def _reduced_shape(data: Fact, indices: Fact, segment_ids: Fact, num_segments: Fact | None = None) -> Shape:
-    return None if data.shape is None else (num_segments and num_segments.scalar(), *data.shape[1:])
+    return None if data.shape is None else (num_segments.scalar() if num_segments else None, *data.shape[1:])
 
 
 def _gradient_rows(kind: str, grad: Tensor, segment_ids: Tensor) -> Any:

@@ -17,12 +17,25 @@ _PACKED_ATTRS = "T: type; out_type: string|variant = string"
 _UNPACKED = "(sparse_indices: int64, sparse_values: dtype, sparse_shape: int64)"
 
 
+def _serialized(part: Array, dtype: DType) -> bytes:
+    """Unlike SerializeTensor, these ops store strings as raw content: all the lengths, then all the bytes."""
+    from tensorlet import proto
+    from tensorlet.core.tensor_proto import encode_shape
+    from tensorlet.formats.checkpoint.wire import varints
+
+    if dtype is not dtypes.string:
+        return serialize_tensor(part, T=dtype)
+    message = proto.TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=encode_shape(part.shape))
+    message.tensor_content = varints(*map(len, part)) + b"".join(part)
+    return message.SerializeToString()
+
+
 @op(f"SerializeSparse{_PACKED}", _PACKED_ATTRS, shape=lambda *parts: (3,))
 def serialize_sparse(indices: Array, values: Array, shape: Array, *, T: DType, out_type: DType) -> Array:
     check_sparse(indices, values, shape)
     parts: Any = (indices, values, shape)
     if out_type is dtypes.string:
-        parts = [serialize_tensor(part, T=T if part is values else dtypes.int64) for part in parts]
+        parts = map(_serialized, parts, (dtypes.int64, T, dtypes.int64))
     return np.fromiter(parts, object, 3)
 
 
