@@ -44,6 +44,15 @@ def test_jpeg_options_that_pillow_cannot_honour_are_refused():
         assert oracle.ours("DecodeJpeg", case).code == errors.Code.UNIMPLEMENTED
 
 
+def test_a_truncated_jpeg_is_recovered_as_far_as_it_goes():
+    """TensorFlow fills the rest by reading earlier bytes again, which may also fail, so it is given the whole file."""
+    whole = saved(picture(Draw("DecodeJpeg", 0), "RGB", least=33), "JPEG")
+    (expected,) = oracle.theirs("DecodeJpeg", Case(whole))
+    (got,) = oracle.ours("DecodeJpeg", Case(whole[:-50], try_recover_truncated=True))
+    assert got.shape == expected.shape
+    np.testing.assert_array_equal(got[:15], expected[:15])
+
+
 def test_exif_orientation_and_a_second_picture_are_ignored_as_in_tensorflow():
     image, exif, file = picture(Draw("DecodeJpeg", 1), "RGB", least=9), Image.Exif(), io.BytesIO()
     exif[0x0112] = 6

@@ -62,8 +62,6 @@ def _(draw):
         yield Case(data, channels=draw.pick(0, 1, 3))
     whole = saved(picture(draw, "RGB", least=30), "JPEG")
     yield Case(whole[:-100])
-    # TensorFlow fills the missing blocks by reading earlier bytes again, so only the intact rows can be compared.
-    yield Case(whole[:-100], try_recover_truncated=True, canonical=lambda out: [out[0][:14], np.array(out[0].shape)])
     for data in (
         saved(picture(draw, "RGBA"), "PNG"),
         gif(draw, 2),

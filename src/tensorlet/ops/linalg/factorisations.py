@@ -176,5 +176,8 @@ def _svd_gradient(call: Call, to_s: Tensor, to_u: Tensor, to_v: Tensor) -> Any:
     middle = raw.MatrixDiag(to_s) + hermitian_sum(coupling * turn_u) * s[..., None, :]
     middle += s[..., None] * hermitian_sum(coupling * turn_v)
     if s.dtype.is_complex:
-        middle += raw.MatrixBandPart(adjoint_of(turn_v) - turn_v, 0, 0) * inverse * 0.5
+        # Either side gives the same phase term unless the loss depends on phases; TensorFlow takes the longer one.
+        rows, columns = (call.inputs[0].shape or (0, 0))[-2:]
+        phase = turn_u if (rows or 0) > (columns or 0) else adjoint_of(turn_v)
+        middle += raw.MatrixBandPart(phase - adjoint_of(phase), 0, 0) * inverse * 0.5
     return product(product(u, middle) + out_u, v, "b") + product(u, out_v, "b")

@@ -56,10 +56,10 @@ def _doubled(plane: Array, axis: int) -> Array:
     return doubled.swapaxes(0, axis)
 
 
-def _smoothed(blocky: Array, stretch: tuple[int, int]) -> Array:
-    """libjpeg's triangle filter, whose rounding alternates from one pixel to the next."""
+def _smoothed(blocky: Array, stretch: tuple[int, int], full_width: int) -> Array:
+    """libjpeg's triangle filter, whose rounding alternates from one pixel to the next. It skips very narrow planes."""
     (height, width), (down, across) = blocky.shape, stretch
-    if stretch not in ((2, 2), (1, 2), (2, 1)) or (across == 2 and width <= 4):
+    if stretch not in ((2, 2), (1, 2), (2, 1)) or (across == 2 and (full_width <= 4 or width <= 2)):
         return blocky
     plane = blocky[::down, ::across].astype(np.int16)
     for axis in (0, 1):
@@ -134,7 +134,7 @@ def decode(data: bytes, channels: int, options: Options) -> Array:
     if options.ratio < 8 and options.smooth == options.fast and set(stretches) != {(1, 1)}:
         if not options.fast:
             raise errors.UnimplementedError("INTEGER_ACCURATE needs fancy_upscaling for a JPEG with subsampled colour")
-        planes = [_smoothed(plane, stretch) for plane, stretch in zip(planes, stretches, strict=True)]
+        planes = [_smoothed(plane, stretch, full_width) for plane, stretch in zip(planes, stretches, strict=True)]
     planes = [plane[top : top + height, margin:] for plane in planes]
     if converted:
         planes[:3] = [plane if image.layers == 3 else 255 - plane for plane in _rgb(*planes[:3])]
