@@ -6,7 +6,7 @@ the guard. Merges wait until something needs them, and then share one If, which 
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tensorlet.compiler.v1.building import CONTROL_FLOW, MOST_NESTED, Builder, UnstructuredError, rewired
 from tensorlet.core import dtypes, registry
@@ -126,7 +126,7 @@ class _Level:
                 if outer not in params:
                     params[outer] = self.builder.parameter(self.builder.dtype(outer))
                 edges[edge] = params[outer]
-        branches = {}
+        branches: dict[str, Any] = {}
         for role, side, side_results in zip(("else_branch", "then_branch"), sides, results, strict=True):
             body = Body(rewired(side, edges), [edges.get(edge, edge) for edge in side_results])
             branches[role] = self.builder.function(

@@ -1,11 +1,15 @@
 """The kernels of the TensorList ops."""
 
+from typing import Any
+
 import numpy as np
 
 from tensorlet.core import errors, shapes
+from tensorlet.core.apply import raw
 from tensorlet.core.dtypes import Array, DType
-from tensorlet.core.registry import op
+from tensorlet.core.registry import decomposition, op
 from tensorlet.core.shapes import Shape
+from tensorlet.core.tensor import Tensor
 from tensorlet.ops.lists import facts, values
 from tensorlet.ops.lists.values import Element, TensorList, parse_shape
 
@@ -193,6 +197,26 @@ def stack(handle: Array, element_shape: Array, *, element_dtype: DType, num_elem
 )
 def gather(handle: Array, indices: Array, element_shape: Array, *, element_dtype: DType) -> Array:
     return _unbox(handle, element_dtype).gather(indices.reshape(-1).tolist(), element_shape)
+
+
+def _covers(indices: Tensor, items: Tensor) -> bool:
+    """Whether the indices are known to be all those of the list, in order: how TF1 stacks and unstacks."""
+    known, count = indices._fact.value, items._fact.length
+    return known is not None and known.shape == (count,) and np.array_equal(known, np.arange(len(known)))
+
+
+@decomposition("TensorListGather")
+def _gather_all(items: Tensor, indices: Tensor, element_shape: Tensor, *, element_dtype: DType) -> Any:
+    if not _covers(indices, items):
+        return NotImplemented
+    return raw.TensorListStack(items, element_shape, element_dtype=element_dtype)
+
+
+@decomposition("TensorListScatterIntoExistingList")
+def _scatter_all(items: Tensor, tensor: Tensor, indices: Tensor) -> Any:
+    if not _covers(indices, items) or not tensor.shape or tensor.shape[0] != items._fact.length:
+        return NotImplemented
+    return raw.TensorListFromTensor(tensor, raw.TensorListElementShape(items, shape_type="int32"))
 
 
 def _concatenated(held: TensorList, asked: Shape, leading: list[int]) -> tuple[Array, Array]:

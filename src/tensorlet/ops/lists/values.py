@@ -165,7 +165,7 @@ def zeros_like(item: Array) -> Array:
 
 def add(a: Array, b: Array) -> Array:
     shapes.merge(a.shape, b.shape)
-    return np.add(a, b, out=np.empty(a.shape, a.dtype))  # type: ignore[no-any-return]
+    return np.add(a, b, out=np.empty(a.shape, a.dtype))
 
 
 def rows(tensor: Array) -> list[Array]:
