@@ -71,7 +71,8 @@ def _(draw):
 
 @samples("TensorListScatterIntoExistingList")
 def _(draw):
-    given = {"tensor": draw.floats((2, 2, 3)), "indices": [draw.int(1, 50), 0]}
+    # No index leaves a gap past the end: TensorFlow fills one with empty vectors, which it then cannot stack.
+    given = {"tensor": draw.floats((2, 2, 3)), "indices": [draw.int(1, 3), 0]}
     yield from on_lists(draw, lambda ops, x: contents(ops, getattr(ops, draw.op)(input_handle=x, **given)))
 
 
