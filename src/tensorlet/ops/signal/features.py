@@ -47,7 +47,7 @@ def audio_spectrogram(audio: Array, *, window_size: int, stride: int, magnitude_
     windows = np.ndarray((channels, frames, window_size), np.float64, tracks, strides=steps)
     parts = np.fft.rfft(windows * _hann_window(window_size), _fft_length(window_size)).view(np.float64)
     parts *= parts
-    power: Array = (parts[..., ::2] + parts[..., 1::2]).astype(np.float32)
+    power = np.asarray(parts[..., ::2] + parts[..., 1::2], np.float32)
     if not magnitude_squared:
         np.sqrt(power, out=power)
     return power
