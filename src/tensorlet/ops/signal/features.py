@@ -54,7 +54,7 @@ def audio_spectrogram(audio: Array, *, window_size: int, stride: int, magnitude_
 
 
 def _mel(hertz: float | Array) -> Array:
-    return 1127.0 * np.log1p(np.asarray(hertz) / 700.0)
+    return np.asarray(1127.0 * np.log1p(hertz / 700.0))
 
 
 @functools.lru_cache(maxsize=8)
