@@ -147,3 +147,28 @@ def test_an_optimisers_decomposition_agrees_with_its_kernel(name):
 
     decomposed = after(lambda inputs, attrs: op.call(op.decomposition, inputs, attrs))
     oracle.assert_same_outcome(decomposed, after(lambda inputs, attrs: emit(op, inputs, attrs)))
+
+
+@pytest.mark.parametrize(
+    ("name", "attrs"), [("ResourceGather", {}), ("ResourceGather", {"batch_dims": 1}), ("ResourceGatherNd", {})]
+)
+def test_the_gradient_of_a_gather_from_a_variable_is_its_transpose(name, attrs):
+    rng, op = np.random.default_rng(0), registry.lookup(name)
+    value, handle = rng.normal(size=(3, 4, 2)), raw.VarHandleOp(dtype="float64", shape=[3, 4, 2])
+    raw.AssignVariableOp(handle, value)
+    inputs, attrs = bind(op, [handle, [[2, 2], [0, 1], [2, 2]]], {"dtype": "float64", **attrs})
+    (output,) = emit(op, inputs, attrs)
+    seed = rng.normal(size=output.shape)
+    grad = convert(op.gradient.rule(Call(op, inputs, attrs, [output], [True, False]), convert(seed)))
+    assert grad.shape == value.shape
+    assert np.vdot(grad.numpy(), value) == pytest.approx(np.vdot(output.numpy(), seed))
+
+
+def test_a_tensor_array_is_written_once_and_cleared_by_a_read():
+    handle, flow = raw.TensorArrayV3(2, dtype="float32")
+    raw.TensorArrayWriteV3(handle, 0, 5.0, flow)
+    with pytest.raises(errors.InvalidArgumentError, match="already written"):
+        raw.TensorArrayWriteV3(handle, 0, 6.0, flow)
+    assert float(raw.TensorArrayReadV3(handle, 0, flow, dtype="float32")) == 5
+    with pytest.raises(errors.InvalidArgumentError, match="cleared"):
+        raw.TensorArrayReadV3(handle, 0, flow, dtype="float32")
