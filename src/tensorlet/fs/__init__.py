@@ -1,6 +1,7 @@
 """File systems by scheme: local, Google Cloud Storage, plug-ins, and whatever fsspec serves."""
 
 from tensorlet.fs.base import FileSystem, Leftovers, Stat
+from tensorlet.fs.download import map_files
 from tensorlet.fs.files import (
     copy,
     exists,
@@ -43,6 +44,7 @@ __all__ = [
     "local_path",
     "make_dirs",
     "map_file",
+    "map_files",
     "move_dir",
     "open_reader",
     "open_writer",

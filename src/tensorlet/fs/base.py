@@ -100,9 +100,15 @@ class FileSystem:
             raise errors.FailedPreconditionError(f"{path!r} is a directory, not a file")
         return stat.length
 
+    def open_snapshot(self, path: str) -> tuple[Reader, int]:
+        """A reader and the file's size. Where it can tell, the reader fails if the file is replaced meanwhile."""
+        size = self.size(path)
+        return self.open_reader(path), size
+
     def read_bytes(self, path: str) -> bytes:
-        with self.open_reader(path) as reader:
-            return reader.read(0, self.size(path))
+        reader, size = self.open_snapshot(path)
+        with reader:
+            return reader.read(0, size)
 
     def write_bytes(self, path: str, data: Data) -> None:
         with self.open_writer(path) as writer:
@@ -196,6 +202,10 @@ class FileSystem:
 
     def _names(self, directory: str) -> set[str]:
         return {name.rstrip("/") for name in self.list_dir(directory)} - {""}
+
+    def _refuse_dir(self, path: str) -> None:
+        if self.is_dir(path) and not self.is_link(path):
+            raise errors.FailedPreconditionError(f"{path!r} is a directory, not a file")
 
     def _check_move(self, source: str, target: str) -> None:
         self.check_dir(source)

@@ -95,8 +95,8 @@ def copy(source: AnyPath, target: AnyPath, *, overwrite: bool = True) -> None:
     if system is target_system:
         system.copy(old, new)
         return
-    system.size(old)  # Refuses a bad source before the target is touched.
-    with system.open_reader(old) as reader, target_system.open_writer(new) as writer:
+    reader, _ = system.open_snapshot(old)  # Refuses a bad source before the target is touched.
+    with reader, target_system.open_writer(new) as writer:
         pump(reader, writer)
 
 

@@ -78,10 +78,6 @@ class LocalFileSystem(FileSystem):
         with os_errors(f"move {source!r} to {target!r}"):
             os.rename(source, target)
 
-    def _refuse_dir(self, path: str) -> None:
-        if os.path.isdir(path) and not os.path.islink(path):
-            raise errors.FailedPreconditionError(f"{path!r} is a directory, not a file")
-
 
 @contextlib.contextmanager
 def _replacing(path: str) -> Iterator[str]:

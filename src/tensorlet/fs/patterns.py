@@ -7,8 +7,13 @@ _TOKEN = re.compile(r"\\(?P<escaped>.)|\[(?P<negated>[!^]?+)(?P<members>\]?+(?:\
 _MEMBER = re.compile(r"\\?(.)(?:-\\?(.))?", re.DOTALL)
 
 
+def literal_start(pattern: str) -> str:
+    """What every match starts with."""
+    return re.split(r"[*?[\\]", pattern, maxsplit=1)[0]
+
+
 def is_literal(pattern: str) -> bool:
-    return not any(special in pattern for special in "*?[\\")
+    return literal_start(pattern) == pattern
 
 
 def matcher(component: str) -> Callable[[str], object]:

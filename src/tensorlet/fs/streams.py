@@ -8,6 +8,7 @@ from tensorlet.core import errors
 Data: TypeAlias = bytes | bytearray | memoryview
 
 CHUNK_BYTES = 16 << 20
+TO_THE_END = 1 << 62  # A count that no file reaches.
 
 
 class EndOfFileError(errors.OutOfRangeError):

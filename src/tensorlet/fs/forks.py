@@ -1,0 +1,24 @@
+"""Gives a forked child fresh state. It inherits neither the threads that hold locks nor a right to open sockets."""
+
+import os
+import weakref
+from typing import Protocol
+
+
+class Resettable(Protocol):
+    def start_afresh(self) -> None: ...
+
+
+_watched: weakref.WeakSet[Resettable] = weakref.WeakSet()
+
+
+def reset_in_children(owner: Resettable) -> None:
+    _watched.add(owner)
+
+
+def _reset_all() -> None:
+    for owner in list(_watched):
+        owner.start_afresh()
+
+
+os.register_at_fork(after_in_child=_reset_all)
