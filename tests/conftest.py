@@ -7,6 +7,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 from hypothesis import HealthCheck, settings
 
+from tests.support.gcs import fake_gcs, gcs_emulator  # noqa: F401 (fixtures)
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )

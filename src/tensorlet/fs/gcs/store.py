@@ -62,7 +62,7 @@ class Store:
             )
         if part and blob.content_encoding == "gzip":
             raise errors.FailedPreconditionError(
-                f"{str(name)!r} is stored with Content-Encoding: gzip, so it cannot be read in parts; upload it as it is"
+                f"{str(name)!r} has Content-Encoding: gzip, so it cannot be read in parts; upload it uncompressed"
             )
         return sink.getvalue()
 
@@ -80,18 +80,15 @@ class Store:
 
     def _pages(self, prefix: Name, **options: object) -> Iterator[Any]:
         with self._request(f"list {str(prefix)!r}") as client:
-            pages = client.list_blobs(
+            listing: Any = client.list_blobs(
                 prefix.bucket,
                 prefix=prefix.key,
                 fields="items(name,size,generation),prefixes,nextPageToken",
                 timeout=_READ_TIMEOUT,
-                retry=retries(lambda: pages_done),
+                retry=retries(lambda: listing.page_number),
                 **options,
-            ).pages
-            pages_done = 0
-            for page in pages:
-                pages_done += 1
-                yield page
+            )
+            yield from listing.pages
 
     def upload(self, name: Name, source: IO[bytes], size: int, generation: int | None = None) -> None:
         """Replaces the object in one step. The client sends a large one in chunks, and retries each by itself."""
