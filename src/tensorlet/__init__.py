@@ -1,6 +1,6 @@
 """TensorFlow's runtime without TensorFlow."""
 
-from tensorlet import errors, raw_ops
+from tensorlet import errors, gfile, raw_ops
 from tensorlet import ops as ops
 from tensorlet.core.apply import device
 from tensorlet.core.cancellation import CancellationManager
@@ -67,6 +67,7 @@ __all__ = [
     "float32",
     "float64",
     "function",
+    "gfile",
     "int8",
     "int16",
     "int32",

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from tensorlet import fs
 from tensorlet.formats.checkpoint.wire import DamageError
 
-_MOST_DOWNLOADS = 8
-
 
 class Shard:
     """A local file is mapped. Of a remote one only the ranges asked for are fetched, until it is downloaded whole."""
@@ -44,9 +42,6 @@ class Shard:
 
 
 def download(shards: Iterable[Shard]) -> None:
-    remote = [shard for shard in shards if not shard.is_local]
-    if remote:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(_MOST_DOWNLOADS) as pool:
-            list(pool.map(Shard.load, remote))
+    remote = [shard for shard in shards if not shard.is_local and shard._content is None]
+    for shard, content in zip(remote, fs.map_files(shard.path for shard in remote), strict=True):
+        shard._content = content
