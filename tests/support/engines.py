@@ -18,13 +18,15 @@ from tests.support import oracle
 def variants(inputs, chance):
     """Ways a model may hold the inputs: for each, a fact if it is an argument and None if it is a constant."""
 
+    data = next((tensor for tensor in inputs if not tensor.dtype.is_integer), inputs[0] if inputs else None)
+
     def is_parameter(tensor):
-        return tensor.dtype.is_integer and tensor._host().size <= 8 and tensor is not inputs[0]
+        return tensor.dtype.is_integer and tensor._host().size <= 8 and tensor is not data
 
     exact = [tensor._fact.without_value() for tensor in inputs]
     yield [None if is_parameter(tensor) else fact for tensor, fact in zip(inputs, exact, strict=True)]
     blurred = [Fact(fact.dtype, tuple(chance.choice((n, None)) for n in fact.shape)) for fact in exact]
-    yield [fact if index == 0 or chance.random() < 0.4 else None for index, fact in enumerate(blurred)]
+    yield [fact if x is data or chance.random() < 0.4 else None for x, fact in zip(inputs, blurred, strict=True)]
 
 
 def run_compiled(op, inputs, attrs, facts, backend):

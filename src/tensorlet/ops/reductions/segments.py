@@ -37,7 +37,10 @@ def _scatter(kind: str, rows: Array, ids: Array, segments: int, start: Any) -> A
 
 
 def _unsorted_shape(data: Fact, ids: Fact, segments: Fact) -> Shape:
-    return None if data.shape is None or ids.shape is None else (segments.scalar(), *data.shape[len(ids.shape) :])
+    if data.shape is None or ids.shape is None:
+        return None
+    shapes.merge(data.shape[: len(ids.shape)], ids.shape)
+    return (segments.scalar(), *data.shape[len(ids.shape) :])
 
 
 def _define_unsorted(kind: str, attrs: str) -> None:

@@ -203,7 +203,7 @@ def _gather_nd(g: Graph, x: Value, indices: Value) -> Operand:
 
 
 def _can_scatter(x: Fact, ids: Fact, count: Fact, *, out: Sequence[Fact]) -> bool:
-    return (shapes.size(out[0].shape) or 1 << 28) < 1 << 28 and ids.rank == 1
+    return (shapes.size(out[0].shape) or 1 << 28) < 1 << 28 and ids.rank == 1 and None not in (*(ids.shape or ()), *(x.shape or ()))
 
 
 @lowering("UnsortedSegmentSum", types=FLOATS[:1], when=_can_scatter)
