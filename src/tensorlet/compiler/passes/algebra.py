@@ -1,9 +1,11 @@
 """Local identities that remove work, or put it in the one form that later rules and the engines expect."""
 
+from typing import Any
+
 import numpy as np
 
 from tensorlet.compiler.passes.builder import Builder, Site, constant, made_by, rule
-from tensorlet.core import shapes
+from tensorlet.core import dtypes, shapes
 from tensorlet.core.apply import raw
 from tensorlet.core.tensor import Tensor
 
@@ -80,3 +82,35 @@ def _merge_transposes(builder: Builder, site: Site) -> Tensor | None:
     ):
         return raw.Reshape(source, [sizes[axis] for axis in order])  # type: ignore[no-any-return]
     return None
+
+
+@rule("Reshape")
+def _fix_partial_shape(builder: Builder, site: Site) -> Any:
+    """With one size unknown, -1 can stand for it, and the arithmetic that built the shape is no longer needed."""
+    target = site.facts[0].shape
+    if constant(site.inputs[1]) is not None or target is None or target.count(None) != 1 or 0 in target:
+        return None
+    return raw.Reshape(site.inputs[0], [-1 if size is None else size for size in target])
+
+
+@rule("ConcatV2")
+def _drop_empty_parts(builder: Builder, site: Site) -> Any:
+    *parts, axis = site.inputs
+    index = axis._fact.scalar()
+    if index is None or not all(part.ndim and part.ndim == site.facts[0].rank for part in parts):
+        return None
+    kept = [part for part in parts if (part.shape or ())[index] != 0]
+    return None if len(kept) in (0, len(parts)) else kept[0] if len(kept) == 1 else raw.ConcatV2(kept, axis)
+
+
+@rule("Pow")
+def _multiply_small_power(builder: Builder, site: Site) -> Any:
+    x, power = site.inputs
+    if power.shape != () or x.dtype is not dtypes.float32:
+        return None
+    return x * x if _is_all(power, 2) else x * x * x if _is_all(power, 3) else None
+
+
+@rule("Assert", engines_only=False)
+def _drop_met_assertion(builder: Builder, site: Site) -> list[Tensor] | None:
+    return [] if site.inputs[0].shape == () and _is_all(site.inputs[0], 1) else None

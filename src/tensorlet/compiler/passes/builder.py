@@ -95,6 +95,8 @@ class Builder(Trace):
         self.sites: dict[str, Site] = {}
         self.inlining: list[Function] = []
         self.origin: Node | None = None
+        self.loop: object = None
+        """The `Turns` of the counted loop whose body this is."""
         self.contents: dict[Any, Tensor] = {}
         """What each variable is known to hold at this point of the program."""
         self._uses: collections.Counter[Edge] = collections.Counter()

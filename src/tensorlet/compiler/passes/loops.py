@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tensorlet.compiler.passes.algebra import RESHAPES
 from tensorlet.compiler.passes.builder import Builder, Site, constant, made_by, rule
 from tensorlet.compiler.passes.control import close
+from tensorlet.compiler.passes.recurrence import fuse_recurrence
+from tensorlet.compiler.passes.vectorize import Turns
 from tensorlet.core import dtypes, errors, registry, shapes
 from tensorlet.core.apply import raw, using
 from tensorlet.core.facts import Fact
@@ -108,6 +111,8 @@ def _counted_loop(
     for counter, limit in limits[1:]:
         count = raw.Minimum(count, limit - initial[counter])
     count = raw.Maximum(count, 0)
+    if (turns := count._fact.scalar()) in (0, 1):
+        return builder.inline(body, initial) if turns else list(initial)
     collected = {i for i in turn.facts if _only_collects(turn, i, initial, counters)}
     carried = [i for i in turn.facts if i not in counters and i not in collected]
 
@@ -123,25 +128,30 @@ def _counted_loop(
         # A stand-in for the list: only the write that is taken out below refers to it.
         before[i] = Traced(child, (f"list_{i}", 0), turn.facts[i])
     after = child.inline(body, before)
-    items = {i: made_by(after[i], "TensorListSetItem").inputs[2] for i in collected}  # type: ignore[union-attr]
-    outputs = emit_loop(
-        builder, child, count, [initial[i] for i in carried], [after[i] for i in carried], [*items.values()]
-    )
+    writes = {i: write for i in sorted(collected) if (write := made_by(after[i], "TensorListSetItem"))}
+    items = [write.inputs[2] for write in writes.values()]
+    starts, ends = [initial[i] for i in carried], [after[i] for i in carried]
+    outputs = fuse_recurrence(Turns(builder, child, index, count), starts, [before[i] for i in carried], ends, items)
+    outputs = outputs or emit_loop(builder, child, count, starts, ends, items)
 
     final = dict(zip(carried, outputs, strict=False))
     final.update({i: initial[i] + count for i in counters})
-    for i, stacked in zip(items, outputs[len(carried) :], strict=True):
-        final[i] = raw.TensorListScatterIntoExistingList(initial[i], stacked, raw.Range(0, count, 1))
+    for (i, write), stacked in zip(writes.items(), outputs[len(carried) :], strict=True):
+        slots = raw.Range(0, count, 1)
+        if constant(write.inputs[1]) is not None:  # Each turn overwrote the one before.
+            stacked, slots = stacked[-1:], raw.Fill([raw.Minimum(count, 1)], write.inputs[1])
+        final[i] = raw.TensorListScatterIntoExistingList(initial[i], stacked, slots)
     return [final.get(i, tensor) for i, tensor in enumerate(initial)]
 
 
 def _only_collects(turn: _Turn, variable: int, initial: Sequence[Tensor], counters: set[int]) -> bool:
-    """Whether all that the body does with a list is to write item i, of a shape that cannot vary, in turn i."""
+    """Whether all that the body does with a list is to write an item of a steady shape: item i in turn i, or always one."""
     write, held = made_by(turn.after[variable], "TensorListSetItem"), turn.before[variable]
     if write is None or write.inputs[0] is not held or write.attrs["resize_if_index_out_of_bounds"]:
         return False
     from_zero = [turn.before[i] for i in counters if (start := constant(initial[i])) is not None and start == 0]
-    if not any(write.inputs[1] is counter for counter in from_zero) or not _has_steady_shape(write.inputs[2], turn):
+    in_order = any(write.inputs[1] is counter for counter in from_zero) or constant(write.inputs[1]) is not None
+    if not in_order or not _has_steady_shape(write.inputs[2], turn):
         return False
     readers = [tensor for site in turn.builder.sites.values() for tensor in site.inputs] + turn.after
     return all(sum(reader is tensor for reader in readers) == 1 for tensor in (held, turn.after[variable]))
@@ -160,10 +170,10 @@ def _keeps_sizes(site: Site) -> bool:
         return True
     if site.op == "GatherV2" or all(shapes.known(fact.shape) is not None for fact in site.facts):
         return True
-    sized_by = [tensor for tensor in site.inputs if tensor.dtype.is_integer and constant(tensor) is None]
-    return (
-        site.op in ("SplitV", "Slice", "StridedSlice", "Reshape", "Transpose", "Squeeze", "ExpandDims") and not sized_by
-    )
+    if site.op in ("Shape", "ConcatV2", "Softmax"):
+        return True
+    is_sized_by_data = any(tensor.dtype.is_integer and constant(tensor) is None for tensor in site.inputs)
+    return site.op in ("SplitV", "Slice", "StridedSlice", "Transpose", *RESHAPES) and not is_sized_by_data
 
 
 def emit_loop(
@@ -193,5 +203,6 @@ def _respecialize_counted_loop(builder: Builder, site: Site) -> list[Tensor]:
     body, carried = site.attrs["body"], len(site.attrs["Tcarried"])
     child = builder.child()
     params = [child.parameter(param.fact) for param in body.params[: 1 + carried]]
+    child.loop = Turns(builder, child, params[0], site.inputs[0])
     after = child.inline(body, [*params, *site.inputs[1 + carried :]])
     return emit_loop(builder, child, site.inputs[0], site.inputs[1 : 1 + carried], after[:carried], after[carried:])

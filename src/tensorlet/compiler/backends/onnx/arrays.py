@@ -48,6 +48,17 @@ def _shape(g: Graph, x: Value, *, out_type: DType) -> Operand:
     return g.cast(g.op("Shape", x), out_type)
 
 
+@lowering("Range", when=lambda start, limit, delta: start.dtype is dtypes.int32 and (start.scalar(), delta.scalar()) == (0, 1))
+def _range(g: Graph, start: Value, limit: Value, delta: Value) -> Operand:
+    g.decline_on_nan(g.op("Sqrt", g.cast(limit, dtypes.float32)))  # TensorFlow refuses a negative limit.
+    return g.op("Range", start, limit, delta)
+
+
+@lowering("ReverseSequence", when=lambda x, lengths, *, seq_dim, batch_dim: {seq_dim, batch_dim} == {0, 1})
+def _reverse_sequence(g: Graph, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int) -> Operand:
+    return g.op("ReverseSequence", x, g.int64(lengths), time_axis=seq_dim, batch_axis=batch_dim)
+
+
 @lowering("ConcatV2", when=lambda values, axis: _are_known(axis) and all(value.rank for value in values))
 def _concat(g: Graph, values: list[Value], axis: Value) -> Operand:
     return g.op("Concat", *values, axis=axis.known[0])

@@ -104,7 +104,7 @@ class Session:
         except Exception as error:
             raise EngineError(str(error)) from None
         if self._is_probed and math.isnan(results.pop()):
-            raise EngineError("a NaN reached an op that would drop it", declined=True)
+            raise EngineError("a NaN reached an op whose lowering cannot take it", declined=True)
         return results
 
 

@@ -143,9 +143,14 @@ class Graph:
         array = x.fact.value if isinstance(x, Value) else None if isinstance(x, str) else x
         return self.op("Reshape", x, int64s(shape)) if array is None else array.reshape(shape)
 
+    @property
+    def can_decline(self) -> bool:
+        """A branch or a loop body has no way to."""
+        return self.current is self.model.graph
+
     def decline_on_nan(self, x: Operand) -> None:
-        """For ops whose engine kernels drop NaN. Inside a branch or a loop there is no way to decline."""
-        if self.current is self.model.graph:
+        """For lowerings that are TensorFlow's equal only without NaN."""
+        if self.can_decline:
             self.probes.append(self.op("ReduceSum", x, keepdims=0))
 
     def input(self, fact: Fact) -> Value:

@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorlet.compiler.backends.onnx.engine import FLOAT, lowering
 from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
+from tensorlet.compiler.backends.onnx.thin_convolutions import convolve_in_blocks
 from tensorlet.core import errors, shapes
 from tensorlet.core.facts import Fact
 from tensorlet.ops.nn.windows import Sliding, Windows, sliding_of, windowed
@@ -65,6 +66,8 @@ def _outputs_first(g: Graph, weights: Value) -> Operand:
 @_windowed_lowering("Conv2D", "Conv3D", when=_can_convolve)
 def _conv(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand:
     groups = (sliding.split(x.shape)[2] or 1) // (weights.shape[-2] or 1)
+    if groups == 1 and (blocked := convolve_in_blocks(g, sliding, x, weights)) is not None:
+        return blocked
     return _convolve(g, sliding, x, _outputs_first(g, weights), weights.shape[:-2], groups)
 
 

@@ -1,0 +1,70 @@
+"""Sets up a virtual environment beside the project and runs a task in it. It needs nothing but Python.
+
+python3 scripts/dev.py demo [TEXT]        the demo, with only the product installed
+python3 scripts/dev.py test [PYTEST...]   the tests, with every extra and TensorFlow as their oracle
+python3 scripts/dev.py lint               ruff, mypy and the layer check
+python3 scripts/dev.py bench NAME [...]   benchmarks/NAME.py
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[1]
+PRODUCT = ["--editable", "."]
+DEVELOPMENT = [*PRODUCT, "--requirements", "pyproject.toml", "--all-extras", "--group", "test", "--group", "lint"]
+
+
+def run(*command, **options):
+    if status := subprocess.run(command, cwd=PROJECT, **options).returncode:
+        sys.exit(status)
+
+
+def environment(name, requirements):
+    """Returns the folder of the environment's programs. It is brought up to date when pyproject.toml changes."""
+    folder = PROJECT / name
+    programs = folder / ("Scripts" if os.name == "nt" else "bin")
+    wanted = hashlib.sha256((PROJECT / "pyproject.toml").read_bytes() + repr(requirements).encode()).hexdigest()
+    stamp = folder / f"installed-{wanted[:16]}"
+    if not stamp.exists():
+        print(f"Setting up {name}", file=sys.stderr)
+        venv.create(folder, with_pip=True)
+        python = programs / "python"
+        run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
+        run(python, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *requirements)
+        stamp.touch()
+    os.environ["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
+    return programs
+
+
+def demo(*arguments):
+    run(environment(".venv-demo", PRODUCT) / "tensorlet", "demo", *arguments)
+
+
+def test(*arguments):
+    run(environment(".venv", DEVELOPMENT) / "pytest", "--quiet", "--numprocesses=auto", "--dist=loadfile", *arguments)
+
+
+def lint():
+    programs = environment(".venv", DEVELOPMENT)
+    run(programs / "ruff", "check")
+    run(programs / "ruff", "format", "--check")
+    run(programs / "mypy")
+    run(programs / "lint-imports")
+
+
+def bench(name, *arguments):
+    programs = environment(".venv-bench", [*DEVELOPMENT, "--group", "bench"])
+    run(programs / "python", "-m", f"benchmarks.{name}", *arguments)
+
+
+if __name__ == "__main__":
+    tasks = {task.__name__: task for task in (demo, test, lint, bench)}
+    if sys.version_info < (3, 11):  # noqa: UP036  (this script is what tells an older Python so)
+        sys.exit("Tensorlet needs Python 3.11 or later.")
+    if len(sys.argv) < 2 or sys.argv[1] not in tasks:
+        sys.exit(__doc__)
+    tasks[sys.argv[1]](*sys.argv[2:])

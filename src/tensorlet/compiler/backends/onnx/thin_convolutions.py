@@ -1,0 +1,66 @@
+"""A convolution with few channels leaves most vector lanes empty. Treating neighbouring columns as channels fills them."""
+
+import math
+
+import numpy as np
+
+from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
+from tensorlet.core import shapes
+from tensorlet.ops.nn.windows import Sliding
+
+# The engine computes this many channels at a time.
+_LANES = 16
+# What moving one element into or out of the blocked form costs, in multiplications.
+_COPY_COST = 60
+_LEAST_MULTIPLICATIONS = 1_000_000
+
+
+def _lanes(channels: int) -> int:
+    return math.ceil(channels / _LANES) * _LANES
+
+
+def _block_taps(taps: int, stride: int, block: int) -> int:
+    return math.ceil((taps + (block - 1) * stride) / (block * stride))
+
+
+def _best_block(kernel: tuple[int, ...], stride: int, pixels: int) -> int | None:
+    """How many output columns to treat as one, or None if the plain form is about as good."""
+    height, taps, inputs, outputs = kernel
+
+    def cost(block: int) -> float:
+        work = height * _block_taps(taps, stride, block) * _lanes(block * stride * inputs) * _lanes(block * outputs)
+        return work / block + _COPY_COST * (stride * inputs + outputs)
+
+    # The engine's kernel for few input channels pads only the outputs, but keeps the multipliers less busy.
+    plain = height * taps * (1.5 * inputs if inputs < _LANES else _lanes(inputs)) * _lanes(outputs)
+    block = min((1, 2, 4, 8, 16), key=cost)
+    return block if cost(block) < 0.7 * plain and plain * pixels >= _LEAST_MULTIPLICATIONS else None
+
+
+def convolve_in_blocks(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand | None:
+    kernel, sizes = weights.fact.value, shapes.known(x.shape[1:])
+    if kernel is None or sizes is None or kernel.ndim != 4 or sliding.channels_first or max(sliding.dilations) > 1:
+        return None
+    height, taps, inputs, outputs = kernel.shape
+    windows, stride = sliding.place(sizes[:2], (height, taps)), sliding.strides[1]
+    block = _best_block(kernel.shape, stride, (x.shape[0] or 1) * math.prod(windows.outputs))
+    if block is None or not g.can_decline:
+        return None
+
+    span, new_taps, columns = block * stride, _block_taps(taps, stride, block), math.ceil(windows.outputs[1] / block)
+    banded = np.zeros((block, outputs, height, new_taps * span, inputs), np.float32)
+    for position in range(block):
+        banded[position, :, :, position * stride : position * stride + taps] = kernel.transpose(3, 0, 1, 2)
+    banded = banded.reshape(block * outputs, height, new_taps, span * inputs).transpose(0, 3, 1, 2)
+
+    missing = (columns + new_taps - 1) * span - windows.before[1] - sizes[1]  # A negative pad cuts.
+    rows = g.reshape(x, [-1, sizes[0], sizes[1] * inputs])
+    rows = g.op("Pad", rows, int64s([0, 0, windows.before[1] * inputs, 0, 0, missing * inputs]))
+    planes = g.transpose(g.reshape(rows, [-1, sizes[0], columns + new_taps - 1, span * inputs]), [0, 3, 1, 2])
+    pads = [windows.before[0], 0, windows.after[0], 0]
+    result = g.op("Conv", planes, banded, kernel_shape=[height, new_taps], strides=[sliding.strides[0], 1], pads=pads)
+    result = g.reshape(g.transpose(result, [0, 2, 3, 1]), [-1, windows.outputs[0], columns * block * outputs])
+    if columns * block > windows.outputs[1]:
+        result = g.op("Slice", result, int64s([0]), int64s([windows.outputs[1] * outputs]), int64s([2]))
+    g.decline_on_nan(result)  # The band's zeros would spread an infinity or a NaN to columns that it does not reach.
+    return g.reshape(result, [-1, *windows.outputs, outputs])

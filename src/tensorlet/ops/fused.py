@@ -1,0 +1,89 @@
+"""The compiler's own ops, for patterns that an engine runs as one kernel. They never appear in a file."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core.apply import raw
+from tensorlet.core.dtypes import Array
+from tensorlet.core.facts import Fact
+from tensorlet.core.registry import Tag, composite, op
+from tensorlet.core.shapes import Shape
+from tensorlet.core.tensor import Tensor
+
+
+def _like_first(x: Fact, *others: Fact) -> Shape:
+    return x.shape
+
+
+@composite("_TlGelu(x: T) -> (y: T)", "T: floats; approximate: bool", shape=_like_first, tags=Tag.POINTWISE)
+def _gelu(x: Tensor, *, approximate: bool) -> Any:
+    if approximate:
+        return 0.5 * x * (1 + raw.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    return 0.5 * x * (1 + raw.Erf(x * math.sqrt(0.5)))
+
+
+@composite("_TlPrelu(x: T, slope: T) -> (y: T)", "T: floats", shape=_like_first, tags=Tag.POINTWISE)
+def _prelu(x: Tensor, slope: Tensor) -> Any:
+    return raw.SelectV2(x > 0, x, x * slope)
+
+
+@composite("_TlLayerNorm(x: T, scale: T, shift: T) -> (y: T)", "T: floats; epsilon: float", shape=_like_first)
+def _layer_norm(x: Tensor, scale: Tensor, shift: Tensor, *, epsilon: float) -> Any:
+    """Over the last axis."""
+    centered = x - raw.Mean(x, -1, keep_dims=True)
+    return centered / raw.Sqrt(raw.Mean(centered * centered, -1, keep_dims=True) + epsilon) * scale + shift
+
+
+def _sigmoid(x: Array) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+def _recurrent_shapes(x: Fact, lengths: Fact, state: Fact, *others: Fact) -> list[Shape]:
+    return [None if x.shape is None or state.shape is None else (x.shape[0], *state.shape), state.shape]
+
+
+@op(
+    "_TlLstm(x: T, lengths: int32, h: T, c: T, kernel: T, recurrent: T, bias: T, peephole: T)"
+    " -> (outputs: T, final_h: T, final_c: T)",
+    "T: floats",
+    shape=lambda x, lengths, h, c, *weights: [*_recurrent_shapes(x, lengths, h), h.shape],
+)
+def lstm(
+    x: Array, lengths: Array, h: Array, c: Array, kernel: Array, recurrent: Array, bias: Array, peephole: Array
+) -> tuple[Array, Array, Array]:
+    """Time comes first. Gates are in the order input, output, forget, cell.
+
+    Past its length a row keeps its state and puts out zeros. With no lengths, every row runs to the end.
+    """
+    outputs = np.zeros((len(x), *h.shape), x.dtype)
+    peep_in, peep_out, peep_forget = np.split(peephole, 3)
+    for time, projected in enumerate(x @ kernel + bias):
+        enter, out, forget, cell = np.split(projected + h @ recurrent, 4, axis=-1)
+        new_c = _sigmoid(forget + peep_forget * c) * c + _sigmoid(enter + peep_in * c) * np.tanh(cell)
+        new_h = _sigmoid(out + peep_out * new_c) * np.tanh(new_c)
+        running = (time < lengths)[:, None] if lengths.size else np.True_
+        h, c, outputs[time] = np.where(running, new_h, h), np.where(running, new_c, c), np.where(running, new_h, 0)
+    return outputs, h, c
+
+
+@op(
+    "_TlGru(x: T, lengths: int32, h: T, kernel: T, recurrent: T, bias: T, inner_bias: T) -> (outputs: T, final_h: T)",
+    "T: floats; reset_after: bool",
+    shape=_recurrent_shapes,
+)
+def gru(
+    x: Array, lengths: Array, h: Array, kernel: Array, recurrent: Array, bias: Array, inner: Array, *, reset_after: bool
+) -> tuple[Array, Array]:
+    """As `_TlLstm`. Gates are in the order update, reset, candidate; `inner_bias` joins the candidate's product."""
+    outputs = np.zeros((len(x), *h.shape), x.dtype)
+    to_update, to_reset, to_candidate = np.split(recurrent, 3, axis=-1)
+    for time, projected in enumerate(x @ kernel + bias):
+        update, reset, candidate = np.split(projected, 3, axis=-1)
+        update, reset = _sigmoid(update + h @ to_update), _sigmoid(reset + h @ to_reset)
+        memory = reset * (h @ to_candidate + inner) if reset_after else (reset * h) @ to_candidate + inner
+        new_h = update * h + (1 - update) * np.tanh(candidate + memory)
+        running = (time < lengths)[:, None] if lengths.size else np.True_
+        h, outputs[time] = np.where(running, new_h, h), np.where(running, new_h, 0)
+    return outputs, h
