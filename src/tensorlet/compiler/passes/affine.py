@@ -88,7 +88,9 @@ class AffineReader:
     def stop_at(self, tensor: Tensor) -> None:
         """Makes the tensor a source of its own."""
         width = _width(tensor) or 0
-        self._read[id(tensor)] = Affine({id(tensor): (tensor, np.eye(width, dtype=np.float32))}, np.zeros(width, np.float32))
+        self._read[id(tensor)] = Affine(
+            {id(tensor): (tensor, np.eye(width, dtype=np.float32))}, np.zeros(width, np.float32)
+        )
 
     def read(self, tensor: Tensor) -> Affine | None:
         """None unless the tensor is a matrix of a known width."""

@@ -36,9 +36,14 @@ def _drop_idle_cast(builder: Builder, site: Site) -> Tensor | None:
     return site.inputs[0] if site.attrs["SrcT"] is site.attrs["DstT"] else None
 
 
-@rule("BroadcastTo", "Tile", "Slice", "EnsureShape")
+@rule("BroadcastTo", "Tile", "Slice")
 def _drop_copy(builder: Builder, site: Site) -> Tensor | None:
     return site.inputs[0] if _same_known_shape(site.inputs[0], site) else None
+
+
+@rule("EnsureShape")
+def _drop_met_shape_check(builder: Builder, site: Site) -> Tensor | None:
+    return site.inputs[0] if site.inputs[0].shape == site.facts[0].shape else None
 
 
 @rule("PadV2")

@@ -1,18 +1,12 @@
 """Finds the dilated convolutions that TensorFlow spells as three ops."""
 
-import math
 from typing import Any
-
-import numpy as np
 
 from tensorlet.compiler.passes.algebra import RESHAPES
 from tensorlet.compiler.passes.builder import Builder, Site, Stage, constant, made_by, rule
 from tensorlet.compiler.passes.fusion import CONVOLUTIONS
-from tensorlet.core import dtypes, shapes
 from tensorlet.core.apply import apply, raw
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.nn.windows import windows_of
-
 
 
 def _through_reshape(tensor: Tensor, *ops: str) -> Site | None:
@@ -32,7 +26,11 @@ def _dilate(builder: Builder, site: Site) -> Any:
     pads, crops = constant(spread.inputs[2]), constant(site.inputs[2])
     if not blocks or blocks != spread.inputs[1]._fact.known_ints() or pads is None or crops is None:
         return None
-    if any(conv.attrs[name] != value for name, value in plain.items()) or x.ndim != len(blocks) + 2 or (crops > pads).any():
+    if (
+        any(conv.attrs[name] != value for name, value in plain.items())
+        or x.ndim != len(blocks) + 2
+        or (crops > pads).any()
+    ):
         return None
     is_row = len(blocks) == 1
     before, after = spread.facts[0].shape or (), site.inputs[0].shape or ()

@@ -48,7 +48,9 @@ def _sole_input(gates: Sequence[Affine], *states: Tensor) -> Tensor | None:
 
 
 def _weights(gates: Sequence[Affine], x: Tensor, h: Tensor) -> list[Array]:
-    return [np.concatenate(parts, -1) for parts in zip(*((g.matrix(x), g.matrix(h), g.bias) for g in gates), strict=True)]
+    return [
+        np.concatenate(parts, -1) for parts in zip(*((g.matrix(x), g.matrix(h), g.bias) for g in gates), strict=True)
+    ]
 
 
 def _lstm_gates(reader: AffineReader, c: Tensor, new_h: Tensor, new_c: Tensor) -> list[Affine] | None:
@@ -58,7 +60,10 @@ def _lstm_gates(reader: AffineReader, c: Tensor, new_h: Tensor, new_c: Tensor) -
             tanh = made_by(squashed, "Tanh")
             if tanh and tanh.inputs[0] is new_c and old is c:
                 reader.stop_at(new_c)
-                gates = [*(_gate(reader, gate, "Sigmoid") for gate in (enter, out, forget)), _gate(reader, cell, "Tanh")]
+                gates = [
+                    *(_gate(reader, gate, "Sigmoid") for gate in (enter, out, forget)),
+                    _gate(reader, cell, "Tanh"),
+                ]
                 if all(gates):
                     return [gate for gate in gates if gate]
     return None
@@ -75,7 +80,9 @@ def _match_lstm(reader: AffineReader, before: Sequence[Tensor], after: Sequence[
         peeps = [gate.matrix(seen) for gate, seen in zip(gates, (c, new_c, c), strict=False)]
         stray = [gate.matrix(unseen) for gate, unseen in zip(gates, (new_c, c, new_c, c), strict=True)]
         if not any(m.any() for m in [*stray, gates[3].matrix(new_c), *(m - np.diag(m.diagonal()) for m in peeps)]):
-            return _Cell("_TlLstm", x, states, [*_weights(gates, x, h), np.concatenate([m.diagonal() for m in peeps])], {})
+            return _Cell(
+                "_TlLstm", x, states, [*_weights(gates, x, h), np.concatenate([m.diagonal() for m in peeps])], {}
+            )
     return None
 
 
@@ -120,10 +127,15 @@ def _finished_rows(turns: Turns, mask: Tensor) -> Tensor | None:
     return test.inputs[1] if test.inputs[1].ndim == 1 else None
 
 
-def _unmasked(turns: Turns, before: Sequence[Tensor], after: Sequence[Tensor]) -> tuple[Tensor | None, Sequence[Tensor]]:
+def _unmasked(
+    turns: Turns, before: Sequence[Tensor], after: Sequence[Tensor]
+) -> tuple[Tensor | None, Sequence[Tensor]]:
     """Where finished rows keep their state: the mask, and the state that the other rows get."""
     choices = [site for site in (made_by(tensor, "SelectV2") for tensor in after) if site]
-    keeps = all(site.inputs[0] is choices[0].inputs[0] and site.inputs[1] is old for site, old in zip(choices, before, strict=False))
+    keeps = all(
+        site.inputs[0] is choices[0].inputs[0] and site.inputs[1] is old
+        for site, old in zip(choices, before, strict=False)
+    )
     if len(choices) == len(after) and keeps and _finished_rows(turns, choices[0].inputs[0]) is not None:
         return choices[0].inputs[0], [site.inputs[2] for site in choices]
     return None, after
@@ -152,7 +164,9 @@ def fuse_recurrence(
     if mask is not None and not all(_is_masked(turns, item, mask) for item in items):
         return None
     stacked = [tensor for tensor in map(turns.stack, items) if tensor is not None]
-    return [*(finals[cell.states.index(i)] for i in range(len(before))), *stacked] if len(stacked) == len(items) else None
+    return (
+        [*(finals[cell.states.index(i)] for i in range(len(before))), *stacked] if len(stacked) == len(items) else None
+    )
 
 
 def _same_rows(*tensors: Tensor) -> bool:

@@ -14,6 +14,7 @@ from tensorlet.core.tensor import Tensor
 from tensorlet.ops.elementwise.define import derivatives, in_float64, unary, widened
 from tensorlet.ops.elementwise.series import polynomial
 
+_FRACTION_FROM, _FRACTION_TERMS = 1.75, 20
 _SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
 
 # Past these, erf is 1 in float32, and erfc is too small for a normal float32 or float64.
@@ -94,8 +95,14 @@ unary("Ndtri", "floats")(in_float64(lambda p: math.sqrt(2) * _inverse(2 * p - 1,
 
 @decomposition("Erfc")
 def _erfc(x: Tensor) -> Any:
-    """Exact to float32's step at 1, which is what GELU needs; the far tail has no relative precision."""
-    return 1 - raw.Erf(x) if x.dtype is dtypes.float32 else NotImplemented
+    """Where 1 - erf(x) loses its digits, Laplace's continued fraction takes over."""
+    if x.dtype is not dtypes.float32:
+        return NotImplemented
+    far = raw.Maximum(x, _FRACTION_FROM)
+    fraction = far
+    for term in range(_FRACTION_TERMS, 0, -1):
+        fraction = far + term / 2 / fraction
+    return raw.SelectV2(x > _FRACTION_FROM, raw.Exp(-far * far) * (_SLOPE_AT_ZERO / 2) / fraction, 1 - raw.Erf(x))
 
 
 derivatives("Erf", lambda g, x, y: g * _SLOPE_AT_ZERO * raw.Exp(-x * x))

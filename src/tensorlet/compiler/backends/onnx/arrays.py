@@ -48,7 +48,9 @@ def _shape(g: Graph, x: Value, *, out_type: DType) -> Operand:
     return g.cast(g.op("Shape", x), out_type)
 
 
-@lowering("Range", when=lambda start, limit, delta: start.dtype is dtypes.int32 and (start.scalar(), delta.scalar()) == (0, 1))
+@lowering(
+    "Range", when=lambda start, limit, delta: start.dtype is dtypes.int32 and (start.scalar(), delta.scalar()) == (0, 1)
+)
 def _range(g: Graph, start: Value, limit: Value, delta: Value) -> Operand:
     g.decline_on_nan(g.op("Sqrt", g.cast(limit, dtypes.float32)))  # TensorFlow refuses a negative limit.
     return g.op("Range", start, limit, delta)
@@ -214,7 +216,11 @@ def _gather_nd(g: Graph, x: Value, indices: Value) -> Operand:
 
 
 def _can_scatter(x: Fact, ids: Fact, count: Fact, *, out: Sequence[Fact]) -> bool:
-    return (shapes.size(out[0].shape) or 1 << 28) < 1 << 28 and ids.rank == 1 and None not in (*(ids.shape or ()), *(x.shape or ()))
+    return (
+        (shapes.size(out[0].shape) or 1 << 28) < 1 << 28
+        and ids.rank == 1
+        and None not in (*(ids.shape or ()), *(x.shape or ()))
+    )
 
 
 @lowering("UnsortedSegmentSum", types=FLOATS[:1], when=_can_scatter)

@@ -31,7 +31,9 @@ def _array(value: Value) -> Array:
     return value.fact.value
 
 
-def _recur(g: Graph, kind: str, inputs: list[Operand], lengths: Value, states: list[Value], **attrs: int) -> list[Operand]:
+def _recur(
+    g: Graph, kind: str, inputs: list[Operand], lengths: Value, states: list[Value], **attrs: int
+) -> list[Operand]:
     """`inputs` are x, the two matrices, the biases and, for an LSTM, its peepholes."""
     starts = [g.op("Unsqueeze", state, int64s([0])) for state in states]
     is_masked = lengths.shape != (0,)
@@ -48,16 +50,35 @@ def _recur(g: Graph, kind: str, inputs: list[Operand], lengths: Value, states: l
 
 @lowering("_TlLstm", types=FLOAT)
 def _lstm(
-    g: Graph, x: Value, lengths: Value, h: Value, c: Value, kernel: Value, recurrent: Value, bias: Value, peephole: Value
+    g: Graph,
+    x: Value,
+    lengths: Value,
+    h: Value,
+    c: Value,
+    kernel: Value,
+    recurrent: Value,
+    bias: Value,
+    peephole: Value,
 ) -> list[Operand]:
     biases = np.concatenate([_array(bias), np.zeros_like(_array(bias))])
     peepholes = [_array(peephole)[None]] if _array(peephole).any() else []
-    return _recur(g, "LSTM", [x, _array(kernel).T[None], _array(recurrent).T[None], biases[None], *peepholes], lengths, [h, c])
+    return _recur(
+        g, "LSTM", [x, _array(kernel).T[None], _array(recurrent).T[None], biases[None], *peepholes], lengths, [h, c]
+    )
 
 
 @lowering("_TlGru", types=FLOAT)
 def _gru(
-    g: Graph, x: Value, lengths: Value, h: Value, kernel: Value, recurrent: Value, bias: Value, inner: Value, *, reset_after: bool
+    g: Graph,
+    x: Value,
+    lengths: Value,
+    h: Value,
+    kernel: Value,
+    recurrent: Value,
+    bias: Value,
+    inner: Value,
+    *,
+    reset_after: bool,
 ) -> list[Operand]:
     biases = np.concatenate([_array(bias), np.zeros(2 * _array(inner).size, np.float32), _array(inner)])
     inputs: list[Operand] = [x, _array(kernel).T[None], _array(recurrent).T[None], biases[None]]

@@ -33,7 +33,9 @@ def _best_block(kernel: tuple[int, ...], stride: int, pixels: int) -> int | None
 
     # The engine's kernel for few input channels pads only the outputs, but keeps the multipliers less busy.
     plain = height * taps * (1.5 * inputs if inputs < _LANES else _lanes(inputs)) * _lanes(outputs)
-    block = min((1, 2, 4, 8, 16), key=cost)
+    # A signal's filter often gives small differences of large sums. Within one vector, its taps add up in their order.
+    blocks = [block for block in (1, 2, 4, 8, 16) if inputs > 1 or block * stride <= _LANES]
+    block = min(blocks or [1], key=cost)
     return block if cost(block) < 0.7 * plain and plain * pixels >= _LEAST_MULTIPLICATIONS else None
 
 
