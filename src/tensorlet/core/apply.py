@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Protocol
 
 from tensorlet.core import device_names, dtypes, errors, registry, signature
@@ -27,6 +27,14 @@ class Mode:
         """The tensor for a Python or NumPy value."""
         return HostTensor(value, dtype)
 
+    def naming(self, name: str) -> contextlib.AbstractContextManager[Any]:
+        """Is entered around an op for which the user gave `name=`. Only a graph has a use for that."""
+        return contextlib.nullcontext()
+
+    def plain_host(self) -> str | None:
+        """The host's name, if an op on its tensors would simply run there, at once and unobserved."""
+        return None
+
 
 class Recorder(Protocol):
     """Watches ops go by, as a gradient tape does."""
@@ -41,7 +49,10 @@ class _State(threading.local):
     """The device that the enclosing scopes ask for, perhaps in part."""
 
 
+_MOST_BINDINGS = 4096
+
 state = _State()
+_bindings: dict[Hashable, dict[str, Any]] = {}
 _default_modes: list[Callable[[], Mode]] = []
 
 
@@ -91,7 +102,7 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
     if isinstance(value, Operand):
         return value._as_tensor(dtype)
     if isinstance(value, list | tuple) and (first := _first_operand(value)) is not None:
-        dtype = dtype or first._as_tensor().dtype
+        dtype = dtype or first.dtype
         return apply("Pack", [convert(item, dtype) for item in value])  # type: ignore[no-any-return]
     return current_mode().constant(*to_array(value, dtype))
 
@@ -114,6 +125,15 @@ def apply(name: str, /, *args: Any, **keywords: Any) -> Any:
     return structure(op, attrs, emit(op, inputs, attrs))
 
 
+def apply_named(name: str | None, op: str, /, *args: Any, **keywords: Any) -> Any:
+    """As `apply`, for the public functions that take `name=`."""
+    if name is None:
+        return apply(op, *args, **keywords)
+    inputs, attrs = bind(record := registry.lookup(op), args, keywords)
+    with current_mode().naming(name):
+        return structure(record, attrs, emit(record, inputs, attrs))
+
+
 def structure(op: Op, attrs: Attrs, outputs: Sequence[Tensor]) -> Any:
     if op.has_one_output:
         return outputs[0]
@@ -122,7 +142,32 @@ def structure(op: Op, attrs: Attrs, outputs: Sequence[Tensor]) -> Any:
 
 
 def bind(op: Op, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[list[Tensor], dict[str, Any]]:
-    """Turns a call's arguments into flat tensors and complete attributes."""
+    """Turns a call's arguments into flat tensors and complete attributes, which the caller must not change."""
+    key = _binding_key(op, args, keywords)
+    if key is None:
+        return _bind_call(op, args, keywords)
+    if (attrs := _bindings.get(key)) is None:
+        if len(_bindings) >= _MOST_BINDINGS:
+            _bindings.clear()
+        attrs = _bindings[key] = _bind_call(op, args, keywords)[1]
+    return list(args), attrs
+
+
+def _binding_key(op: Op, args: Sequence[Any], keywords: dict[str, Any]) -> Hashable:
+    """All that decides the attributes of a call with only tensors and simple attributes; None for any other call."""
+    key: list[Any] = [op]
+    for arg in args:
+        if not isinstance(arg, Tensor) or (arg.dtype is dtypes.resource and op.has_ref_inputs):
+            return None
+        key.append(arg.dtype)
+    for name, value in keywords.items():
+        if type(value) not in (bool, int, str, DType):
+            return None
+        key += name, type(value), value
+    return tuple(key) if len(args) == len(op.signature.inputs) else None
+
+
+def _bind_call(op: Op, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[list[Tensor], dict[str, Any]]:
     declared = op.signature.inputs
     attrs = dict(keywords)
     try:
@@ -151,7 +196,7 @@ def _infer_from_tensors(op: Op, groups: list[list[Any]], attrs: dict[str, Any]) 
     for arg, items in zip(op.signature.inputs, groups, strict=True):
         if arg.type_attr and arg.type_attr not in attrs and (first := _first_operand(items)) is not None:
             held = first._fact.element if arg.is_ref and isinstance(first, Tensor) else None
-            attrs[arg.type_attr] = (held or first).dtype  # type: ignore[union-attr]
+            attrs[arg.type_attr] = (held or first).dtype
 
 
 def _bind(op: Op, arg: Arg, items: list[Any], attrs: dict[str, Any]) -> list[Tensor]:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import Any
 
 from tensorlet.core import errors
 
@@ -40,6 +41,15 @@ class CancellationManager:
             callbacks, self._callbacks = self._callbacks, {}
         for callback in callbacks.values():
             callback()
+
+    def get_cancelable_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function, with the ops and calls that it runs tied to this manager."""
+
+        def tied(*args: Any, **keywords: Any) -> Any:
+            with Step(cancellation=self):
+                return function(*args, **keywords)
+
+        return tied
 
 
 class Step:

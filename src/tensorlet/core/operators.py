@@ -7,10 +7,12 @@ import numpy as np
 
 from tensorlet.core import dtypes, errors
 from tensorlet.core.apply import apply, convert
+from tensorlet.core.shortcuts import pointwise_binary
 from tensorlet.core.tensor import OPERATORS, Operand, Tensor
 
 
-def _pair(x: Any, y: Any) -> tuple[Tensor, Tensor]:
+def operand_pair(x: Any, y: Any) -> tuple[Tensor, Tensor]:
+    """Two tensors. A Python value takes the dtype of the other operand."""
     if isinstance(x, Operand):
         x = convert(x)
         return x, convert(y, x.dtype)
@@ -22,16 +24,31 @@ def _simple(name: str) -> Callable[..., Any]:
     return lambda *operands: apply(name, *operands)
 
 
+def _binary(name: str) -> Callable[..., Any]:
+    return pointwise_binary(name, _simple(name))
+
+
 def _logical_or_bitwise(logical: str, bitwise: str) -> Callable[..., Any]:
     def operator(*operands: Any) -> Any:
-        tensors = _pair(*operands) if len(operands) == 2 else [convert(operands[0])]
+        tensors = operand_pair(*operands) if len(operands) == 2 else [convert(operands[0])]
         return apply(logical if tensors[0].dtype.is_bool else bitwise, *tensors)
 
     return operator
 
 
+def _comparison(name: str, *, mismatch: bool) -> Callable[..., Any]:
+    """Objects that could never be tensors are simply unequal, so that `in` works on mixed lists."""
+
+    def operator(x: Any, y: Any) -> Any:
+        if not (isinstance(y, Operand | int | float | complex | str | bytes | list | tuple) or hasattr(y, "dtype")):
+            return mismatch
+        return apply(name, x, y, incompatible_shape_error=False)
+
+    return operator
+
+
 def _add(x: Any, y: Any) -> Any:
-    x, y = _pair(x, y)
+    x, y = operand_pair(x, y)
     return apply("Add" if x.dtype is dtypes.string else "AddV2", x, y)
 
 
@@ -41,7 +58,7 @@ def _abs(x: Any) -> Any:
 
 
 def _truediv(x: Any, y: Any) -> Any:
-    x, y = _pair(x, y)
+    x, y = operand_pair(x, y)
     if x.dtype.is_integer and y.dtype is x.dtype:
         wide = dtypes.float32 if x.dtype.size <= 2 else dtypes.float64
         x, y = apply("Cast", x, DstT=wide), apply("Cast", y, DstT=wide)
@@ -49,12 +66,12 @@ def _truediv(x: Any, y: Any) -> Any:
 
 
 def _matmul(x: Any, y: Any) -> Any:
-    x, y = _pair(x, y)
+    x, y = operand_pair(x, y)
     return apply("MatMul" if x.ndim == y.ndim == 2 else "BatchMatMulV2", x, y)
 
 
 def _getitem(x: Any, key: Any) -> Any:
-    if getattr(key, "dtype", None) in (dtypes.bool_, np.dtype(bool)):
+    if str(getattr(key, "dtype", "")) == "bool":
         return apply("GatherNd", x, apply("Where", key))
     bounds, masks = strided_slice_arguments(key)
     return apply("StridedSlice", x, *bounds, **masks)
@@ -83,29 +100,31 @@ def strided_slice_arguments(key: Any) -> tuple[list[Tensor], dict[str, int]]:
                 f"an index must be an integer, a slice, ..., None or a mask, not {item!r:.80}; for lists use tl.gather"
             )
     given = [bound for row in rows for bound in row]
-    wide = any(b.dtype is dtypes.int64 if isinstance(b, Tensor) else isinstance(b, int) and abs(b) >> 31 for b in given)
+    wide = any(
+        b.dtype is dtypes.int64 if isinstance(b, Operand) else isinstance(b, int) and abs(b) >> 31 for b in given
+    )
     return [convert([row[i] for row in rows], dtypes.int64 if wide else dtypes.int32) for i in range(3)], masks
 
 
 OPERATORS.update(
     {
-        "add": _add,
+        "add": pointwise_binary("AddV2", _add),
         "abs": _abs,
-        "truediv": _truediv,
+        "truediv": pointwise_binary("RealDiv", _truediv),
         "matmul": _matmul,
         "getitem": _getitem,
         "neg": _simple("Neg"),
-        "sub": _simple("Sub"),
-        "mul": _simple("Mul"),
+        "sub": _binary("Sub"),
+        "mul": _binary("Mul"),
         "floordiv": _simple("FloorDiv"),
         "mod": _simple("FloorMod"),
-        "pow": _simple("Pow"),
-        "lt": _simple("Less"),
-        "le": _simple("LessEqual"),
-        "gt": _simple("Greater"),
-        "ge": _simple("GreaterEqual"),
-        "eq": _simple("Equal"),
-        "ne": _simple("NotEqual"),
+        "pow": _binary("Pow"),
+        "lt": _binary("Less"),
+        "le": _binary("LessEqual"),
+        "gt": _binary("Greater"),
+        "ge": _binary("GreaterEqual"),
+        "eq": _comparison("Equal", mismatch=False),
+        "ne": _comparison("NotEqual", mismatch=True),
         "invert": _logical_or_bitwise("LogicalNot", "Invert"),
         "and": _logical_or_bitwise("LogicalAnd", "BitwiseAnd"),
         "or": _logical_or_bitwise("LogicalOr", "BitwiseOr"),

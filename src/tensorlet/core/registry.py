@@ -68,6 +68,10 @@ class Op:
         return any(arg.is_list for arg in self.signature.inputs)
 
     @functools.cached_property
+    def has_ref_inputs(self) -> bool:
+        return any(arg.is_ref for arg in self.signature.inputs)
+
+    @functools.cached_property
     def has_one_output(self) -> bool:
         return len(self.signature.outputs) == 1 and not self.signature.outputs[0].is_list
 

@@ -2,13 +2,57 @@
 
 import math
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from tensorlet.core import errors
 
 Dim: TypeAlias = int | None
 Dims: TypeAlias = tuple[Dim, ...]
 Shape: TypeAlias = Dims | None
+
+
+class TensorShape(tuple[Dim, ...]):
+    """A shape as users get it: a tuple that also equals a list, and answers to TensorFlow's methods."""
+
+    __slots__ = ()
+
+    @property
+    def rank(self) -> int:
+        return len(self)
+
+    def as_list(self) -> list[Dim]:
+        return list(self)
+
+    def num_elements(self) -> Dim:
+        return size(self)
+
+    def is_fully_defined(self) -> bool:
+        return None not in self
+
+    def is_compatible_with(self, other: Iterable[Dim] | None) -> bool:
+        return compatible(self, as_shape(other))
+
+    def __getitem__(self, key: Any) -> Any:
+        item = tuple.__getitem__(self, key)
+        return TensorShape(item) if type(key) is slice else item
+
+    def __add__(self, other: Iterable[Any]) -> "TensorShape":
+        return TensorShape((*self, *other))
+
+    def __radd__(self, other: Iterable[Dim]) -> "TensorShape":
+        return TensorShape((*other, *self))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | tuple) and tuple(self) == tuple(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+
+def public(shape: Shape) -> TensorShape | None:
+    return None if shape is None else TensorShape(shape)
 
 
 def as_shape(sizes: Iterable[int | None] | None) -> Shape:

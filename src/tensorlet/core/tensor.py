@@ -1,14 +1,15 @@
 """Tensors. Each mode of `apply` has its own subclass; all share the operators."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core import dlpack, dtypes, errors, shapes
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
-from tensorlet.core.shapes import Shape
+from tensorlet.core.shapes import TensorShape
 
 LOCAL_CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 
@@ -33,6 +34,8 @@ class Operand:
 
     __slots__ = ()
     __array_priority__ = 100
+
+    dtype: DType
 
     def _as_tensor(self, dtype: DType | None = None) -> "Tensor":
         """The tensor to hand to an op. `dtype` is what the op expects, so a variable can give its handle."""
@@ -66,13 +69,28 @@ class Tensor(Operand):
 
     __slots__ = ("__weakref__", "_mirrors")
 
-    dtype: DType
     _mirrors: dict[Any, "Tensor"]
     """Its copies on other devices. Unset until there is one."""
 
+    @staticmethod
+    def from_buffer(buffer: Any, dtype: Any, shape: Iterable[int]) -> "Tensor":
+        """A tensor on the first bytes of a buffer, which must not change afterwards. A misaligned one is copied."""
+        element, sizes = dtypes.as_dtype(dtype), shapes.known(shapes.as_shape(shape))
+        if sizes is None or element.numpy.hasobject:
+            raise errors.InvalidArgumentError(
+                f"a buffer needs a fixed-size dtype and a known shape, not {element} {shape}"
+            )
+        try:
+            value = np.frombuffer(buffer, element.numpy, math.prod(sizes)).reshape(sizes)
+        except (ValueError, BufferError, OverflowError) as error:
+            raise errors.InvalidArgumentError(
+                f"the buffer cannot hold {element}{shapes.show(sizes)}: {error}"
+            ) from None
+        return HostTensor(value if value.flags.aligned else value.copy(), element)
+
     @property
-    def shape(self) -> Shape:
-        return self._fact.shape
+    def shape(self) -> TensorShape | None:
+        return shapes.public(self._fact.shape)
 
     @property
     def ndim(self) -> int | None:
@@ -83,9 +101,15 @@ class Tensor(Operand):
     def device(self) -> str:
         return ""
 
+    @property
+    def backing_device(self) -> str:
+        """The device that holds its memory."""
+        return self.device
+
     def numpy(self) -> Any:
-        """A copy of the value as a NumPy array. Strings are object arrays of `bytes`."""
-        return self._host().copy()
+        """A copy of the value as a NumPy array or scalar. Strings are object arrays of `bytes`."""
+        value = self._host()
+        return value.copy() if value.ndim or value.dtype.hasobject else value[()]
 
     @property
     def _fact(self) -> Fact:
@@ -112,6 +136,18 @@ class Tensor(Operand):
     def __float__(self) -> float:
         return float(self._host().item())
 
+    def __complex__(self) -> complex:
+        return complex(self._host().item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self._host().item(), spec) if spec else str(self)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        raise errors.InvalidArgumentError(f"DLPack cannot share a tensor on {self.device!r}, which is not local memory")
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CPU
+
     def __index__(self) -> int:
         return self._host().__index__()
 
@@ -136,8 +172,12 @@ class HostTensor(Tensor):
         self._device = device
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self._value.shape
+    def shape(self) -> TensorShape:
+        return TensorShape(self._value.shape)
+
+    @property
+    def ndim(self) -> int:
+        return self._value.ndim
 
     @property
     def device(self) -> str:
@@ -150,6 +190,14 @@ class HostTensor(Tensor):
     def _host(self) -> Array:
         return self._value
 
+    def __dlpack__(self, **options: Any) -> Any:
+        if not self._value.flags.c_contiguous:
+            self._value = self._value.copy()
+        return dlpack.export(self._value, self.dtype, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HostTensor, (self._value, self.dtype)
+
     def __repr__(self) -> str:
         value = np.array2string(self._value, separator=", ", prefix="Tensor(")
         return f"Tensor({value}, shape={self.shape}, dtype={self.dtype})"
@@ -160,6 +208,8 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
 
     A value converts to `dtype` only within its kind or upwards (int to float, but not float to int).
     """
+    if type(value) in (float, int) and dtype in (dtypes.float32, dtypes.float64) and abs(value) < 1e15:
+        return np.array(value, dtype.numpy), dtype
     is_python = not hasattr(value, "dtype")
     try:
         array = np.asarray(value)

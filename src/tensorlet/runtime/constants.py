@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.core import dtypes, errors, limits
+from tensorlet.core import dlpack, dtypes, errors, limits
 from tensorlet.core.apply import convert, current_mode
 from tensorlet.core.tensor import Operand, Tensor, to_array
 
@@ -27,6 +27,9 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
 
 def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = None) -> Tensor:
     """A tensor with a copy of the value. With `shape`, a single value is repeated and any other is reshaped."""
+    if name is not None:
+        with current_mode().naming(name):
+            return constant(value, dtype, shape)
     if shape is None:
         return convert_to_tensor(value, dtype)
     array, found = to_array(
@@ -39,3 +42,8 @@ def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, 
     limits.check_tensor(sizes, found.size)
     filled = np.broadcast_to(array.reshape(()), sizes).copy() if array.size == 1 else array.reshape(sizes)
     return current_mode().constant(filled, found)
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """A tensor that shares the memory of a DLPack capsule, or of an object with `__dlpack__`."""
+    return current_mode().constant(*dlpack.adopt(source))

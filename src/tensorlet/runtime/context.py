@@ -282,6 +282,11 @@ class Context(Mode):
         self._check_open()
         current_step().check()
         devices = self._devices
+        if not (state.device or op.function_attrs or self.executor.asynchronous):
+            host = devices.host
+            arrays = [t._value for t in inputs if type(t) is HostTensor and t._device == host.name]
+            if len(arrays) == len(inputs):
+                return host.run(op, arrays, attrs, origin)
         target = devices.place(state.device, inputs)
         if isinstance(target, CustomAdapter):
             return target.execute(op, inputs, attrs, origin)
@@ -305,10 +310,10 @@ class Context(Mode):
             return executor._submit(target, inputs, dtypes, work)
         return work([ready(tensor) for tensor in inputs], target)
 
-    def _runs_at_once(self) -> bool:
-        """Whether an op on host tensors would simply run on the host, now and unobserved."""
-        executor = self._overrides.executor or self._executor
-        return not (state.recorders or state.device or executor.asynchronous or self._is_closed)
+    def plain_host(self) -> str | None:
+        if state.recorders or state.device or self._is_closed:
+            return None
+        return None if (self._overrides.executor or self._executor).asynchronous else self._devices.host.name
 
 
 class _Current(threading.local):

@@ -61,7 +61,7 @@ class CustomDevice:
         raise errors.UnimplementedError(f"{self.name} cannot pack tensors")
 
     def shape_of(self, tensor: Tensor) -> Shape:
-        return self.copy_out(tensor).shape
+        return self.copy_out(tensor)._fact.shape
 
     def summarize(self, tensor: Tensor) -> str:
         """The value as `repr` shows it."""

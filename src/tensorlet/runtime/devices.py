@@ -1,25 +1,24 @@
 """What a context needs of a device, and the CPU."""
 
-import contextvars
-from collections.abc import Callable, Hashable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from tensorlet.compiler import Options, compiling_environment
-from tensorlet.core import ir, kernels
+from tensorlet.core import kernels
 from tensorlet.core.dtypes import Array, DType
-from tensorlet.core.environment import FilePolicy
+from tensorlet.core.environment import FilePolicy, Runner
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Op, Tag
+from tensorlet.core.shortcuts import QUIET
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import HostTensor, Tensor
 
 _MOST_BOUND_KERNELS = 4096
 
-# Running in a copy of this is several times quicker than entering `np.errstate`.
-_QUIET = contextvars.Context()
-_QUIET.run(np.seterr, all="ignore")
+_Bound: TypeAlias = tuple[Runner, list[DType], Attrs]
+"""A kernel, its output dtypes, and its attributes, which are held so that their `id` stays theirs."""
 
 
 class Pipeline(Protocol):
@@ -95,31 +94,27 @@ class CpuDevice(Device):
     def __init__(self, name: str, options: Options | None = None, files: FilePolicy | None = None) -> None:
         self.name = name
         self.env = compiling_environment(options, files=files or FilePolicy(allow_all=True), device=name)
-        self._kernels: dict[Hashable, Callable[..., list[Tensor]]] = {}
+        self._kernels: dict[tuple[Op, int], _Bound] = {}
 
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        return self.run(op, [tensor._host() for tensor in inputs], attrs, origin)
+
+    def run(self, op: Op, arrays: Sequence[Array], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         try:
-            return self._kernel(op, attrs, origin)(*[tensor._host() for tensor in inputs])
+            kernel, dtypes, _ = self._kernels.get((op, id(attrs))) or self._bind(op, attrs, origin)
+            return [HostTensor(value, dtype, self.name) for value, dtype in zip(kernel(*arrays), dtypes, strict=True)]
         except kernels.KERNEL_ERRORS as error:
             raise kernels.explain(error, op, origin) from None
 
-    def _kernel(self, op: Op, attrs: Attrs, origin: Node | None) -> Callable[..., list[Tensor]]:
-        if op.function_attrs or "value" in attrs or (origin is not None and op.stateful):
-            return self._bind(op, attrs, origin)  # Remembering these would keep functions and weights alive.
-        key = op, ir.attrs_key(attrs)
-        kernel = self._kernels.get(key)
-        if kernel is None:
+    def _bind(self, op: Op, attrs: Attrs, origin: Node | None) -> _Bound:
+        """Keeps no kernel that belongs to one node, or that would keep functions or weights alive."""
+        kernel = quiet(op, kernels.bind_kernel(op, attrs, self.env, origin))
+        bound = kernel, op.signature.output_dtypes(attrs), attrs
+        if not (op.function_attrs or "value" in attrs or (op.stateful and origin is not None)):
             if len(self._kernels) >= _MOST_BOUND_KERNELS:
                 self._kernels.clear()
-            kernel = self._kernels[key] = self._bind(op, attrs, None)
-        return kernel
-
-    def _bind(self, op: Op, attrs: Attrs, origin: Node | None) -> Callable[..., list[Tensor]]:
-        kernel, dtypes = kernels.bind_kernel(op, attrs, self.env, origin), op.signature.output_dtypes(attrs)
-        kernel = quiet(op, kernel)
-        return lambda *arrays: [
-            HostTensor(value, dtype, self.name) for value, dtype in zip(kernel(*arrays), dtypes, strict=True)
-        ]
+            self._kernels[op, id(attrs)] = bound
+        return bound
 
     def copy_in(self, tensor: HostTensor) -> Tensor:
         return HostTensor(tensor._value, tensor.dtype, self.name)  # Values never change, so CPUs can share them.
@@ -131,8 +126,8 @@ class CpuDevice(Device):
         self._kernels.clear()
 
 
-def quiet(op: Op, kernel: Callable[..., list[Array]]) -> Callable[..., list[Array]]:
+def quiet(op: Op, kernel: Runner) -> Runner:
     """The kernel, without NumPy's warnings about overflow and the like."""
     if op.tags & Tag.POINTWISE:  # It looks at no deadline, so it can leave the caller's context variables behind.
-        return lambda *arrays: _QUIET.copy().run(kernel, *arrays)
+        return lambda *arrays: QUIET.copy().run(kernel, *arrays)
     return np.errstate(all="ignore")(kernel)

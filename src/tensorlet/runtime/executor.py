@@ -61,6 +61,12 @@ class PendingTensor(DeviceTensor):
     def _host(self) -> Array:
         return self._wait()._host()
 
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._wait().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._wait().__dlpack_device__()
+
     def __repr__(self) -> str:
         if self._job.done and self._job.error is None:
             return repr(self._wait())

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorlet.core import dtypes, errors
-from tensorlet.core.apply import apply, convert
+from tensorlet.core.apply import apply_named, convert
 from tensorlet.core.registry import Op
 from tensorlet.core.signature import REQUIRED, Arg, Attr
 from tensorlet.core.tensor import Tensor, to_array
@@ -46,21 +46,25 @@ def summary(op: Op) -> str:
 def make_function(op: Op) -> Callable[..., Any]:
     names = [*(arg.name for arg in op.signature.inputs), *op.signature.attrs]
     renamed = {python_name(name): name for name in names if keyword.iskeyword(name)}
+    input_names = [python_name(arg.name) for arg in op.signature.inputs]
     outputs = [python_name(arg.name) for arg in op.signature.outputs]
     result_type = collections.namedtuple(op.name.lstrip("_"), outputs, rename=True) if len(outputs) > 1 else None  # type: ignore[misc]
     special = [attr for attr in op.signature.attrs.values() if attr.kind in ("func", "tensor")]
 
     def function(*inputs: Any, **keywords: Any) -> Any:
+        label = None if "name" in names else keywords.pop("name", None)
         if keywords:
+            if not inputs and keywords.keys() >= set(input_names):
+                inputs = tuple(map(keywords.pop, input_names))
             keywords = {
                 renamed.get(key, key): value
                 for key, value in keywords.items()
-                if (key != "name" or key in names) and (value is not None or _takes_none(op, key))
+                if value is not None or _takes_none(op, key)
             }
             for attr in special:
                 if attr.name in keywords:
                     keywords[attr.name] = _attr_value(attr, keywords[attr.name], keywords.get("dtype"))
-        result = apply(op.name, *inputs, **keywords)
+        result = apply_named(label, op.name, *inputs, **keywords)
         return result if result_type is None else result_type(*result)
 
     function.__name__ = function.__qualname__ = op.name

@@ -15,7 +15,7 @@ class TensorSpec:
     def __init__(
         self, shape: Iterable[int | None] | None, dtype: Any = dtypes.float32, name: str | None = None
     ) -> None:
-        self.shape = shapes.as_shape(shape)
+        self.shape = shapes.public(shapes.as_shape(shape))
         self.dtype = dtypes.as_dtype(dtype)
         self.name = name
 

@@ -10,7 +10,7 @@ from tensorlet.core.apply import apply, convert, current_mode, state, using
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.resources import ANONYMOUS
 from tensorlet.core.shapes import Shape
-from tensorlet.core.tensor import Operand, Tensor
+from tensorlet.core.tensor import HostTensor, Operand, Tensor
 from tensorlet.runtime.constants import convert_to_tensor
 from tensorlet.runtime.context import current_context
 from tensorlet.runtime.python_trace import PythonTrace, concrete_value
@@ -56,7 +56,7 @@ class Variable(Operand):
     def _adopt(self, handle: Tensor, dtype: DType, shape: Shape, name: str, trainable: bool) -> None:
         self.handle = handle
         self.dtype = dtype
-        self.shape = shape
+        self.shape = shapes.public(shape)
         self.name = f"{name}:0"
         self.trainable = trainable
 
@@ -88,7 +88,8 @@ class Variable(Operand):
                 f"variable {self.name!r} has shape {shapes.show(self.shape)}, but the value has "
                 f"{shapes.show(tensor.shape)}"
             )
-        return self._write("AssignVariableOp", tensor)
+        must_check = shapes.known(self.shape) is not None and shapes.known(tensor.shape) is None
+        return self._write("AssignVariableOp", tensor, validate_shape=must_check)
 
     def assign_add(self, delta: Any) -> "Variable":
         return self._write("AssignAddVariableOp", delta)
@@ -96,9 +97,9 @@ class Variable(Operand):
     def assign_sub(self, delta: Any) -> "Variable":
         return self._write("AssignSubVariableOp", delta)
 
-    def _write(self, op: str, value: Any) -> "Variable":
+    def _write(self, op: str, value: Any, **attrs: Any) -> "Variable":
         self._announce(watch=False)
-        apply(op, self.handle, value, dtype=self.dtype)
+        apply(op, self.handle, value, dtype=self.dtype, **attrs)
         return self
 
     def _use(self) -> Tensor:
@@ -129,8 +130,14 @@ class Variable(Operand):
     def __float__(self) -> float:
         return float(self.read_value())
 
+    def __format__(self, spec: str) -> str:
+        return format(self.read_value(), spec) if spec else str(self)
+
     def __iter__(self) -> Iterator[Tensor]:
         return iter(self.read_value())
 
     def __repr__(self) -> str:
-        return f"<Variable {self.name!r} shape={self.shape} dtype={self.dtype}>"
+        var = self.handle._host().item() if isinstance(self.handle, HostTensor) else None
+        value = getattr(var, "value", None)
+        shown = "" if value is None else f" numpy={np.array2string(value, separator=', ')}"
+        return f"<Variable {self.name!r} shape={self.shape} dtype={self.dtype}{shown}>"

@@ -1,0 +1,146 @@
+"""Branches and loops that tensors decide. Eagerly they are Python's own; in a trace they become If and While."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorlet.core import errors, nest
+from tensorlet.core.apply import apply_named, convert, current_mode
+from tensorlet.core.cancellation import current_step
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Body, Function, Param
+from tensorlet.core.tensor import Tensor
+from tensorlet.runtime.arrays import reshape
+from tensorlet.runtime.python_trace import PythonTrace
+from tensorlet.runtime.tensor_array import TensorArray
+
+
+def _tensors(structure: Any, expected: Sequence[Fact] = ()) -> list[Tensor]:
+    """The tensors in a structure. Python values take the expected dtypes."""
+    leaves = [leaf.flow if isinstance(leaf, TensorArray) else leaf for leaf in nest.flatten(structure)]
+    leaves = [leaf for leaf in leaves if leaf is not None]
+    return list(map(convert, leaves, [fact.dtype for fact in expected] + [None] * len(leaves)))
+
+
+def _refill(structure: Any, tensors: Sequence[Tensor]) -> Any:
+    """The inverse of `_tensors`."""
+    remaining = iter(tensors)
+
+    def refill(leaf: Any) -> Any:
+        if leaf is None:
+            return None
+        return leaf._with(next(remaining)) if isinstance(leaf, TensorArray) else next(remaining)
+
+    return nest.map_structure(refill, structure)
+
+
+class _Part:
+    """A traced branch, loop condition or loop body."""
+
+    def __init__(
+        self, name: str, python: Callable[[list[Tensor]], Any], facts: Sequence[Fact] = (), gives: Sequence[Fact] = ()
+    ) -> None:
+        self.trace = PythonTrace(name)
+        with self.trace.recording():
+            self.result = python([self.trace.parameter(fact) for fact in facts])
+            self.outputs = _tensors(self.result, gives)
+            self._function = self.trace.finish(self.outputs)
+        for variable in self.trace.variables.values():
+            variable._announce()
+
+    def taking(self, captures: Sequence[Tensor], *, returns_them: bool = False) -> Function:
+        """Its function, with a parameter for each capture, whether this part uses it or the other one does."""
+        trace, function = self.trace, self._function
+        own = dict(zip(map(id, trace.captures), trace._captured_params, strict=True))
+        shared = [own.get(id(t)) or Param(f"unused_{i}", t._fact.without_value()) for i, t in enumerate(captures)]
+        passed = shared if returns_them else []
+        body = Body(function.body.nodes, [*function.body.results, *((param.name, 0) for param in passed)])
+        result_dtypes = [*function.result_dtypes, *(param.fact.dtype for param in passed)]
+        return Function(function.name, [*trace.params, *shared], result_dtypes, body)
+
+
+def _captures(*parts: _Part) -> list[Tensor]:
+    return list({id(tensor): tensor for part in parts for tensor in part.trace.captures}.values())
+
+
+def _check_alike(what: str, first: Sequence[Tensor], second: Sequence[Tensor]) -> None:
+    found = [[tensor.dtype for tensor in tensors] for tensors in (first, second)]
+    if found[0] != found[1]:
+        raise errors.InvalidArgumentError(f"{what} must have the same dtypes, but have {found[0]} and {found[1]}")
+
+
+def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: str | None = None) -> Any:
+    """Runs one of two functions, which must return the same structure and dtypes."""
+    if current_mode().is_eager or isinstance(pred, bool):
+        return true_fn() if pred else false_fn()
+    condition = _scalar(pred)
+    yes, no = _Part("cond_true", lambda _: true_fn()), _Part("cond_false", lambda _: false_fn())
+    if nest.outline(yes.result) != nest.outline(no.result):
+        raise errors.InvalidArgumentError("the two branches of tl.cond must return the same structure")
+    _check_alike("the results of the two branches", yes.outputs, no.outputs)
+    captures = _captures(yes, no)
+    branches = {"then_branch": yes.taking(captures), "else_branch": no.taking(captures)}
+    outputs = apply_named(name, "If", condition, captures, Tout=[t.dtype for t in yes.outputs], **branches)
+    return _refill(yes.result, outputs)
+
+
+def _scalar(pred: Any) -> Tensor:
+    """To If and While, any non-empty vector is true. Here one element decides, as it does eagerly."""
+    tensor = convert(pred)
+    return tensor if tensor.ndim == 0 else reshape(tensor, [])
+
+
+def while_loop(
+    cond: Callable[..., Any],
+    body: Callable[..., Any],
+    loop_vars: Sequence[Any],
+    shape_invariants: Any = None,
+    *,
+    parallel_iterations: int = 10,
+    maximum_iterations: Any = None,
+    name: str | None = None,
+) -> Any:
+    """Repeats `loop_vars = body(*loop_vars)` while `cond(*loop_vars)` holds, and returns the last values.
+
+    The shapes that change from turn to turn are found by tracing, so `shape_invariants` is not needed and not read.
+    """
+    if not isinstance(loop_vars, list | tuple) or not loop_vars:
+        raise errors.InvalidArgumentError("loop_vars must be a list or a tuple, and not empty")
+
+    def turn(values: Sequence[Any]) -> Any:
+        result = nest.flatten(body(*values))
+        if len(result) != (count := len(nest.flatten(loop_vars))):
+            raise errors.InvalidArgumentError(f"the loop has {count} values, but its body returns {len(result)}")
+        return nest.pack_sequence_as(loop_vars, result)
+
+    if maximum_iterations is None:
+        return _loop(lambda values: cond(*values), turn, loop_vars, name)
+    limit = convert(maximum_iterations)
+    return _loop(
+        lambda pair: (pair[0] < limit) & _scalar(cond(*pair[1])),
+        lambda pair: (pair[0] + 1, turn(pair[1])),
+        (convert(0, limit.dtype), loop_vars),
+        name,
+    )[1]
+
+
+def _loop(holds: Callable[[Any], Any], turn: Callable[[Any], Any], start: Any, name: str | None) -> Any:
+    initial = _tensors(start)
+    if current_mode().is_eager:
+        values, expected = _refill(start, initial), [Fact(tensor.dtype) for tensor in initial]
+        while holds(values):
+            current_step().check()
+            values = turn(values)
+            values = _refill(values, _tensors(values, expected))
+        return values
+    facts = [tensor._fact.without_value() for tensor in initial]
+    while True:
+        body = _Part("while_body", lambda tensors: turn(_refill(start, tensors)), facts, facts)
+        _check_alike("a loop's values before and after its body", initial, body.outputs)
+        relaxed = [fact.relax(output._fact) for fact, output in zip(facts, body.outputs, strict=True)]
+        if list(map(Fact.key, relaxed)) == list(map(Fact.key, facts)):
+            break
+        facts = relaxed
+    test = _Part("while_cond", lambda tensors: _scalar(holds(_refill(start, tensors))), facts)
+    captures = _captures(test, body)
+    functions = {"cond": test.taking(captures), "body": body.taking(captures, returns_them=True)}
+    return _refill(body.result, apply_named(name, "While", [*initial, *captures], **functions))
