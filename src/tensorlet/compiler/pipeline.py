@@ -12,6 +12,7 @@ from tensorlet.core.environment import Environment
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Function
 from tensorlet.formats.graph.nodes import require_ops
+from tensorlet.fs.local import release_mapped_pages
 
 
 def make_plan(function: Function, facts: Sequence[Fact], env: Environment, options: Options) -> Plan:
@@ -21,6 +22,7 @@ def make_plan(function: Function, facts: Sequence[Fact], env: Environment, optio
     program, assumptions = specialize(function, facts, env, backend)
     if backend is not None:
         program = rewrite(program, env, backend)
+        release_mapped_pages()  # Most weights have been folded by now, and the engines pack copies of their own.
     return Plan(program, partition(program, backend, options), facts, assumptions, env, options)
 
 

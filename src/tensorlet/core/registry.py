@@ -102,7 +102,9 @@ class Op:
 
 def keyword_names(rule: Rule) -> tuple[str, ...]:
     """The keyword-only parameters of a rule. One that the op lacks keeps its default, so ops can share rules."""
-    code = getattr(rule.func if isinstance(rule, functools.partial) else rule, "__code__", None)
+    while isinstance(rule, functools.partial):
+        rule = rule.func
+    code = getattr(rule, "__code__", None)
     return () if code is None else code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
 
 

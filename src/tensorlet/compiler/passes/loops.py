@@ -145,7 +145,7 @@ def _counted_loop(
 
 
 def _only_collects(turn: _Turn, variable: int, initial: Sequence[Tensor], counters: set[int]) -> bool:
-    """Whether all that the body does with a list is to write an item of a steady shape: item i in turn i, or always one."""
+    """Whether the body only writes to the list, an item of a steady shape: item i in turn i, or always the same."""
     write, held = made_by(turn.after[variable], "TensorListSetItem"), turn.before[variable]
     if write is None or write.inputs[0] is not held or write.attrs["resize_if_index_out_of_bounds"]:
         return False

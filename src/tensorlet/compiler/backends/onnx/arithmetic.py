@@ -1,6 +1,7 @@
 """Lowerings of elementwise ops, reductions and products."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,28 @@ from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
+
+# The engine broadcasts in runs of the last axis, so a shorter one than this makes it crawl.
+_SHORT_RUN = 16
+_MANY_ELEMENTS = 4096
+
+
+def _pointwise(kind: str, g: Graph, *inputs: Value) -> Operand:
+    if any(x.name in g.planar for x in inputs):
+        result = g.op(kind, *inputs)
+        g.planar.add(result)
+        return result
+    data = next((x for x in inputs if x.name), inputs[0])
+    rows = [x.fact.value for x in inputs if x is not data]
+    sizes = shapes.known(data.shape[1:]) or ()
+    if len(sizes) > 1 and sizes[-1] < _SHORT_RUN and math.prod(sizes) >= _MANY_ELEMENTS:
+        for row in rows:
+            if row is not None and row.ndim <= data.rank and row.size == (row.shape or (1,))[-1] in (1, sizes[-1]):
+                longer = np.tile(np.broadcast_to(row.reshape(-1), sizes[-1]), sizes[-2])
+                operands = [g.reshape(x, [-1, longer.size]) if x is data else longer for x in inputs]
+                return g.reshape(g.op(kind, *operands), [-1, *sizes])
+    return g.op(kind, *inputs)
+
 
 _SAME_NAME = {
     NUMBERS: "Abs Neg Sub Mul Less Greater",
@@ -23,7 +46,7 @@ _RENAMED = {
 }
 for _types, _names in [*((t, {n: n for n in names.split()}) for t, names in _SAME_NAME.items()), *_RENAMED.items()]:
     for _op, _kind in _names.items():
-        lowering(_op, types=_types)(lambda g, *inputs, kind=_kind: g.op(kind, *inputs))
+        lowering(_op, types=_types)(functools.partial(_pointwise, _kind))
 
 
 @lowering(

@@ -35,6 +35,8 @@ _LEAST_STOPPABLE_OPERATIONS = 50_000_000
 # A run of more may outlast a person's patience, so Ctrl-C has to reach it.
 _LEAST_INTERRUPTIBLE_OPERATIONS = 50_000_000_000
 _FATAL_ONLY = 4
+# The fused kernel is scalar, and five times slower than the two that it replaces.
+_HARMFUL_OPTIMIZERS = ["SkipLayerNormFusion"]
 
 _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
 
@@ -80,7 +82,9 @@ class Session:
             settings.add_external_initializers(list(graph.weights), weights)
         try:
             model = graph.model.SerializeToString()
-            self._session = onnxruntime.InferenceSession(model, settings, ["CPUExecutionProvider"], enable_fallback=0)
+            self._session = onnxruntime.InferenceSession(
+                model, settings, ["CPUExecutionProvider"], enable_fallback=0, disabled_optimizers=_HARMFUL_OPTIMIZERS
+            )
         except Exception as error:  # Its errors share no narrower base class.
             raise EngineError(str(error)) from None
         return self._session

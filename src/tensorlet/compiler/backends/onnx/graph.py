@@ -77,6 +77,8 @@ class Graph:
         self.weights: dict[str, Array] = {}
         self.nonnegative: set[str] = set()
         """Indices that need no check."""
+        self.planar: set[str] = set()
+        """Images that the engine's optimiser will hold with their channels first."""
         self.probes: list[str] = []
         """Scalars that are NaN when the engine's result may not be TensorFlow's. NumPy then runs the region."""
         self._serial = itertools.count()

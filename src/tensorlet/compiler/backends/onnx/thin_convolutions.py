@@ -1,4 +1,4 @@
-"""A convolution with few channels leaves most vector lanes empty. Treating neighbouring columns as channels fills them."""
+"""A convolution with few channels leaves most vector lanes empty. These forms of it fill them."""
 
 import math
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
 from tensorlet.core import shapes
-from tensorlet.ops.nn.windows import Sliding
+from tensorlet.core.dtypes import Array
+from tensorlet.ops.nn.windows import Sliding, Windows
 
 # The engine computes this many channels at a time.
 _LANES = 16
@@ -39,16 +40,36 @@ def _best_block(kernel: tuple[int, ...], stride: int, pixels: int) -> int | None
     return block if cost(block) < 0.7 * plain and plain * pixels >= _LEAST_MULTIPLICATIONS else None
 
 
-def convolve_in_blocks(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand | None:
+def convolve_thin(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand | None:
+    """None where the plain form is as good."""
     kernel, sizes = weights.fact.value, shapes.known(x.shape[1:])
     if kernel is None or sizes is None or kernel.ndim != 4 or sliding.channels_first or max(sliding.dilations) > 1:
         return None
     height, taps, inputs, outputs = kernel.shape
     windows, stride = sliding.place(sizes[:2], (height, taps)), sliding.strides[1]
-    block = _best_block(kernel.shape, stride, (x.shape[0] or 1) * math.prod(windows.outputs))
-    if block is None or not g.can_decline:
-        return None
+    pixels = (x.shape[0] or 1) * math.prod(windows.outputs)
+    if outputs == 1 and inputs >= _LANES // 2 and height * taps > 1 and kernel.size * pixels >= _LEAST_MULTIPLICATIONS:
+        return _by_channel(g, x, kernel, windows)
+    block = _best_block(kernel.shape, stride, pixels)
+    return _in_blocks(g, x, kernel, windows, block) if block and g.can_decline else None
 
+
+def _by_channel(g: Graph, x: Value, kernel: Array, windows: Windows) -> Operand:
+    """For one output channel: filter each input channel by itself, then add them up."""
+    extra = -kernel.shape[2] % 4  # The engine's blocked kernels take channels in fours.
+    planes = g.transpose(x, [0, 3, 1, 2])
+    planes = g.op("Pad", planes, int64s([0, 0, 0, 0, 0, extra, 0, 0])) if extra else planes
+    filters = np.pad(kernel.transpose(2, 3, 0, 1), [(0, extra), (0, 0), (0, 0), (0, 0)])
+    geometry = {"strides": list(windows.strides), "pads": [*windows.before, *windows.after]}
+    filtered = g.op("Conv", planes, filters, group=len(filters), kernel_shape=list(windows.kernel), **geometry)
+    result = g.transpose(g.op("Conv", filtered, np.ones((1, len(filters), 1, 1), np.float32)), [0, 2, 3, 1])
+    g.planar.add(g.name(result))
+    return result
+
+
+def _in_blocks(g: Graph, x: Value, kernel: Array, windows: Windows, block: int) -> Operand:
+    """Treats neighbouring columns as channels of one, which makes the weights a banded matrix."""
+    (height, taps, inputs, outputs), sizes, stride = kernel.shape, windows.sizes, windows.strides[1]
     span, new_taps, columns = block * stride, _block_taps(taps, stride, block), math.ceil(windows.outputs[1] / block)
     banded = np.zeros((block, outputs, height, new_taps * span, inputs), np.float32)
     for position in range(block):
@@ -60,7 +81,7 @@ def convolve_in_blocks(g: Graph, sliding: Sliding, x: Value, weights: Value) -> 
     rows = g.op("Pad", rows, int64s([0, 0, windows.before[1] * inputs, 0, 0, missing * inputs]))
     planes = g.transpose(g.reshape(rows, [-1, sizes[0], columns + new_taps - 1, span * inputs]), [0, 3, 1, 2])
     pads = [windows.before[0], 0, windows.after[0], 0]
-    result = g.op("Conv", planes, banded, kernel_shape=[height, new_taps], strides=[sliding.strides[0], 1], pads=pads)
+    result = g.op("Conv", planes, banded, kernel_shape=[height, new_taps], strides=[windows.strides[0], 1], pads=pads)
     result = g.reshape(g.transpose(result, [0, 2, 3, 1]), [-1, windows.outputs[0], columns * block * outputs])
     if columns * block > windows.outputs[1]:
         result = g.op("Slice", result, int64s([0]), int64s([windows.outputs[1] * outputs]), int64s([2]))

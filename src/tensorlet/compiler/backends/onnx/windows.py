@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlet.compiler.backends.onnx.engine import FLOAT, lowering
 from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
-from tensorlet.compiler.backends.onnx.thin_convolutions import convolve_in_blocks
+from tensorlet.compiler.backends.onnx.thin_convolutions import convolve_thin
 from tensorlet.core import errors, shapes
 from tensorlet.core.facts import Fact
 from tensorlet.ops.nn.windows import Sliding, Windows, sliding_of, windowed
@@ -23,7 +23,9 @@ def _first(g: Graph, x: Operand, sliding: Sliding) -> Operand:
 
 
 def _restored(g: Graph, x: Operand, sliding: Sliding) -> Operand:
-    return x if sliding.channels_first else g.transpose(x, [0, *range(2, sliding.rank), 1])
+    restored = x if sliding.channels_first else g.transpose(x, [0, *range(2, sliding.rank), 1])
+    g.planar.add(g.name(restored))
+    return restored
 
 
 def _geometry(windows: Windows) -> dict[str, Any]:
@@ -66,8 +68,8 @@ def _outputs_first(g: Graph, weights: Value) -> Operand:
 @_windowed_lowering("Conv2D", "Conv3D", when=_can_convolve)
 def _conv(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand:
     groups = (sliding.split(x.shape)[2] or 1) // (weights.shape[-2] or 1)
-    if groups == 1 and (blocked := convolve_in_blocks(g, sliding, x, weights)) is not None:
-        return blocked
+    if groups == 1 and (faster := convolve_thin(g, sliding, x, weights)) is not None:
+        return faster
     return _convolve(g, sliding, x, _outputs_first(g, weights), weights.shape[:-2], groups)
 
 
