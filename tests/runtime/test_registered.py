@@ -114,7 +114,7 @@ def test_eag_32_a_cancelled_manager_stops_a_call_before_it_starts(context):
 
 
 def test_a_timeout_ends_an_endless_loop():
-    endless = tl.function(lambda x: tl.while_loop(lambda x: x > 0, lambda x: [x * 1], [x]))
+    endless = tl.function(lambda x: tl.while_loop(lambda x: x > 0, lambda x: [x + 1], [x]))
     with tl.Context() as context:
         name = context.functions.add(endless.get_concrete_function(tl.TensorSpec([])))
         with pytest.raises(errors.DeadlineExceededError):

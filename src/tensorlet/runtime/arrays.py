@@ -64,7 +64,7 @@ def eye(num_rows: Any, num_columns: Any = None, *, dtype: Any = dtypes.float32, 
 
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = None) -> Tensor:
     """Without `dtype`, the widest type among the arguments decides."""
-    bounds = [0, start, delta] if limit is None else [start, limit, delta]
+    bounds: list[Any] = [0, start, delta] if limit is None else [start, limit, delta]
     if dtype is None:
         widening = (dtypes.int32, dtypes.int64, dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64)
         bounds = [convert(bound) for bound in bounds]

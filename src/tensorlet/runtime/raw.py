@@ -12,9 +12,13 @@ from tensorlet.core.registry import Op
 from tensorlet.core.signature import REQUIRED, Arg, Attr
 from tensorlet.core.tensor import Tensor, to_array
 
+# Where TensorFlow's Python functions name an argument differently from its op definitions.
+_RENAMED = dict.fromkeys(("reduction_indices", "split_dim", "squeeze_dims"), "axis")
+_RENAMED_BY_OP = {"ExpandDims": {"dim": "axis"}, "Select": {"t": "x", "e": "y"}, "Where": {"input": "condition"}}
 
-def python_name(name: str) -> str:
-    return f"{name}_" if keyword.iskeyword(name) else name
+
+def python_name(op: Op, name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) else _RENAMED_BY_OP.get(op.name, _RENAMED).get(name, name)
 
 
 def given_attrs(op: Op) -> list[Attr]:
@@ -26,10 +30,10 @@ def given_attrs(op: Op) -> list[Attr]:
 
 def python_signature(op: Op) -> inspect.Signature:
     make = inspect.Parameter
-    parameters = [make(python_name(arg.name), make.POSITIONAL_OR_KEYWORD) for arg in op.signature.inputs]
+    parameters = [make(python_name(op, arg.name), make.POSITIONAL_OR_KEYWORD) for arg in op.signature.inputs]
     for attr in given_attrs(op):
         default = make.empty if attr.default is REQUIRED else attr.default
-        parameters.append(make(python_name(attr.name), make.KEYWORD_ONLY, default=default))
+        parameters.append(make(python_name(op, attr.name), make.KEYWORD_ONLY, default=default))
     if all(parameter.name != "name" for parameter in parameters):
         parameters.append(make("name", make.KEYWORD_ONLY, default=None))
     return inspect.Signature(parameters)
@@ -45,10 +49,10 @@ def summary(op: Op) -> str:
 
 def make_function(op: Op) -> Callable[..., Any]:
     names = [*(arg.name for arg in op.signature.inputs), *op.signature.attrs]
-    renamed = {python_name(name): name for name in names if keyword.iskeyword(name)}
-    input_names = [python_name(arg.name) for arg in op.signature.inputs]
-    outputs = [python_name(arg.name) for arg in op.signature.outputs]
-    result_type = collections.namedtuple(op.name.lstrip("_"), outputs, rename=True) if len(outputs) > 1 else None  # type: ignore[misc]
+    renamed = {python_name(op, name): name for name in names}
+    input_names = [python_name(op, arg.name) for arg in op.signature.inputs]
+    outputs = [arg.name for arg in op.signature.outputs]
+    result_type = collections.namedtuple(op.name.lstrip("_"), outputs, rename=True) if len(outputs) > 1 else None
     special = [attr for attr in op.signature.attrs.values() if attr.kind in ("func", "tensor")]
 
     def function(*inputs: Any, **keywords: Any) -> Any:
@@ -59,7 +63,7 @@ def make_function(op: Op) -> Callable[..., Any]:
             keywords = {
                 renamed.get(key, key): value
                 for key, value in keywords.items()
-                if value is not None or _takes_none(op, key)
+                if value is not None or _takes_none(op, renamed.get(key, key))
             }
             for attr in special:
                 if attr.name in keywords:

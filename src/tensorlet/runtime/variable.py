@@ -13,6 +13,7 @@ from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import HostTensor, Operand, Tensor
 from tensorlet.runtime.constants import convert_to_tensor
 from tensorlet.runtime.context import current_context
+from tensorlet.runtime.devices import DeviceTensor
 from tensorlet.runtime.python_trace import PythonTrace, concrete_value
 
 _SHAPE_OF_VALUE: Any = object()
@@ -44,6 +45,8 @@ class Variable(Operand):
             name = name or "Variable"
             handle = apply("VarHandleOp", shared_name=ANONYMOUS, debug_name=name, dtype=value.dtype, shape=sizes)
             self._adopt(handle, value.dtype, sizes, name, trainable is None or trainable)
+            if shape is not _SHAPE_OF_VALUE:
+                shapes.merge(sizes, value.shape)
             self.assign(value)
 
     @classmethod
@@ -83,12 +86,15 @@ class Variable(Operand):
 
     def assign(self, value: Any) -> "Variable":
         tensor = convert(value, self.dtype)
+        is_fixed = shapes.known(self.shape) is not None
+        if is_fixed and isinstance(tensor, DeviceTensor):  # Asking for its shape could wait, so the op checks it.
+            return self._write("AssignVariableOp", tensor, validate_shape=True)
         if self.shape is not None and not shapes.compatible(self.shape, tensor.shape):
             raise errors.InvalidArgumentError(
                 f"variable {self.name!r} has shape {shapes.show(self.shape)}, but the value has "
                 f"{shapes.show(tensor.shape)}"
             )
-        must_check = shapes.known(self.shape) is not None and shapes.known(tensor.shape) is None
+        must_check = is_fixed and shapes.known(tensor.shape) is None
         return self._write("AssignVariableOp", tensor, validate_shape=must_check)
 
     def assign_add(self, delta: Any) -> "Variable":
