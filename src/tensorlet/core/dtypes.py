@@ -6,7 +6,6 @@ Inside the runtime every value is a NumPy array. Strings are object arrays of `b
 
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -30,9 +29,13 @@ class DType:
     def __init__(self, name: str, number: int, storage: Any, kind: str) -> None:
         self.name = name
         self.as_datatype_enum = number
-        self.numpy: np.dtype[Any] = np.dtype(storage)
         self._kind = kind
         _BY_NAME[name] = _BY_NUMBER[number] = self
+        if storage is not None:
+            self._store_as(storage)
+
+    def _store_as(self, storage: Any) -> None:
+        self.numpy: np.dtype[Any] = np.dtype(storage)
         _BY_NUMPY.setdefault(self.numpy, self)
 
     @property
@@ -81,6 +84,20 @@ class DType:
         return as_dtype, (self.name,)
 
 
+class _BFloat16(DType):
+    """Its NumPy type is loaded on first use, because importing ml_dtypes can take most of a second."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "numpy":
+            raise AttributeError(name)
+        import ml_dtypes
+
+        self._store_as(ml_dtypes.bfloat16)
+        return self.numpy
+
+
 float32 = DType("float32", 1, np.float32, "float")
 float64 = DType("float64", 2, np.float64, "float")
 int32 = DType("int32", 3, np.int32, "int")
@@ -91,7 +108,7 @@ string = DType("string", 7, object, "string")
 complex64 = DType("complex64", 8, np.complex64, "complex")
 int64 = DType("int64", 9, np.int64, "int")
 bool_ = DType("bool", 10, np.bool_, "bool")
-bfloat16 = DType("bfloat16", 14, ml_dtypes.bfloat16, "float")
+bfloat16 = _BFloat16("bfloat16", 14, None, "float")
 uint16 = DType("uint16", 17, np.uint16, "uint")
 complex128 = DType("complex128", 18, np.complex128, "complex")
 float16 = DType("float16", 19, np.float16, "float")
@@ -119,6 +136,8 @@ def from_number(number: int) -> DType:
 def from_numpy(dtype: np.dtype[Any]) -> DType:
     """The type of an array. Object, bytes and text arrays count as strings."""
     found = _BY_NUMPY.get(dtype)
+    if found is None and dtype.name == "bfloat16" and dtype == bfloat16.numpy:
+        found = bfloat16
     if found is None:
         found = string if dtype.kind in "SUT" else _BY_NUMPY.get(dtype.newbyteorder("="))
     if found is None:
@@ -149,3 +168,17 @@ def box(item: object) -> Array:
     boxed = np.empty((), object)
     boxed[()] = item
     return boxed
+
+
+def is_half(dtype: np.dtype[Any]) -> bool:
+    """Whether an array holds float16 or bfloat16, which kernels compute in float32."""
+    return dtype.itemsize == 2 and dtype.kind not in "iu"
+
+
+def type_info(dtype: np.dtype[Any]) -> Any:
+    """NumPy's `iinfo` or `finfo`, for bfloat16 too."""
+    if dtype.name == "bfloat16":
+        import ml_dtypes
+
+        return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    return np.iinfo(dtype) if dtype.kind in "iu" else np.finfo(dtype)

@@ -6,13 +6,13 @@ import numpy as np
 
 from tensorlet.core import dtypes, errors
 from tensorlet.core.apply import raw
-from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.dtypes import Array, DType, type_info
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, unbroadcast
 from tensorlet.core.registry import Rule, Tag, gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import pointwise, type_info
+from tensorlet.ops.elementwise.define import pointwise
 
 _SHAPE_TYPES = (dtypes.int32, dtypes.int64)
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from tensorlet.core import dtypes, shapes
+from tensorlet.core import shapes
 from tensorlet.core.apply import raw
-from tensorlet.core.dtypes import Array
+from tensorlet.core.dtypes import Array, is_half
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, unbroadcast
 from tensorlet.core.registry import R, Rule, Tag, gradient, op
@@ -16,12 +15,6 @@ from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
 
 INEXACT = "floats|complex"
-HALF_PRECISION = frozenset({dtypes.float16.numpy, dtypes.bfloat16.numpy})
-
-
-def type_info(dtype: np.dtype[Any]) -> Any:
-    """NumPy's `iinfo` or `finfo`, for bfloat16 too."""
-    return np.iinfo(dtype) if dtype.kind in "iu" else ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def broadcast_shape(*inputs: Fact) -> Shape:
@@ -44,7 +37,7 @@ def widened(kernel: Rule) -> Rule:
     """The kernel, with half-precision inputs computed in float32 and rounded once."""
 
     def run(x: Array, *others: Array) -> Any:
-        if x.dtype in HALF_PRECISION:
+        if is_half(x.dtype):
             return kernel(*(array.astype(np.float32) for array in (x, *others))).astype(x.dtype)
         return kernel(x, *others)
 

@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tensorlet.core import errors, registry, shapes
 from tensorlet.core.apply import apply, convert, raw
-from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.dtypes import Array, DType, type_info
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, known_ints
 from tensorlet.core.registry import Rule, decomposition, gradient, op
@@ -28,7 +27,7 @@ _NEAR_MAXIMUM = 1e-5
 
 
 def lowest(dtype: np.dtype[Any]) -> Any:
-    return np.iinfo(dtype).min if dtype.kind in "iu" else ml_dtypes.finfo(dtype).min  # type: ignore[no-untyped-call]
+    return type_info(dtype).min
 
 
 def _pool_windows(sliding: Sliding, x: Array) -> Array:

@@ -4,16 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.core import dtypes
 from tensorlet.core.apply import raw
-from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.dtypes import Array, DType, is_half
 from tensorlet.core.tensor import Tensor
-
-_HALVES = (dtypes.float16.numpy, dtypes.bfloat16.numpy)
 
 
 def widen(x: Array) -> Array:
-    return x.astype(np.float32) if x.dtype in _HALVES else x
+    return x.astype(np.float32) if is_half(x.dtype) else x
 
 
 def narrow(result: Any, like: Array) -> Array:

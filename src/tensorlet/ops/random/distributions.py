@@ -7,10 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tensorlet.core import dtypes, errors, limits, shapes
-from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.dtypes import Array, DType, type_info
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import Shape
-from tensorlet.ops.elementwise.define import type_info
 from tensorlet.ops.random.bits import BLOCKS_PER_NUMBER, Source, words
 from tensorlet.ops.reductions.scalars import count, scalar
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.apply import convert, raw
-from tensorlet.core.dtypes import Array
+from tensorlet.core.dtypes import Array, is_half, type_info
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, known_ints, shape_of
 from tensorlet.core.registry import R, decomposition, gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import HALF_PRECISION, conjugate, type_info
+from tensorlet.ops.elementwise.define import conjugate
 
 Axes = tuple[int, ...]
 
@@ -53,7 +53,7 @@ def _reduction(name: str, types: str | None) -> Callable[[R], R]:
             listed = tuple(axes.ravel().tolist())
             if x.ndim == 0:
                 _positive(listed, 0)  # NumPy lets a scalar have an axis 0.
-            if x.dtype in HALF_PRECISION:
+            if is_half(x.dtype):
                 return reduce(x.astype(np.float32), listed, keep_dims).astype(x.dtype)
             return reduce(x, listed, keep_dims)
 

@@ -7,13 +7,12 @@ import numpy as np
 
 from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.apply import raw
-from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.dtypes import Array, DType, is_half
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, shape_of
 from tensorlet.core.registry import composite, gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import HALF_PRECISION
 from tensorlet.ops.reductions.scalars import count, scalar
 
 # Up to this many elements, sorting everything costs less than the steps that select the best first.
@@ -22,7 +21,7 @@ _SORT_WHOLE = 512
 
 def _comparable(x: Array) -> Array:
     """NumPy orders half precision slowly, and bfloat16's NaN wrongly."""
-    return x.astype(np.float32) if x.dtype in HALF_PRECISION else x
+    return x.astype(np.float32) if is_half(x.dtype) else x
 
 
 def _arg_shape(x: Fact, dimension: Fact) -> Shape:

@@ -6,11 +6,10 @@ import numpy as np
 
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.apply import raw
-from tensorlet.core.dtypes import Array
+from tensorlet.core.dtypes import Array, type_info
 from tensorlet.core.gradients import Call
 from tensorlet.core.registry import gradient, op
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import type_info
 from tensorlet.ops.reductions.scalars import scalar
 
 

@@ -7,13 +7,12 @@ import numpy as np
 
 from tensorlet.core import errors, limits, shapes
 from tensorlet.core.apply import raw
-from tensorlet.core.dtypes import Array
+from tensorlet.core.dtypes import Array, type_info
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, shape_of
 from tensorlet.core.registry import gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
-from tensorlet.ops.elementwise.define import type_info
 from tensorlet.ops.reductions.scalars import count
 
 _COMBINE = {"Sum": np.add, "Prod": np.multiply, "Max": np.maximum, "Min": np.minimum}
