@@ -11,7 +11,7 @@ STUB = Path(tensorlet.__file__).with_name("raw_ops.pyi")
 HEADER = """\
 # Written by scripts/build_raw_ops_stub.py.
 # ruff: noqa: E501
-from typing import Any
+from typing import Any as _Any
 
 from tensorlet.core.tensor import Tensor
 
@@ -24,8 +24,8 @@ def declaration(op):
     for parameter in python_signature(op).parameters.values():
         if parameter.kind is inspect.Parameter.KEYWORD_ONLY and "*" not in parts:
             parts.append("*")
-        parts.append(f"{parameter.name}: Any" + ("" if parameter.default is inspect.Parameter.empty else " = ..."))
-    result = {0: "None", 1: "Tensor" if op.has_one_output else "list[Tensor]"}.get(len(op.signature.outputs), "Any")
+        parts.append(f"{parameter.name}: _Any" + ("" if parameter.default is inspect.Parameter.empty else " = ..."))
+    result = {0: "None", 1: "Tensor" if op.has_one_output else "list[Tensor]"}.get(len(op.signature.outputs), "_Any")
     return f"def {op.name}({', '.join(parts)}) -> {result}: ...\n"
 
 

@@ -14,7 +14,12 @@ from tensorlet.core.tensor import Tensor, to_array
 
 # Where TensorFlow's Python functions name an argument differently from its op definitions.
 _RENAMED = dict.fromkeys(("reduction_indices", "split_dim", "squeeze_dims"), "axis")
-_RENAMED_BY_OP = {"ExpandDims": {"dim": "axis"}, "Select": {"t": "x", "e": "y"}, "Where": {"input": "condition"}}
+_RENAMED_BY_OP: dict[str, dict[str, str]] = {
+    "ReduceJoin": {},
+    "ExpandDims": {"dim": "axis"},
+    "Select": {"t": "x", "e": "y"},
+    "Where": {"input": "condition"},
+}
 
 
 def python_name(op: Op, name: str) -> str:
