@@ -50,7 +50,7 @@ def run_compiled(op, inputs, attrs, facts, backend):
         return oracle.outcome(run), any(isinstance(step, Region) for plan in plans for step in plan.steps)
 
 
-def check_samples(name, seed, backend):
+def check_samples(name, seed, backend, variants=variants):
     """Holds a back end to NumPy's results and error codes. Returns how many runs used the engine."""
     op, chance, used = registry.lookup(name), random.Random(seed or 0), 0
     for case in cases(name, seed):

@@ -225,6 +225,7 @@ def _(draw):
         first = draw.int(0, x.shape[axis])
         sizes = ints([first, 0, draw.pick(-1, x.shape[axis] - first)], index_type(draw))
         yield Case(x, sizes, axis, num_split=3)
+    yield Case(draw.floats((2, 6, 3)), (1, -1, 2), draw.pick(1, -2), num_split=3)
     for sizes in ((1, 1), (-1, -1), (4, -1), (5, -2), (3,)):
         yield Case((1, 2, 3), sizes, 0, num_split=2)
 

@@ -81,6 +81,8 @@ def _swap_ends(x: Tensor, shift: Tensor, axis: Tensor) -> Any:
     sizes, amounts, axes = shapes.known(x.shape), known_ints(shift), known_ints(axis)
     if sizes is None or amounts is None or axes is None:
         return NotImplemented
+    if not sizes or len(amounts) != len(axes) or not all(-len(sizes) <= index < len(sizes) for index in axes):
+        return NotImplemented
     for amount, index in zip(amounts, axes, strict=True):
         if moved := amount % max(sizes[index], 1):
             x = raw.ConcatV2(raw.SplitV(x, [sizes[index] - moved, moved], index, num_split=2)[::-1], index)

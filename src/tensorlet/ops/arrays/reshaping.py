@@ -89,6 +89,9 @@ def _transpose_shape(x: Fact, perm: Fact) -> Shape:
     if x.rank == 0:
         return ()
     sizes = shapes.with_rank(x.shape, len(axes))
+    known = [shapes.axis(axis, len(sizes)) for axis in axes if axis is not None]
+    if len(set(known)) < len(known):
+        raise errors.InvalidArgumentError(f"perm {list(axes)} repeats an axis")
     return tuple(None if axis is None else sizes[shapes.axis(axis, len(sizes))] for axis in axes)
 
 

@@ -228,6 +228,10 @@ def _pad_back(
         range(size)[item if isinstance(item, slice) else slice(item, item + 1 or None)]
         for size, item in zip(sizes, items, strict=True)
     ]
+    lengths = iter(map(len, picks))
+    axes = [(item, 1 if item is None else next(lengths)) for item in spell_out(index, len(sizes))]
+    if dy.shape != tuple(length for item, length in axes if not isinstance(item, int)):
+        return NotImplemented
     result = raw.Reshape(dy, [len(pick) for pick in picks])
     if backward := [axis for axis, pick in enumerate(picks) if pick.step < 0]:
         result = raw.ReverseV2(result, backward)
