@@ -13,17 +13,21 @@ from tensorlet.core.signature import REQUIRED, Arg, Attr
 from tensorlet.core.tensor import Tensor, to_array
 
 # Where TensorFlow's Python functions name an argument differently from its op definitions.
-_RENAMED = dict.fromkeys(("reduction_indices", "split_dim", "squeeze_dims"), "axis")
-_RENAMED_BY_OP: dict[str, dict[str, str]] = {
-    "ReduceJoin": {},
-    "ExpandDims": {"dim": "axis"},
-    "Select": {"t": "x", "e": "y"},
-    "Where": {"input": "condition"},
+_REDUCTIONS = ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "Sum")
+_RENAMED = {
+    **{(op, "reduction_indices"): "axis" for op in _REDUCTIONS},
+    ("ExpandDims", "dim"): "axis",
+    ("Select", "t"): "x",
+    ("Select", "e"): "y",
+    ("Split", "split_dim"): "axis",
+    ("SplitV", "split_dim"): "axis",
+    ("Squeeze", "squeeze_dims"): "axis",
+    ("Where", "input"): "condition",
 }
 
 
 def python_name(op: Op, name: str) -> str:
-    return f"{name}_" if keyword.iskeyword(name) else _RENAMED_BY_OP.get(op.name, _RENAMED).get(name, name)
+    return f"{name}_" if keyword.iskeyword(name) else _RENAMED.get((op.name, name), name)
 
 
 def given_attrs(op: Op) -> list[Attr]:
