@@ -1,0 +1,117 @@
+"""Inference beside TensorFlow and, with --peers, the engines that people convert to.
+
+Each engine has its own process and the same threads. They take turns, and each figure is the median over the rounds.
+An engine whose first outputs are not the expected ones gets no figure.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import report
+from benchmarks.engines import CONVERTERS
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+GENERATED = ["resnet50", "mobilenetv2", "efficientnetb0", "encoder", "lstm", "mlp"]
+PUBLISHED = "basic_pitch espcn_x3 thai_word_segmenter dtln_denoiser guesslang tfx_taxi_estimator mtcnn_faces kws_lstm"
+# TensorFlow runs as it does for its users, with oneDNN left at its default.
+ENVIRONMENT = {**os.environ, "ORT_DISABLE_TELEMETRY": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
+ENVIRONMENT.pop("TF_ENABLE_ONEDNN_OPTS", None)
+# Lets the threads of the engine before stop spinning.
+PAUSE_SECONDS = 0.03
+
+
+class Worker:
+    def __init__(self, arguments, cache):
+        command = [sys.executable, "-m", "benchmarks.worker", "time", *map(str, arguments)]
+        started = time.perf_counter()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen(command, text=True, env={**ENVIRONMENT, "TENSORLET_CACHE_DIR": cache}, **pipes)
+        self.failure = {"true\n": None, "false\n": "wrong"}.get(self.process.stdout.readline(), "failed")
+        self.start_seconds = time.perf_counter() - started
+
+    def time(self, budget):
+        time.sleep(PAUSE_SECONDS)
+        print(budget, file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+    def stop(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+def case_folder(name, work):
+    if name not in GENERATED:
+        return SHARED / "models" / name
+    if not (work / name / "case.json").exists():
+        subprocess.run([sys.executable, SHARED / "bench" / "make_models.py", work, name], env=ENVIRONMENT, check=True)
+    return work / name
+
+
+def convert_once(engine, folder, converted):
+    if engine in CONVERTERS and not converted.exists():
+        converted.mkdir(parents=True)
+        command = [sys.executable, "-m", "benchmarks.worker", "convert", engine, folder, "1", converted, "1"]
+        subprocess.run(command, env=ENVIRONMENT, capture_output=True)
+
+
+def measure(name, engines, options):
+    folder, results, workers = case_folder(name, options.work), {}, {}
+    for engine in engines:
+        converted = options.work / "converted" / engine / name
+        convert_once(engine, folder, converted)
+        arguments = engine, folder, options.batch, converted, options.threads
+        with tempfile.TemporaryDirectory() as cache:
+            worker = Worker(arguments, cache)
+            results[engine] = {"failure": worker.failure, "first_start": worker.start_seconds}
+            if engine.startswith("tensorlet") and not worker.failure:
+                results[engine]["first_megabytes"] = worker.time(0)["megabytes"]
+                worker.process.communicate()
+                worker = Worker(arguments, cache)
+        workers[engine] = worker
+        results[engine]["start"] = worker.start_seconds
+    running = {engine: worker for engine, worker in workers.items() if not worker.failure}
+    rounds = [{e: w.time(options.seconds) for e, w in running.items()} for _ in range(options.rounds + 1)][1:]
+    for engine in running:
+        results[engine]["seconds"] = statistics.median(timings[engine]["seconds"] for timings in rounds)
+        results[engine]["megabytes"] = max(rounds[-1][engine]["megabytes"], results[engine].get("first_megabytes", 0))
+    for worker in workers.values():
+        worker.stop()
+    return results
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", help="default: the six generated models, or all 14 with --peers")
+    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--batch", type=int, default=1, help="for the generated models")
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.2, help="per engine and round")
+    parser.add_argument("--work", type=Path, default=Path("build/models"), help="keeps generated and converted models")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    parser.add_argument("--chart", type=Path, help="also draw them here")
+    options = parser.parse_args()
+
+    engines = ["tensorlet", "tensorlet_default", "tensorflow", *(report.PEERS if options.peers else ())]
+    names = options.models or GENERATED + (PUBLISHED.split() if options.peers and options.batch == 1 else [])
+    results = {}
+    for name in names:
+        print(name, file=sys.stderr)
+        results[name] = measure(name, engines, options)
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=1))
+    work = {name: report.multiplications(case_folder(name, options.work), options.batch) for name in names}
+    print(report.tables(results, work, report.peak_flops(options.threads)))
+    if options.chart:
+        report.draw(results, options.chart)
+
+
+if __name__ == "__main__":
+    main()
