@@ -222,3 +222,27 @@ def _(draw):
 def _(draw):
     yield Case(draw.floats(dtype=np.complex64))
     yield Case(draw.floats(dtype=np.complex128), Tout="float64")
+
+
+@samples("Igamma", "Igammac")
+def _(draw):
+    for dtype in (np.float32, np.float64):
+        yield Case(draw.floats((4, 1), dtype, 0.1, 9), draw.floats((5,), dtype, 0.01, 12))
+    yield Case(draw.floats((6,), np.float64, 300, 400), draw.floats((6,), np.float64, 300, 400))
+    yield Case((1.0, 2.0, -1.0, 1.0), (0.0, np.inf, 1.0, -1.0), smooth=False)
+
+
+@samples("Betainc")
+def _(draw):
+    for dtype in (np.float32, np.float64):
+        yield Case(
+            draw.floats((9,), dtype, 0.2, 9), draw.floats((9,), dtype, 0.2, 9), draw.floats((9,), dtype, 0.05, 0.95)
+        )
+    yield Case(2.0, (1.0, 3.0, -1.0, 1.0, 1.0), (0.0, 1.0, 0.5, 1.5, np.nan), smooth=False)
+
+
+@samples("BesselI0", "BesselI1", "BesselI0e", "BesselI1e")
+def _(draw):
+    yield Case(draw.floats())
+    yield Case(draw.floats((9,), np.float64, -40, 40))
+    yield Case((0.0, 20.0), smooth=False)

@@ -181,3 +181,11 @@ def _(draw):
     horizon = np.float32([[1, 0, 0.5, 0, 1, -0.5, -0.5, 0]])
     yield Case(images(draw, np.int32), horizon, (3, 4), *fill, interpolation="BILINEAR", fill_mode="NEAREST")
     yield Case(x, transforms[:, :6], (2, 2), *fill, interpolation="NEAREST")
+
+
+@samples("DrawBoundingBoxes", "DrawBoundingBoxesV2")
+def _(draw):
+    colours = [draw.floats((draw.int(0, 3), 4))] * ("V2" in draw.op)
+    for depth in (1, 3, 4, 2):
+        boxes = np.sort(draw.floats((2, 12, 2, 2), low=-0.4, high=1.4), 2).reshape(2, 12, 4)
+        yield Case(draw.floats((2, 14, 17, depth)), boxes, *colours)

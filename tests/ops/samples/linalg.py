@@ -96,3 +96,19 @@ def _(draw):
 
         yield Scenario(recomposed)
     yield Case(np.float32([[np.nan, 1], [2, 3]]), compute_uv=False, canonical=values_only)
+
+
+@samples("MatrixSolveLs")
+def _(draw):
+    for rows, columns in ((5, 2), (2, 5)):
+        dtype = draw.pick(np.float64, np.complex128)
+        matrix, rhs = draw.floats((2, rows, columns), dtype), draw.floats((2, rows, 3), dtype)
+        yield Case(matrix, rhs, np.float64(draw.pick(0, 0.5)), fast=draw.bool())
+    yield Case(np.ones((3, 2)), draw.floats((3, 1), np.float64), np.float64(0), fast=False)
+    yield Case(draw.floats((3, 2)), draw.floats((2, 1)), np.float64(0))
+
+
+@samples("Lu")
+def _(draw):
+    yield Case(draw.floats((2, 4, 4), draw.pick(np.float32, np.float64)), output_idx_type=draw.pick("int32", "int64"))
+    yield Case(np.zeros((2, 2)))

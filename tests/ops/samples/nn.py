@@ -200,3 +200,15 @@ def _(draw):
         yield Case(logits, draw.ints((batch,), low=1, high=time), merge_repeated=merge_repeated, **attrs)
     yield Case(logits, (0,) * batch, **attrs)
     yield Case(logits, (time + 1,) * batch, **attrs)
+
+
+@samples("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4")
+def _(draw):
+    for axis, shape in ((-1, ()), (-1, ()), (1, (3,)), (2, (4,))):
+        attrs = {"axis": axis, "signed_input": draw.bool(), "range_given": draw.bool(), "narrow_range": draw.bool()}
+        bits = [draw.int(2, 8)]
+        if "V3" not in draw.op:
+            attrs["range_given"] &= axis == -1  # TensorFlow's kernel refuses every range along an axis.
+            attrs.update(num_bits=bits.pop(), round_mode=draw.pick("HALF_UP", "HALF_TO_EVEN"))
+        low, high = draw.floats(shape, low=-2, high=-0.5), draw.floats(shape, low=0.5, high=2)
+        yield Case(draw.floats((2, 3, 4)), low, high, *bits, smooth=False, **attrs)

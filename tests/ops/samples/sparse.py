@@ -234,3 +234,44 @@ def _(draw):
         return getattr(ops, draw.op)(serialized_sparse=ops.Pack(values=packed), dtype="float32")
 
     yield Scenario(stack_of_two)
+
+
+@samples("SparseSparseMaximum", "SparseSparseMinimum")
+def _(draw):
+    for dtype in numbers(draw):
+        a = sparse(draw, dtype=dtype)
+        yield Case(*a, *sparse(draw, a[2], dtype))
+    yield Case(*sparse(draw, (2, 2)), *sparse(draw, (2, 3)))
+
+
+@samples("DenseToDenseSetOperation", "DenseToSparseSetOperation", "SparseToSparseSetOperation")
+def _(draw):
+    def operand(kind, shape, dtype):
+        return [draw.array(shape, dtype)] if kind == "Dense" else sparse(draw, shape, dtype)
+
+    first, second = draw.op.removesuffix("SetOperation").split("To")
+    for operation in ("a-b", "b-a", "intersection", "union"):
+        rows, dtype = draw.shape(draw.int(1, 2), least=1), draw.pick(np.int32, np.int64, object)
+        yield Case(*operand(first, (*rows, 6), dtype), *operand(second, (*rows, 4), dtype), set_operation=operation)
+    yield Case(*operand(first, (2, 3), np.int32), *operand(second, (3, 3), np.int32), set_operation="union")
+
+
+@samples("SetSize")
+def _(draw):
+    yield Case(*sparse(draw, (3, 2, 9), draw.pick(np.int32, object)))
+    yield Case(longs((1, 0), (0, 0)), longs(1, 2), longs(2, 2))
+
+
+@samples("EditDistance")
+def _(draw):
+    for dtype in (np.int64, bool, object):
+        yield Case(*sparse(draw, (3, 2, 7), dtype), *sparse(draw, (3, 2, 5), dtype), normalize=draw.bool())
+
+
+@samples("DenseCountSparseOutput")
+def _(draw):
+    for _ in range(3):
+        values = draw.ints(draw.shape(draw.int(1, 2), least=1), low=0)
+        weights = draw.floats(draw.pick(values.shape, (0,)))
+        lengths = {"minlength": draw.pick(-1, 12), "maxlength": draw.pick(-1, 5, 14)}
+        yield Case(values, weights, binary_output=draw.bool(), **lengths)

@@ -209,7 +209,7 @@ def _fold(op: Op, inputs: Sequence[Tensor], attrs: Attrs, facts: Sequence[Fact])
         return known
     values = [tensor._value for tensor in inputs if isinstance(tensor, HostTensor)]
     if len(values) < len(inputs):
-        return _fold_empty(op, inputs, attrs) if all(shapes.size(fact.shape) == 0 for fact in facts) else None
+        return _fold_empty(op, inputs, attrs) if all(0 in (shapes.known(f.shape) or ()) for f in facts) else None
     grown = sum((shapes.size(fact.shape) or 0) * fact.dtype.size for fact in facts)
     if grown > MOST_FOLDED_BYTES + 4 * sum(value.nbytes for value in values):
         return None

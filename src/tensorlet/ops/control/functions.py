@@ -1,17 +1,20 @@
 """The ops that run functions: calls, If, Case and While."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core.apply import raw
 from tensorlet.core.cancellation import current_step
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import KernelContext, Runner
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Function
-from tensorlet.core.registry import op
+from tensorlet.core.registry import composite, op
 from tensorlet.core.shapes import Shape
+from tensorlet.core.tensor import Tensor
 from tensorlet.ops.control import results
 
 Types = tuple[DType, ...]
@@ -129,6 +132,34 @@ for _prefix in ("", "Stateless"):
         shape=_while_facts,
         ignores="output_shapes parallel_iterations",
     )(while_)
+
+
+op("ToBool(input: T) -> (output: bool)", "T: type", shape=lambda x: ())(lambda x: np.asarray(is_true(x)))
+
+_BATCHING = (
+    "num_batch_threads: int; max_batch_size: int; batch_timeout_micros: int; max_enqueued_batches: int = 10; "
+    "allowed_batch_sizes: list(int) = []; container: string = ''; shared_name: string = ''; "
+    "batching_queue: string = ''; low_priority_max_batch_size: int = 0; low_priority_batch_timeout_micros: int = 0; "
+    "low_priority_allowed_batch_sizes: list(int) = []; low_priority_max_enqueued_batches: int = 0; "
+    "mixed_priority_policy: 'low_priority_padding_with_max_batch_size'|"
+    "'low_priority_padding_with_next_allowed_batch_size'|'priority_isolation'|'priority_merge' = "
+    "'low_priority_padding_with_max_batch_size'; "
+    "batch_padding_policy: 'PAD_UP'|'BATCH_DOWN'|'MINIMIZE_TPU_COST_PER_REQUEST' = 'PAD_UP'; "
+    "enable_large_batch_splitting: bool = False; enable_priority_aware_batch_scheduler: bool = False; "
+    "enable_priority_aware_batch_scheduler_resplit: bool = False; "
+    "per_criticality_batch_timeout_micros: list(int) = []; enable_batching_task_lazy_cancellation: bool = False; "
+    "num_warmup_batch_threads: int = 0"
+)
+
+
+@composite(
+    "BatchFunction(in_tensors: Tin, captured_tensors: Tcaptured) -> (out_tensors: Tout)",
+    f"f: func; Tin: list(type) >= 1; Tcaptured: list(type) >= 0; Tout: list(type) >= 1; {_BATCHING}",
+    ignores=" ".join(attr.partition(":")[0] for attr in _BATCHING.split("; ")),
+)
+def _batch_function(inputs: list[Tensor], captured: list[Tensor], *, f: Function, Tout: Types) -> Any:
+    """A server may join the rows of several requests before it calls the function. Here each is a batch by itself."""
+    return raw.StatefulPartitionedCall([*inputs, *captured], f=f, Tout=Tout)
 
 
 def _fake_shape(*, shape: Shape) -> tuple[int, ...]:

@@ -1,12 +1,13 @@
 """Inverses, determinants and linear systems."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tensorlet.core import errors, limits, shapes
 from tensorlet.core.apply import raw
-from tensorlet.core.dtypes import Array
+from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, shape_of, unbroadcast
 from tensorlet.core.registry import gradient, op
@@ -140,3 +141,55 @@ def _solve_gradient(call: Call, grad: Tensor) -> list[Any]:
             band = (-1, 0) if call.attrs["lower"] else (0, -1)
             to_matrix = unbroadcast(raw.MatrixBandPart(to_matrix, *band), matrix)
     return [to_matrix, unbroadcast(to_rhs, rhs)]
+
+
+def _least_squares_shape(matrix: Any, rhs: Any, *_: Any) -> Shape:
+    left, right = matrix_shape(matrix.shape), matrix_shape(rhs.shape)
+    if left is None or right is None:
+        return None
+    return (*(shapes.merge(left[:-1], right[:-1]) or ())[:-1], left[-1], right[-1])
+
+
+@op(
+    "MatrixSolveLs(matrix: T, rhs: T, l2_regularizer: float64) -> (output: T)",
+    f"{TYPES}; fast: bool = True",
+    shape=_least_squares_shape,
+)
+def least_squares(matrix: Array, rhs: Array, regularizer: Array, *, fast: bool) -> Array:
+    """The fast way solves the normal equations. The other finds the shortest solution, and has no regulariser."""
+    _least_squares_shape(matrix, rhs)
+    if regularizer.shape != () or regularizer < 0:
+        raise errors.InvalidArgumentError("l2_regularizer must be a scalar that is not negative")
+    a, b = widened(matrix), widened(rhs)
+    rows, columns = a.shape[-2:]
+    adjoint, ridge = adjoint_array(a), float(regularizer) * np.eye(min(rows, columns), dtype=a.dtype)
+    if not fast:
+        solution = np.linalg.pinv(a, float(np.finfo(a.dtype).eps) * min(rows, columns)) @ b
+    elif rows >= columns:
+        solution = matrix_solve(adjoint @ a + ridge, adjoint @ b, adjoint=False)
+    else:
+        solution = adjoint @ matrix_solve(a @ adjoint + ridge, b, adjoint=False)
+    return np.asarray(solution, rhs.dtype)
+
+
+@op(
+    "Lu(input: T) -> (lu: T, p: output_idx_type)",
+    f"{TYPES}; output_idx_type: indices = int32",
+    shape=lambda x: [shape := square_shape(x.shape), shape and shape[:-1]],
+)
+def lu(x: Array, *, output_idx_type: DType) -> tuple[Array, Array]:
+    """Elimination with partial pivoting, on all the matrices at once."""
+    square_shape(x.shape)
+    size = x.shape[-1]
+    factors = widened(x).reshape(math.prod(x.shape[:-2]), size, size).copy()
+    each = np.arange(len(factors))
+    order = np.tile(np.arange(size, dtype=output_idx_type.numpy), (len(factors), 1))
+    for k in range(size):
+        pivots = k + np.abs(factors[:, k:, k]).argmax(1)
+        for rows in (factors, order):
+            rows[each, k], rows[each, pivots] = rows[each, pivots], rows[each, k]
+        if not factors[:, k, k].all():
+            raise errors.InvalidArgumentError(_SINGULAR)
+        factors[:, k + 1 :, k] /= factors[:, k, k, None]
+        factors[:, k + 1 :, k + 1 :] -= factors[:, k + 1 :, k, None] * factors[:, None, k, k + 1 :]
+    return factors.reshape(x.shape).astype(x.dtype), order.reshape(x.shape[:-1])

@@ -113,3 +113,89 @@ _define_fake_quant_vars("FakeQuantWithMinMaxVarsPerChannel", per_channel=True)
 @gradient("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 def _fake_quant_gradient(call: Call, grad: Tensor) -> Any:
     return apply(f"{call.op.name}Gradient", grad, *call.inputs, **call.attrs)
+
+
+def _along(end: Tensor, x: Tensor, axis: int) -> Any:
+    """One end of a range, shaped to broadcast against x. The axis -1 means one range for all."""
+    return end if axis == -1 else raw.Reshape(end, raw.ConcatV2([[-1], raw.Fill([raw.Rank(x) - axis - 1], 1)], 0))
+
+
+def _round_trip(
+    x: Tensor, low: Tensor, high: Tensor, bits: Any, signed: bool, given: bool, narrow: bool, axis: int, half_up: bool
+) -> Any:
+    """Rounds to the finest grid of integers, times a scale, that spans the range."""
+    if axis < -1:
+        raise errors.InvalidArgumentError(f"axis must be at least -1, not {axis}")
+    if not given:
+        axes = raw.Range(0, raw.Rank(x), 1)
+        others = axes if axis == -1 else raw.ConcatV2([axes[:axis], axes[axis + 1 :]], 0)
+        low, high = raw.Min(x, others, keep_dims=True), raw.Max(x, others, keep_dims=True)
+    else:
+        low, high = _along(low, x, axis), _along(high, x, axis)
+    levels = raw.Pow(convert(2, x.dtype), cast(convert(bits) - int(signed), x.dtype))
+    least, most = (int(narrow) - levels) * int(signed), levels - 1
+    largest = float(np.finfo(np.promote_types(x.dtype.numpy, np.float32)).max)
+    from_low = raw.SelectV2(least * low > 0, least / low, largest)
+    from_high = raw.SelectV2(most * high > 0, most / high, largest)
+    low_decides = from_low < from_high
+    scale, step = raw.Minimum(from_low, from_high), raw.SelectV2(low_decides, low / least, high / most)
+    if given:
+        low, high = raw.SelectV2(low_decides, low, least * step), raw.SelectV2(low_decides, most * step, high)
+        x = raw.Maximum(raw.Minimum(x, high), low)
+    return (raw.Floor(x * scale + 0.5) if half_up else raw.Round(x * scale)) * step
+
+
+_ROUND_TRIP = "T: floats; signed_input: bool = True; narrow_range: bool = False; axis: int = -1"
+
+
+def _quantize_and_dequantize(
+    x: Tensor,
+    low: Tensor,
+    high: Tensor,
+    *,
+    num_bits: int,
+    signed_input: bool,
+    range_given: bool,
+    narrow_range: bool,
+    axis: int,
+    round_mode: str,
+) -> Any:
+    if not 0 < num_bits < 63 - signed_input:
+        raise errors.InvalidArgumentError(f"num_bits is out of range: {num_bits}")
+    return _round_trip(x, low, high, num_bits, signed_input, range_given, narrow_range, axis, round_mode == "HALF_UP")
+
+
+for _name in ("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4"):
+    composite(
+        f"{_name}(input: T, input_min: T, input_max: T) -> (output: T)",
+        f"{_ROUND_TRIP}; num_bits: int = 8; range_given: bool = False; "
+        "round_mode: 'HALF_TO_EVEN'|'HALF_UP' = 'HALF_TO_EVEN'",
+    )(_quantize_and_dequantize)
+
+
+@composite(
+    "QuantizeAndDequantizeV3(input: T, input_min: T, input_max: T, num_bits: int32) -> (output: T)",
+    f"{_ROUND_TRIP}; range_given: bool = True",
+)
+def _quantize_and_dequantize_v3(
+    x: Tensor,
+    low: Tensor,
+    high: Tensor,
+    bits: Tensor,
+    *,
+    signed_input: bool,
+    range_given: bool,
+    narrow_range: bool,
+    axis: int,
+) -> Any:
+    return _round_trip(x, low, high, bits, signed_input, range_given, narrow_range, axis, half_up=False)
+
+
+gradient("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")(lambda call, grad: grad)
+
+
+@gradient("QuantizeAndDequantizeV4")
+def _clipped_gradient(call: Call, grad: Tensor) -> Any:
+    x, low, high = call.inputs
+    low, high = (_along(end, x, call.attrs["axis"]) for end in (low, high))
+    return raw.SelectV2((x >= low) & (x <= high), grad, 0.0)

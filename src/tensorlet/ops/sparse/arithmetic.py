@@ -241,3 +241,24 @@ def _softmax_gradient(call: Call, grad: Tensor) -> list[Any]:
     _, rows = raw.UniqueV2(call.inputs[0][:, :-1], [0])
     sums = raw.UnsortedSegmentSum(grad * call.output, rows, size_along(grad, 0))
     return [None, (grad - raw.GatherV2(sums, rows, 0)) * call.output]
+
+
+def _define_extreme(kind: str, choose: Any, types: str) -> None:
+    @op(
+        f"SparseSparse{kind}(a_indices: int64, a_values: T, a_shape: int64, b_indices: int64, b_values: T, "
+        "b_shape: int64) -> (output_indices: int64, output_values: T)",
+        f"T: {types}",
+        shape=lambda *parts: sparse_shapes(length(parts[2]))[:2],
+    )
+    def _(a_indices: Array, a: Array, a_shape: Array, b_indices: Array, b: Array, b_shape: Array) -> Any:
+        check_sparse(a_indices, a, a_shape)
+        check_sparse(b_indices, b, b_shape)
+        shapes.merge(tuple(a_shape.tolist()), tuple(b_shape.tolist()))
+        indices, _ = grouped(np.concatenate([a_indices, b_indices]))
+        return indices, choose(values_at(indices, a_indices, a), values_at(indices, b_indices, b))
+
+    no_gradient(f"SparseSparse{kind}")
+
+
+_define_extreme("Maximum", np.maximum, "reals")
+_define_extreme("Minimum", np.minimum, "numbers|quantized")

@@ -11,7 +11,7 @@ from tensorlet.core.registry import no_gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.ops.arrays.common import check_indices, scalar, total, zeros
 from tensorlet.ops.ragged.partitions import check_splits, row_ids
-from tensorlet.ops.sparse.common import check_sparse, length
+from tensorlet.ops.sparse.common import check_sparse, grouped, length, sparse_shapes
 
 _ATTRS = "Tidx: indices; T: indices|float32|float64; binary_output: bool = False"
 
@@ -61,4 +61,23 @@ def ragged_bincount(splits: Array, values: Array, size: Array, weights: Array, *
     return _count(row_ids(splits), len(splits) - 1, values.reshape(-1), size, weights.reshape(-1), binary_output)
 
 
-no_gradient("SparseBincount", "RaggedBincount")
+@op(
+    "DenseCountSparseOutput(values: T, weights: output_type) -> "
+    "(output_indices: int64, output_values: output_type, output_dense_shape: int64)",
+    "T: indices; minlength: int >= -1 = -1; maxlength: int >= -1 = -1; binary_output: bool; "
+    "output_type: indices|float32|float64",
+    shape=lambda values, weights: sparse_shapes(values.rank),
+)
+def count_into_sparse(values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool) -> Any:
+    if values.ndim not in (1, 2) or values.min(initial=0) < 0 or (weights.size and weights.shape != values.shape):
+        raise errors.InvalidArgumentError("expected a vector or a matrix without negative values, and weights to match")
+    counted = values < maxlength if maxlength >= 0 else np.ones(values.shape, bool)
+    indices, groups = grouped(np.column_stack([*counted.nonzero()[:-1], values[counted]]).astype(np.int64))
+    counts = np.full(len(indices), binary_output, weights.dtype)
+    if not binary_output:
+        np.add.at(counts, groups, weights[counted] if weights.size else 1)
+    width = maxlength if maxlength >= 0 else max(minlength, indices[:, -1].max(initial=0) + 1)
+    return indices, counts, np.array([*values.shape[:-1], width], np.int64)
+
+
+no_gradient("SparseBincount", "RaggedBincount", "DenseCountSparseOutput")

@@ -1,0 +1,97 @@
+"""The incomplete gamma and beta functions and the scaled Bessel functions, on which probability distributions rest."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tensorlet.core.apply import raw
+from tensorlet.core.dtypes import Array
+from tensorlet.ops.elementwise.define import derivatives, in_float64, pointwise, unary
+from tensorlet.ops.elementwise.gamma_functions import lgamma
+
+_MOST_TERMS = 2000
+_PRECISION = 1e-15
+_TINY = 1e-300
+
+
+def _continued_fraction(first: Array, term: Callable[[int], tuple[Any, Any]]) -> Any:
+    """first + a1 / (b1 + a2 / (b2 + ...)) for `term(n) = (an, bn)`, by Lentz's method."""
+
+    def nonzero(x: Array) -> Any:
+        return np.where(x == 0, _TINY, x)
+
+    value = upper = nonzero(first)
+    lower = np.zeros_like(first)
+    for n in range(1, _MOST_TERMS):
+        a, b = term(n)
+        upper, lower = nonzero(b + a / upper), 1 / nonzero(b + a * lower)
+        value = value * upper * lower
+        if not (np.abs(upper * lower - 1) > _PRECISION).any():
+            break
+    return value
+
+
+def _gamma_shares(a: Array, x: Array) -> tuple[Any, Any]:
+    """The shares of the gamma integral below and above x. Each fraction gets NaN where the other converges faster."""
+    a, x = np.broadcast_arrays(np.where(a > 0, a, np.nan), x)
+    weight, is_low = np.exp(a * np.log(x) - x - lgamma(a)), x < a + 1
+    low, high = np.where(is_low, x, np.nan), np.where(is_low, np.nan, x)
+    below = weight / _continued_fraction(a, lambda n: (-(a + n // 2) * low if n % 2 else n // 2 * low, a + n))
+    above = weight / _continued_fraction(high + 1 - a, lambda n: (n * (a - n), high + 2 * n + 1 - a))
+    above = np.where((x == np.inf) & (a > 0), 0, above)
+    return np.where(is_low, below, 1 - above), np.where(is_low, 1 - below, above)
+
+
+def _beta_share(a: Array, b: Array, x: Array) -> Any:
+    a, b, x = np.broadcast_arrays(np.where((a > 0) & (b > 0), a, np.nan), b, x)
+    mirrored = x > (a + 1) / (a + b + 2)
+    a, b, x = np.where(mirrored, b, a), np.where(mirrored, a, b), np.where(mirrored, 1 - x, x)
+
+    def term(n: int) -> tuple[Any, Any]:
+        m = n // 2
+        return (-(a + m) * (a + b + m) if n % 2 else m * (b - m)) * x / ((a + n - 1) * (a + n)), 1
+
+    weight = np.exp(lgamma(a + b) - lgamma(a) - lgamma(b) + a * np.log(x) + b * np.log1p(-x))
+    share = weight / (a * _continued_fraction(np.ones_like(x), term))
+    return np.where(mirrored, 1 - share, share)
+
+
+def _scaled_bessel(order: int, x: Array) -> Any:
+    """exp(-|x|) I(x): the power series near zero, and the asymptotic one beyond."""
+    size = np.abs(x)
+    near = term = (size / 2) ** order
+    for k in range(1, 50):
+        term = term * size * size / (4 * k * (k + order))
+        near = near + term
+    far = term = 1 / np.sqrt(2 * math.pi * size)
+    for k in range(1, 25):
+        term = term * ((2 * k - 1) ** 2 - 4 * order**2) / (8 * k * size)
+        far = far + term
+    return np.where(size < 20, near * np.exp(-size), far) * np.sign(x) ** order
+
+
+pointwise("Igamma(a: T, x: T) -> (z: T)", "T: floats")(in_float64(lambda a, x: _gamma_shares(a, x)[0]))
+pointwise("Igammac(a: T, x: T) -> (z: T)", "T: floats")(in_float64(lambda a, x: _gamma_shares(a, x)[1]))
+pointwise("Betainc(a: T, b: T, x: T) -> (z: T)", "T: float32|float64")(in_float64(_beta_share))
+unary("BesselI0e", "floats")(in_float64(lambda x: _scaled_bessel(0, x)))
+unary("BesselI1e", "floats")(in_float64(lambda x: _scaled_bessel(1, x)))
+unary("BesselI0", "floats")(in_float64(lambda x: _scaled_bessel(0, x) * np.exp(np.abs(x))))
+unary("BesselI1", "floats")(in_float64(lambda x: _scaled_bessel(1, x) * np.exp(np.abs(x))))
+
+
+def _beta_density(a: Any, b: Any, x: Any) -> Any:
+    return raw.Exp(raw.Xlogy(a - 1, x) + raw.Xlog1py(b - 1, -x) + raw.Lgamma(a + b) - raw.Lgamma(a) - raw.Lgamma(b))
+
+
+def _over(y: Any, x: Any) -> Any:
+    """I1(x) / x, which is a half at zero."""
+    return raw.SelectV2(x == 0, 0.5, raw.DivNoNan(y, x))
+
+
+derivatives("Betainc", None, None, lambda g, a, b, x, z: g * _beta_density(a, b, x))
+derivatives("BesselI0", lambda g, x, y: g * raw.BesselI1(x))
+derivatives("BesselI1", lambda g, x, y: g * (raw.BesselI0(x) - _over(y, x)))
+derivatives("BesselI0e", lambda g, x, y: g * (raw.BesselI1e(x) - raw.Sign(x) * y))
+derivatives("BesselI1e", lambda g, x, y: g * (raw.BesselI0e(x) - raw.Sign(x) * y - _over(y, x)))

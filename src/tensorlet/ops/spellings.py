@@ -1,0 +1,100 @@
+"""Older and rarer ways to say what other ops say, as graph tools and older versions of TensorFlow wrote them."""
+
+from typing import Any
+
+from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core.apply import convert, raw
+from tensorlet.core.registry import composite
+from tensorlet.core.shapes import Shape
+from tensorlet.core.tensor import Tensor
+from tensorlet.ops.nn.precision import cast
+
+composite("GuaranteeConst(input: T) -> (output: T)", "T: type")(lambda x: raw.Identity(x))
+composite("DeepCopy(x: T) -> (y: T)", "T: type")(lambda x: raw.Identity(x))
+
+
+@composite("DeviceIndex() -> (index: int32)", "device_names: list(string)")
+def _device_index(*, device_names: tuple[str, ...]) -> Any:
+    """Kernels are those of TensorFlow's CPU, whatever engine runs them."""
+    return convert([*device_names, "CPU"].index("CPU"), dtypes.int32)
+
+
+@composite("AccumulateNV2(inputs: N * T) -> (sum: T)", "N: int >= 1; T: numbers|quantized; shape: shape")
+def _accumulate(inputs: list[Tensor], *, shape: Shape) -> Any:
+    shapes.merge(inputs[0].shape, shape)
+    return raw.AddN(inputs)
+
+
+@composite("InplaceAdd(x: T, i: int32, v: T) -> (y: T)", "T: type")
+def _add_to_rows(x: Tensor, rows: Tensor, values: Tensor) -> Any:
+    return raw.TensorScatterAdd(x, _wrapped(rows, x), values)
+
+
+@composite("InplaceSub(x: T, i: int32, v: T) -> (y: T)", "T: type")
+def _subtract_from_rows(x: Tensor, rows: Tensor, values: Tensor) -> Any:
+    return raw.TensorScatterSub(x, _wrapped(rows, x), values)
+
+
+@composite("InplaceUpdate(x: T, i: int32, v: T) -> (y: T)", "T: type")
+def _update_rows(x: Tensor, rows: Tensor, values: Tensor) -> Any:
+    """The result is a new tensor. TensorFlow also changes its input, which no graph can rely on seeing."""
+    return raw.TensorScatterUpdate(x, _wrapped(rows, x), values)
+
+
+def _wrapped(rows: Tensor, x: Tensor) -> Any:
+    shapes.with_rank(rows.shape, 1)
+    return raw.FloorMod(rows, raw.Shape(x)[0])[:, None]
+
+
+@composite(
+    "SparseMatMul(a: Ta, b: Tb) -> (product: float32)",
+    "transpose_a: bool = False; transpose_b: bool = False; a_is_sparse: bool = False; b_is_sparse: bool = False; "
+    "Ta: float32|bfloat16 = float32; Tb: float32|bfloat16 = float32",
+    ignores="a_is_sparse b_is_sparse",
+)
+def _mostly_zero_product(a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool) -> Any:
+    a, b = cast(a, dtypes.float32), cast(b, dtypes.float32)
+    return raw.MatMul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
+
+
+_MIRRORED = "mode: 'REFLECT'|'SYMMETRIC'; strides: list(int); padding: 'SAME'|'VALID'"
+
+
+@composite("FusedPadConv2D(input: T, paddings: int32, filter: T) -> (output: T)", f"T: floats; {_MIRRORED}")
+def _pad_and_convolve(
+    x: Tensor, paddings: Tensor, weights: Tensor, *, mode: str, strides: tuple[int, ...], padding: str
+) -> Any:
+    return raw.Conv2D(raw.MirrorPad(x, paddings, mode=mode), weights, strides=strides, padding=padding)
+
+
+@composite(
+    "FusedResizeAndPadConv2D(input: T, size: int32, paddings: int32, filter: T) -> (output: T)",
+    f"T: float32|float64|float16; resize_align_corners: bool = False; {_MIRRORED}",
+)
+def _resize_pad_and_convolve(
+    x: Tensor,
+    size: Tensor,
+    paddings: Tensor,
+    weights: Tensor,
+    *,
+    resize_align_corners: bool,
+    mode: str,
+    strides: tuple[int, ...],
+    padding: str,
+) -> Any:
+    resized = cast(raw.ResizeBilinear(x, size, align_corners=resize_align_corners), x.dtype)
+    return _pad_and_convolve(resized, paddings, weights, mode=mode, strides=strides, padding=padding)
+
+
+_FORMATS = "T: indices = int32; src_format: string = 'NHWC'; dst_format: string = 'NCHW'"
+
+
+def _places(letters: str, among: str) -> list[int]:
+    if len(letters) not in (4, 5) or sorted(letters) != sorted(among):
+        raise errors.InvalidArgumentError(f"the formats {letters!r} and {among!r} must order the same 4 or 5 axes")
+    return [among.index(letter) for letter in letters]
+
+
+@composite("DataFormatDimMap(x: T) -> (y: T)", _FORMATS)
+def _map_axes(axes: Tensor, *, src_format: str, dst_format: str) -> Any:
+    return raw.GatherV2(convert(_places(src_format, dst_format), axes.dtype), axes % len(src_format), 0)
