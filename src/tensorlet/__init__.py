@@ -32,6 +32,7 @@ from tensorlet.core.dtypes import (
 )
 from tensorlet.core.dtypes import bool_ as bool
 from tensorlet.core.tensor import Tensor
+from tensorlet.distributed.cluster import Credentials, Server
 from tensorlet.formats.checkpoint import read_checkpoint
 from tensorlet.math import (
     abs,
@@ -124,10 +125,12 @@ from tensorlet.runtime.variable import Variable
 __all__ = [
     "CancellationManager",
     "Context",
+    "Credentials",
     "CustomDevice",
     "DType",
     "EagerOp",
     "Executor",
+    "Server",
     "Tensor",
     "TensorArray",
     "TensorSpec",

@@ -153,6 +153,8 @@ class Batch:
         self.device.added += 1
         return self.device.execute(*call)
 
+    is_full = False
+
     def finish(self):
         return 2, errors.AbortedError("the third op failed")
 

@@ -179,7 +179,10 @@ class Context(Mode):
 
     def _copy(self, target: Device, values: list[Tensor], runner: Device | Pipeline) -> list[Tensor]:
         source = self._devices.holder(values[0])
-        return values if source is target else [source.copy_to(values[0], target)]
+        copied = values if source is target else [source.copy_to(values[0], target)]
+        if isinstance(runner, Device):
+            return copied
+        return runner.add(registry.lookup("Identity"), copied, {"T": copied[0].dtype}, None)  # It counts jobs by ops.
 
     def pack(self, tensors: Sequence[Tensor]) -> Tensor:
         """Joins handles from several devices into one. A function's node that reads it gets its own device's part."""

@@ -24,6 +24,9 @@ _Bound: TypeAlias = tuple[Runner, list[DType], Attrs]
 class Pipeline(Protocol):
     """A run of ops that an async executor sends to one device without waiting for each."""
 
+    is_full: bool
+    """Whether it should be finished before more ops are added, say because it holds large tensors."""
+
     def add(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         """As `Device.execute`, but the op need not have run. Its outputs may be inputs of the next ones."""
 

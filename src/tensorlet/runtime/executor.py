@@ -2,6 +2,7 @@
 
 import collections
 import contextvars
+import copy
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -80,7 +81,7 @@ def ready(tensor: Tensor) -> Tensor:
 
 def _fresh(error: Exception) -> Exception:
     """One error is reported many times, and must not gather the tracebacks of them all."""
-    return type(error)(error.message) if isinstance(error, errors.OpError) else error
+    return copy.copy(error) if isinstance(error, errors.OpError) else error
 
 
 class Executor:
@@ -179,7 +180,9 @@ class Executor:
         try:
             pipeline = device.pipeline()
             jobs[0].variables.run(self._start, jobs[0], pipeline or device)
-            while pipeline and self._queue and self._queue[0].device is device and len(jobs) < _LONGEST_PIPELINE:
+            while pipeline and not pipeline.is_full and len(jobs) < _LONGEST_PIPELINE:
+                if not self._queue or self._queue[0].device is not device:
+                    break
                 jobs.append(self._queue.popleft())
                 jobs[-1].variables.run(self._start, jobs[-1], pipeline)
         except Exception as error:
@@ -202,11 +205,13 @@ class Executor:
     def _publish(self, jobs: list[_Job], failure: tuple[int, Exception] | None) -> None:
         with self._lock:
             if failure is not None:
-                jobs += self._queue
-                self._queue.clear()
-                position, self._error = failure
+                position, error = failure
+                if not getattr(error, "_contained", False):  # The loss of a recoverable task stops no other work.
+                    jobs += self._queue
+                    self._queue.clear()
+                    self._error = error
                 for job in jobs[position:]:
-                    job.error, job.results = self._error, None
+                    job.error, job.results = error, None
             for job in jobs:
                 job.inputs, job.work, job.done = (), None, True
             self._pending -= len(jobs)

@@ -1,0 +1,1 @@
+"""Work on several devices and machines: clusters, collectives and the parallel device."""

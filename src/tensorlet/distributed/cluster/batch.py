@@ -1,0 +1,157 @@
+"""Sending ops to a remote device without waiting for each."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tensorlet import proto
+from tensorlet.core import errors, shapes
+from tensorlet.core.cancellation import current_step
+from tensorlet.core.dtypes import DType
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Node
+from tensorlet.core.registry import Op
+from tensorlet.core.shapes import Shape
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import Tensor
+from tensorlet.distributed.cluster import wire
+from tensorlet.distributed.cluster.link import Stream
+from tensorlet.proto import cluster as pb
+from tensorlet.runtime.devices import DeviceTensor
+
+if TYPE_CHECKING:
+    from tensorlet.distributed.cluster.remote import RemoteDevice
+
+# Few enough that the worker starts while the rest are being written.
+_OPS_PER_REQUEST = 64
+# A batch keeps all its tensors until it ends, so it ends at an op on one with this many elements.
+_LARGE_ELEMENTS = 1 << 16
+
+
+class RemoteTensor(DeviceTensor):
+    """The handle of an op's output on another task, which frees the output when it goes."""
+
+    __slots__ = ("element", "is_owned", "key", "message", "sizes")
+    _home: "RemoteDevice"
+
+    def __init__(self, home: "RemoteDevice", dtype: DType, key: tuple[int, int], sizes: Shape = None) -> None:
+        self._home = home
+        self.dtype = dtype
+        self.key = key
+        self.sizes = sizes
+        self.is_owned = False
+        self.element: Fact | None = None
+        self.message: proto.TensorProto | None = None
+
+    @staticmethod
+    def inline(home: "RemoteDevice", message: proto.TensorProto, fact: Fact) -> "RemoteTensor":
+        """One that the task does not keep: its value is sent along wherever it is used."""
+        tensor = RemoteTensor(home, fact.dtype, (wire.INLINE, 0), fact.shape)
+        tensor.message = message
+        return tensor
+
+    @property
+    def _fact(self) -> Fact:
+        return Fact(self.dtype, self.sizes, element=self.element)
+
+    def add_to(self, operation: pb.Operation) -> None:
+        if self.message is not None:
+            operation.op_inputs.add().tensor.CopyFrom(self.message)
+            return
+        handle = operation.op_inputs.add().remote_handle
+        handle.op_id, handle.output_num = self.key
+        handle.device = self._home.name
+        handle.dtype = self.dtype.as_datatype_enum
+
+    def __del__(self) -> None:
+        if self.is_owned:
+            self._home.link.released.append(self.key)
+
+
+class Batch:
+    """The `Pipeline` of a remote device. The task runs the ops in order, and stops at the first that fails."""
+
+    def __init__(self, device: "RemoteDevice") -> None:
+        self.is_full = False
+        self._device = device
+        self._link = device.link
+        self._request = pb.EnqueueRequest(context_id=self._link.settings.context_id)
+        self._scope = contextlib.ExitStack()
+        self._stream: Stream | None = None
+        self._bounds: tuple[Any, ...] = ()
+        self._unsent = 0
+        self._answered = 0
+        self._items: list[tuple[Sequence[Tensor], list[RemoteTensor]] | None] = []
+        """For each item that awaits its answer, the op's inputs and outputs; None for a release."""
+        self._failure: tuple[int, Exception] | None = None
+
+    def add(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        device, request = self._device, self._request
+        encoded = device.shipper.encode_attrs(op, attrs)
+        self._open()
+        if self._link.released and self._link.is_native:
+            self._items += [None] * len(self._link.take_released(request))
+        op_id = device.new_id()
+        operation = request.queue.add().operation
+        operation.id, operation.name, operation.device = op_id, op.name, device.name
+        operation.attrs.extend(encoded)
+        for tensor in inputs:
+            assert isinstance(tensor, RemoteTensor)
+            tensor.add_to(operation)
+            if tensor.sizes and (shapes.size(tensor.sizes) or 0) >= _LARGE_ELEMENTS:
+                self.is_full = True
+        outputs = [RemoteTensor(device, dtype, (op_id, n)) for n, dtype in enumerate(op.signature.output_dtypes(attrs))]
+        if op.name == "VarHandleOp":
+            outputs[0].element = Fact(attrs["dtype"], attrs["shape"])
+        if not self._link.is_native:  # TensorFlow would report the error of an op with no outputs at a later one.
+            request.queue.add().sync_remote_executor_for_stream.SetInParent()
+        self._items.append((inputs, outputs))
+        self._unsent += 1
+        if self._unsent >= _OPS_PER_REQUEST or not self._link.is_native:
+            self._send()
+        return list(outputs)
+
+    def finish(self) -> tuple[int, Exception] | None:
+        self._settle()
+        return self._failure
+
+    def _open(self) -> None:
+        """A stream is cancelled as a whole, so only ops with the same deadline and cancellation share one."""
+        step = current_step()
+        if (bounds := (step.deadline, step.cancellation)) != self._bounds:
+            self._settle()
+            if self._failure is not None:
+                raise self._failure[1]
+            self._stream = self._scope.enter_context(self._link.stream(wire.STREAMING_ENQUEUE.path))
+            self._bounds = bounds
+
+    def _send(self) -> None:
+        assert self._stream is not None
+        self._stream.send(self._request.SerializeToString())
+        self._request = pb.EnqueueRequest(context_id=self._link.settings.context_id)
+        self._unsent = 0
+
+    def _settle(self) -> None:
+        if self._stream is None:
+            return
+        items = self._items[::-1]
+        try:
+            with self._scope:
+                if self._unsent:
+                    self._send()
+                while items:
+                    responses = pb.EnqueueResponse.FromString(self._stream.receive()).queue_response
+                    for response in responses if self._link.is_native else responses[:1]:
+                        if (item := items.pop()) is not None:
+                            self._accept(item[1], response)
+        except errors.OpError as error:
+            self._failure = self._answered, error
+            for _, outputs in filter(None, items):  # If the connection is what failed, some of these may exist.
+                for tensor in outputs:
+                    tensor.is_owned = self._link.is_native
+        self._stream, self._bounds, self._items = None, (), []
+
+    def _accept(self, outputs: list[RemoteTensor], response: pb.QueueResponse) -> None:
+        for tensor, shape in zip(outputs, response.shape, strict=False):
+            tensor.sizes, tensor.is_owned = wire.decode_shape(shape), True
+        self._answered += 1

@@ -1,0 +1,243 @@
+"""The connection to one task on behalf of one context. No call on it waits for ever on a lost peer."""
+
+import collections
+import contextlib
+import dataclasses
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import grpc
+
+from tensorlet.core import errors
+from tensorlet.core.cancellation import current_step
+from tensorlet.distributed.cluster import wire
+from tensorlet.distributed.cluster.credentials import Credentials
+from tensorlet.distributed.cluster.spec import Address
+from tensorlet.distributed.cluster.wire import Method, Request, Response
+from tensorlet.proto import cluster as pb
+
+_TICK_SECONDS = 0.2
+_MOST_IDLE_STREAMS = 8
+_SILENT = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """What the links of one context share."""
+
+    context_id: int
+    credentials: Credentials
+    peer_timeout: float
+    keep_alive: float | None = None
+    """Only the client has one: it is the client that keeps the context alive on each task."""
+    recoverable: bool = False
+
+
+class Stream:
+    """Messages to a task, and its replies in the same order. Sending never blocks."""
+
+    def __init__(self, start: Callable[[Iterator[bytes]], Any]) -> None:
+        self._outbox: queue.SimpleQueue[Iterable[bytes] | None] = queue.SimpleQueue()
+        self.call = start(message for messages in iter(self._outbox.get, None) for message in messages)
+
+    def send(self, message: bytes) -> None:
+        self._outbox.put((message,))
+
+    def send_all(self, messages: Iterable[bytes]) -> None:
+        """Takes each message only when the connection has room for it."""
+        self._outbox.put(messages)
+
+    def receive(self) -> bytes:
+        reply: bytes | None = next(self.call, None)
+        if reply is None:
+            raise errors.UnavailableError("the task ended a stream without answering")
+        return reply
+
+    def close(self) -> None:
+        self.call.cancel()
+        self._outbox.put(None)
+
+
+class Link:
+    """While anything waits on the task, a thread asks it for signs of life. A slow op is fine, and silence is not.
+
+    HTTP/2 pings cannot do that job, as TensorFlow's servers hang up on a client that sends them often.
+    """
+
+    def __init__(self, task: str, address: Address, devices: Sequence[pb.DeviceAttributes], settings: Settings) -> None:
+        self.task = task
+        self.address = address
+        self.devices = devices
+        self.settings = settings
+        self.is_native = all(device.physical_device_desc == wire.NATIVE for device in devices)
+        self.released: collections.deque[tuple[int, int] | str] = collections.deque()
+        """Tensors and functions for the task to drop. Finalisers add to it, so it has no lock."""
+        self._channel = wire.open_channel(address, settings.credentials)
+        self._metadata = (*wire.token_metadata(settings.credentials), (wire.CONTEXT_KEY, str(settings.context_id)))
+        self._lock = threading.Lock()
+        self._idle: dict[str, list[Stream]] = collections.defaultdict(list)
+        self._watchers: dict[object, tuple[float, Callable[[errors.OpError], object]]] = {}
+        self._thread: threading.Thread | None = None
+        self._closed = threading.Event()
+        self._refusal: errors.OpError | None = None
+        if settings.keep_alive:
+            self._start_watching()
+
+    def is_same(self, address: Address, devices: Sequence[pb.DeviceAttributes]) -> bool:
+        """Whether that is the very server which this link was made for, and not a later one."""
+        return self.address == address and {d.incarnation for d in self.devices} == {d.incarnation for d in devices}
+
+    def check_open(self) -> None:
+        if self._refusal is not None:
+            raise type(self._refusal)(self._refusal.message)
+
+    @contextlib.contextmanager
+    def watching(self, on_lost: Callable[[errors.OpError], object]) -> Iterator[None]:
+        """Inside `with`, another thread calls `on_lost` if the task dies, falls silent, restarts or is replaced."""
+        token = object()
+        with self._lock:
+            self.check_open()
+            self._watchers[token] = time.monotonic(), on_lost
+            self._start_watching()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._watchers.pop(token, None)
+
+    def call(self, method: Method[Request, Response], request: Request) -> Response:
+        """One call, under the deadline and the cancellation of the current step."""
+        with self._lock:
+            self.check_open()
+            future = self._unary(method).future(request, timeout=current_step().remaining(), metadata=self._metadata)
+        try:
+            with self._guarding(future):
+                return future.result()  # type: ignore[no-any-return]
+        finally:
+            future.cancel()
+
+    def exchange(self, name: str) -> contextlib.AbstractContextManager[Stream]:
+        """A stream to a `peer_method`. Receive every reply before leaving the `with`."""
+        return self.stream(wire.PEER + name)
+
+    @contextlib.contextmanager
+    def stream(self, path: str) -> Iterator[Stream]:
+        """A stream for this thread alone, so that a call which blocks holds up no other."""
+        timeout = current_step().remaining()
+        stream = self._take_stream(path, timeout)
+        reusable = False
+        try:
+            with self._guarding(stream.call):
+                yield stream
+            reusable = timeout is None
+        finally:
+            with self._lock:
+                if reusable and self._refusal is None and len(self._idle[path]) < _MOST_IDLE_STREAMS:
+                    self._idle[path].append(stream)
+                else:
+                    stream.close()
+
+    def _take_stream(self, path: str, timeout: float | None) -> Stream:
+        with self._lock:
+            self.check_open()
+            while timeout is None and self._idle[path]:
+                if not (stream := self._idle[path].pop()).call.done():
+                    return stream
+                stream.close()
+            start = self._channel.stream_stream(path)
+            return Stream(lambda messages: start(messages, timeout=timeout, metadata=self._metadata))
+
+    @contextlib.contextmanager
+    def _guarding(self, call: Any) -> Iterator[None]:
+        step = current_step()
+        losses: list[errors.OpError] = []
+
+        def abort(error: errors.OpError) -> None:
+            losses.append(error)
+            call.cancel()
+
+        try:
+            with step.on_cancel(call.cancel), self.watching(abort):
+                yield
+        except (grpc.RpcError, grpc.FutureCancelledError):
+            step.check()
+            error = losses[0] if losses else wire.as_error(call, self.task, self.address)
+            if self.settings.recoverable and isinstance(error, errors.UnavailableError | errors.AbortedError):
+                error._contained = True  # type: ignore[union-attr]
+            raise error from None
+
+    def _unary(self, method: Method[Any, Any]) -> Any:
+        return self._channel.unary_unary(method.path, method.request.SerializeToString, method.response.FromString)
+
+    def take_released(self, request: pb.EnqueueRequest) -> list[tuple[int, int] | str]:
+        """Moves what is to be dropped into a request."""
+        taken = []
+        with contextlib.suppress(IndexError):
+            while True:
+                taken.append(item := self.released.popleft())
+                if isinstance(item, str):
+                    request.queue.add().remove_function.function_name = item
+                else:
+                    handle = request.queue.add().handle_to_decref
+                    handle.op_id, handle.output_num = item
+        return taken
+
+    def _start_watching(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._watch, name="tensorlet-link", daemon=True)
+            self._thread.start()
+
+    def _watch(self) -> None:
+        asked = time.monotonic()
+        while not self._closed.wait(_TICK_SECONDS):
+            now = time.monotonic()
+            with self._lock:
+                waiting = any(now - since >= _TICK_SECONDS for since, _ in self._watchers.values())
+            if waiting or self.released or (self.settings.keep_alive and now - asked >= self.settings.keep_alive / 4):
+                asked = now
+                self._probe()
+
+    def _probe(self) -> None:
+        """Any request shows whether the task lives and keeps the context alive, so it may as well free tensors."""
+        request = pb.EnqueueRequest(context_id=self.settings.context_id)
+        taken = self.take_released(request)
+        timeout = self.settings.peer_timeout
+        with self._lock:
+            if self._refusal is not None:
+                return
+            future = self._unary(wire.ENQUEUE).future(request, timeout=timeout, metadata=self._metadata)
+        with contextlib.suppress(grpc.FutureCancelledError):
+            future.exception()
+        if future.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+            self.released.extend(taken if self.is_native else ())  # To TensorFlow, a second release is an error.
+            self._lose(f"has not answered for {timeout:g} s")
+        elif future.code() in _SILENT:
+            self._lose(f"cannot be reached: {future.details()}")
+        elif future.code() is grpc.StatusCode.ABORTED:
+            self._lose("has restarted or dropped this client")
+
+    def _lose(self, what: str) -> None:
+        with self._lock:
+            watchers, self._watchers = self._watchers, {}
+        for _, on_lost in watchers.values():
+            on_lost(errors.UnavailableError(f"{self.task} at {self.address} {what}"))
+
+    def close(self, refusal: errors.OpError) -> None:
+        """Ends the calls in flight. Later ones, and so every use of a tensor of this task, give the refusal."""
+        with self._lock:
+            if self._refusal is not None:
+                return
+            self._refusal = refusal
+            idle = [stream for streams in self._idle.values() for stream in streams]
+            self._idle.clear()
+        self._closed.set()
+        self._lose("was left while this call was in flight")
+        for stream in idle:
+            stream.close()
+        self._channel.close()
+        if self._thread is not None and self._thread is not threading.current_thread():
+            self._thread.join()
+        self.released = collections.deque(maxlen=0)

@@ -1,0 +1,91 @@
+"""Devices of other tasks, and the tensors that stay there."""
+
+import itertools
+import secrets
+from collections.abc import Sequence
+
+from tensorlet.core import dtypes, errors, registry, shapes, tensor_proto
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Node
+from tensorlet.core.registry import Op
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.distributed.cluster import transfers, wire
+from tensorlet.distributed.cluster.batch import Batch, RemoteTensor
+from tensorlet.distributed.cluster.link import Link
+from tensorlet.distributed.cluster.peers import Peers
+from tensorlet.distributed.cluster.shipping import Shipper
+from tensorlet.runtime.devices import Device
+from tensorlet.runtime.placement import DeviceSet
+
+# A constant up to this size travels with each op that reads it, which saves a round trip.
+_MOST_INLINE_BYTES = 1024
+# From this size on, a tensor goes straight from one worker to another.
+_LEAST_DIRECT_BYTES = 1 << 16
+
+
+class RemoteDevice(Device):
+    def __init__(self, name: str, link: Link, shipper: Shipper) -> None:
+        self.name = name
+        self.link = link
+        self.shipper = shipper
+        # Workers that lead a function choose ids in the same context, and TensorFlow's clients count from 0.
+        self.new_id = itertools.count((1 << 61) + secrets.randbits(61)).__next__
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        batch = Batch(self)
+        outputs = batch.add(op, inputs, attrs, origin)
+        if failure := batch.finish():
+            raise failure[1]
+        return outputs
+
+    def pipeline(self) -> Batch:
+        return Batch(self)
+
+    def constant(self, value: Array, dtype: DType) -> Tensor:
+        if value.nbytes > _MOST_INLINE_BYTES or dtype.numpy.hasobject:
+            return self.copy_in(HostTensor(value, dtype))
+        return RemoteTensor.inline(self, tensor_proto.encode_tensor(value, dtype), Fact(dtype, value.shape))
+
+    def copy_in(self, tensor: HostTensor) -> Tensor:
+        return transfers.upload(self, tensor._value, tensor.dtype)
+
+    def copy_out(self, tensor: Tensor) -> HostTensor:
+        assert isinstance(tensor, RemoteTensor)
+        self.link.check_open()
+        wire.check_movable(tensor.dtype)
+        return HostTensor(transfers.download(self, tensor), tensor.dtype)
+
+    def copy_to(self, tensor: Tensor, target: Device) -> Tensor:
+        self.link.check_open()
+        if isinstance(target, RemoteDevice) and self._is_read_directly(tensor, target):
+            return target.execute(registry.lookup("Identity"), [tensor], {"T": tensor.dtype}, None)[0]
+        return super().copy_to(tensor, target)
+
+    def _is_read_directly(self, tensor: Tensor, target: "RemoteDevice") -> bool:
+        if target.link is self.link:
+            return tensor.dtype is not dtypes.resource
+        size = (shapes.size(tensor.shape) or 0) * tensor.dtype.size
+        return size >= _LEAST_DIRECT_BYTES and target.link.is_native and target.link.settings is self.link.settings
+
+
+def install(devices: DeviceSet, peers: Peers, links: dict[str, Link]) -> None:
+    """Makes these links, and their devices, the context's view of the cluster. It closes the links that they oust."""
+    previous, peers.links = peers.links, links
+    for task, link in previous.items():
+        if links.get(task) is not link:
+            link.close(_stale(task, replaced=task in links))
+    for device in devices:
+        if isinstance(device, RemoteDevice) and links.get(device.link.task) is not device.link:
+            devices.remove(device)
+    for task, link in links.items():
+        if previous.get(task) is not link and task != peers.task:
+            shipper = Shipper(link)
+            for attributes in link.devices:
+                devices.add(RemoteDevice(attributes.name, link, shipper))
+
+
+def _stale(task: str, *, replaced: bool) -> errors.OpError:
+    what = "has been replaced" if replaced else "has left the cluster"
+    return errors.InvalidArgumentError(f"{task} {what}, and the tensors and variables that it held are gone")

@@ -1,0 +1,152 @@
+"""Where `_Send` leaves a tensor for `_Recv`. TensorFlow's clients move all values between tasks this way."""
+
+import collections
+import contextlib
+import secrets
+import threading
+from collections.abc import Collection, Iterator
+from contextvars import ContextVar
+
+from tensorlet.core import errors, limits
+from tensorlet.core.cancellation import current_step
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.distributed.cluster import wire
+from tensorlet.distributed.cluster.peers import Peers
+from tensorlet.distributed.cluster.spec import task_of
+from tensorlet.proto import cluster as pb
+
+# Half of the calls that a server takes at once, so that the sends which they wait for can always get in.
+WAITING_RECEIVES = limits.Limit("MAX_WAITING_RECEIVES", 4096)
+_REMEMBERED_REQUESTS = 100_000
+
+_step_id: ContextVar[int | None] = ContextVar("step_id", default=None)
+
+
+class _Box:
+    def __init__(self, lock: threading.Lock) -> None:
+        self.values: collections.deque[tuple[Array, DType]] = collections.deque()
+        self.changed = threading.Condition(lock)
+        self.waiters = 0
+        self.is_dropped = False
+
+
+class Mailboxes:
+    """Those of one server. A request to receive names a step, but no context."""
+
+    def __init__(self, incarnations: Collection[int]) -> None:
+        self._incarnations = {f"{incarnation:016x}" for incarnation in incarnations}
+        self._lock = threading.Lock()
+        self._steps: dict[int, dict[str, _Box]] = {}
+        self._requests: collections.OrderedDict[int, None] = collections.OrderedDict()
+        self.waiting = 0
+
+    def __len__(self) -> int:
+        with self._lock:
+            return sum(map(len, self._steps.values()))
+
+    def _box(self, step_id: int, key: str) -> _Box:
+        return self._steps.setdefault(step_id, {}).setdefault(key, _Box(self._lock))
+
+    def put(self, step_id: int, key: str, value: Array, dtype: DType) -> None:
+        with self._lock:
+            box = self._box(step_id, key)
+            box.values.append((value, dtype))
+            box.changed.notify_all()
+
+    def take(self, step_id: int, key: str) -> tuple[Array, DType]:
+        """Waits for the tensor, until the caller gives up or the step is cleaned up."""
+        step = current_step()
+        with self._lock:
+            WAITING_RECEIVES.check(self.waiting + 1, "the number of waiting receives")
+            box = self._box(step_id, key)
+            box.waiters += 1
+            self.waiting += 1
+
+        def wake() -> None:
+            with self._lock:
+                box.changed.notify_all()
+
+        try:
+            with step.on_cancel(wake), self._lock:
+                while not box.values:
+                    step.check()
+                    if box.is_dropped:
+                        raise errors.AbortedError(f"step {step_id} ended before {key!r} was sent")
+                    box.changed.wait(step.remaining())
+                return box.values.popleft()
+        finally:
+            with self._lock:
+                box.waiters -= 1
+                self.waiting -= 1
+                if not (box.waiters or box.values or box.is_dropped):
+                    del self._steps[step_id][key]
+                    if not self._steps[step_id]:
+                        del self._steps[step_id]
+
+    def drop(self, step_id: int) -> None:
+        with self._lock:
+            for box in self._steps.pop(step_id, {}).values():
+                box.is_dropped = True
+                box.changed.notify_all()
+
+    def serve(self, request: pb.RecvTensorRequest) -> pb.RecvTensorResponse:
+        key = request.rendezvous_key
+        if key.count(";") != 4:
+            raise errors.InvalidArgumentError(f"{key!r:.200} is not a rendezvous key")
+        if key.split(";")[1].zfill(16) not in self._incarnations:
+            raise errors.AbortedError(f"{key!r:.200} names an earlier incarnation of this task, which has restarted")
+        with self._lock:
+            if request.request_id and request.request_id in self._requests:
+                raise errors.AbortedError(f"request {request.request_id} has been received before")
+            self._requests[request.request_id] = None
+            if len(self._requests) > _REMEMBERED_REQUESTS:
+                self._requests.popitem(last=False)
+        response = pb.RecvTensorResponse()
+        wire.write_value(response.tensor, *self.take(request.step_id, key))
+        return response
+
+
+class Exchange:
+    """The `Rendezvous` of one context on one task."""
+
+    def __init__(self, mailboxes: Mailboxes, peers: Peers) -> None:
+        self._mailboxes = mailboxes
+        self._peers = peers
+        # Outside functions, the step is the context's id read as a signed number.
+        self._eager_step = int.from_bytes(peers.context_id.to_bytes(8), signed=True)
+        self._steps = {self._eager_step}
+
+    @contextlib.contextmanager
+    def in_step(self, step_id: int) -> Iterator[None]:
+        self._steps.add(step_id)
+        token = _step_id.set(step_id)
+        try:
+            yield
+        finally:
+            _step_id.reset(token)
+
+    def _step(self) -> int:
+        step_id = _step_id.get()
+        return self._eager_step if step_id is None else step_id
+
+    def send(self, key: str, value: Array, dtype: DType) -> None:
+        self._mailboxes.put(self._step(), key, value, dtype)
+
+    def receive(self, key: str, sender: str) -> tuple[Array, DType]:
+        if task_of(sender) == self._peers.task:
+            return self._mailboxes.take(self._step(), key)
+        request = pb.RecvTensorRequest(step_id=self._step(), rendezvous_key=key, request_id=1 + secrets.randbits(62))
+        response = self._peers.link(task_of(sender)).call(wire.RECV_TENSOR, request)
+        if response.is_dead:
+            raise errors.UnimplementedError(
+                "a branch that TensorFlow has spread over several tasks is not supported; place the call on a worker"
+            )
+        return wire.read_value(response.tensor)
+
+    def clean_up(self, step_id: int) -> None:
+        self._steps.discard(step_id)
+        self._mailboxes.drop(step_id)
+
+    def close(self) -> None:
+        for step_id in self._steps.copy():
+            self.clean_up(step_id)

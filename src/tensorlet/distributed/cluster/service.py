@@ -1,0 +1,188 @@
+"""The gRPC side of a server: it admits callers, hands their requests to the worker, and turns errors into statuses."""
+
+import contextlib
+import functools
+import hmac
+import threading
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from tensorlet.core import errors, limits
+from tensorlet.core.cancellation import CancellationManager, Step
+from tensorlet.core.logs import get_logger
+from tensorlet.distributed.cluster import peers, wire
+from tensorlet.distributed.cluster.credentials import Credentials
+from tensorlet.distributed.cluster.spec import Address
+from tensorlet.distributed.cluster.worker import Worker
+from tensorlet.proto import cluster as pb
+
+CONCURRENT_CALLS = limits.Limit("MAX_CONCURRENT_CALLS", 8192)
+
+_STATUSES = {code.value[0]: code for code in grpc.StatusCode}
+_LONGEST_DETAILS = 2000  # Clients refuse more than 8 KiB of status, and a byte may be sent as three.
+_SERVING, _SERVICE_UNKNOWN = 1, 3
+_SERVICES = ("", wire.EAGER.strip("/"), wire.WORKER.strip("/"))
+
+_log = get_logger(__name__)
+
+
+class _ThreadPerCall(futures.ThreadPoolExecutor):
+    """Calls may wait for each other, so a fixed pool could starve. These threads also end with their calls."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._running: set[threading.Thread] = set()
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> futures.Future[Any]:
+        future: futures.Future[Any] = futures.Future()
+
+        def run() -> None:
+            try:
+                fn(*args, **kwargs)
+            finally:
+                future.set_result(None)
+                self._running.discard(thread)
+
+        thread = threading.Thread(target=run, name="tensorlet-call", daemon=True)
+        self._running.add(thread)
+        thread.start()
+        return future
+
+    def join(self) -> None:
+        for thread in self._running.copy():
+            thread.join()
+
+
+class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
+    def __init__(self, worker: Worker, interface: Address, credentials: Credentials) -> None:
+        self.worker = worker
+        self._token = dict(wire.token_metadata(credentials)).get(wire.TOKEN_KEY)
+        self._handlers = {
+            method.path: grpc.unary_unary_rpc_method_handler(functools.partial(_answer, method.request, respond))
+            for method, respond in worker.methods().items()
+        }
+        self._handlers[wire.STREAMING_ENQUEUE.path] = grpc.stream_stream_rpc_method_handler(self._enqueue)
+        self._health = {
+            wire.HEALTH + "Check": grpc.unary_unary_rpc_method_handler(
+                functools.partial(_answer, pb.HealthCheckRequest, _check_health)
+            ),
+            wire.HEALTH + "Watch": grpc.unary_stream_rpc_method_handler(_watch_health),
+        }
+        self._threads = _ThreadPerCall()
+        options = [
+            *wire.size_options(),
+            ("grpc.so_reuseport", 0),  # By default a second server would silently share the port.
+            ("grpc.keepalive_time_ms", 300_000),  # Ends the streams of clients whose machines have vanished.
+        ]
+        self._server = grpc.server(self._threads, [self], None, options, CONCURRENT_CALLS._read())
+        self.port: int = self._listen(interface, credentials)
+        self._server.start()
+        worker.start()
+
+    def _listen(self, interface: Address, credentials: Credentials) -> Any:
+        try:
+            if credentials.certificate is None:
+                return self._server.add_insecure_port(str(interface))
+            authority = credentials.authority if credentials.mutual else None
+            pairs = [(credentials.key, credentials.certificate)]
+            identity = grpc.ssl_server_credentials(pairs, authority, require_client_auth=credentials.mutual)
+            return self._server.add_secure_port(str(interface), identity)
+        except RuntimeError:
+            hint = "; do the certificate and the key belong together?" if credentials.certificate else ""
+            raise errors.UnavailableError(f"cannot listen on {interface}{hint}") from None
+
+    def stop(self) -> None:
+        self._server.stop(None).wait()
+        self.worker.stop()
+        self._threads.join()
+
+    def service(self, details: Any) -> Any:
+        """Chooses the handler before any of the request is read. Health checks need no token."""
+        path = details.method
+        if path in self._health:
+            return self._health[path]
+        metadata = dict(details.invocation_metadata)
+        if self._token and not hmac.compare_digest(str(metadata.get(wire.TOKEN_KEY)).encode(), self._token.encode()):
+            return grpc.stream_stream_rpc_method_handler(_refuse)
+        if path.startswith(wire.PEER) and (handler := peers.HANDLERS.get(path.removeprefix(wire.PEER))):
+            exchange = functools.partial(self._exchange, handler, metadata.get(wire.CONTEXT_KEY, ""))
+            return grpc.stream_stream_rpc_method_handler(exchange)
+        return self._handlers.get(path)
+
+    def _enqueue(self, messages: Iterator[bytes], call: Any) -> Iterator[bytes]:
+        with _serving(call):
+            for message in messages:
+                response = pb.EnqueueResponse()
+                try:
+                    self.worker.enqueue(pb.EnqueueRequest.FromString(message), response)
+                except Exception:
+                    if response.queue_response:  # This tells the client which item failed.
+                        yield response.SerializeToString()
+                    raise
+                del message
+                yield response.SerializeToString()
+
+    def _exchange(self, handler: peers.Handler, context: str, messages: Iterator[bytes], call: Any) -> Iterator[bytes]:
+        with _serving(call):
+            for message in messages:
+                with self.worker.session(int(context) if context.isdecimal() else 0).working() as session:
+                    reply = handler(session.peers, message)
+                yield reply
+
+
+@contextlib.contextmanager
+def _serving(call: Any) -> Iterator[None]:
+    """The work inside is cancelled when the caller goes, and whatever it raises becomes the status."""
+    manager = CancellationManager()
+    if not call.add_callback(manager.cancel):
+        manager.cancel()
+    try:
+        with Step(cancellation=manager):
+            yield
+    except grpc.RpcError:
+        raise
+    except Exception as cause:
+        error = _explain(cause)
+        call.set_trailing_metadata([(wire.RAISED_KEY, "1")])
+        details = error.message.encode(errors="backslashreplace")[:_LONGEST_DETAILS].decode(errors="ignore")
+        call.abort(_STATUSES[error.error_code], details)
+
+
+def _explain(cause: Exception) -> errors.OpError:
+    if isinstance(cause, errors.OpError):
+        return cause
+    if isinstance(cause, DecodeError):
+        return errors.InvalidArgumentError(f"the request is malformed: {cause}")
+    if isinstance(cause, MemoryError | RecursionError):
+        return errors.ResourceExhaustedError(f"the request is too much for this task: {cause!r}")
+    _log.error("A request failed unexpectedly", exc_info=cause)
+    return errors.InternalError(f"{type(cause).__name__}: {cause}")
+
+
+def _answer(kind: Any, respond: Callable[[Any], Any], message: bytes, call: Any) -> Any:
+    with _serving(call):
+        return respond(kind.FromString(message)).SerializeToString()
+
+
+def _refuse(messages: Iterator[bytes], call: Any) -> None:
+    call.abort(grpc.StatusCode.UNAUTHENTICATED, "this server needs its token")
+
+
+def _check_health(request: pb.HealthCheckRequest) -> pb.HealthCheckResponse:
+    if request.service not in _SERVICES:
+        raise errors.NotFoundError(f"there is no service {request.service!r}")
+    return pb.HealthCheckResponse(status=_SERVING)
+
+
+def _watch_health(message: bytes, call: Any) -> Iterator[bytes]:
+    """The status holds for as long as the server does, so there is one answer."""
+    with _serving(call):
+        ended = threading.Event()
+        known = pb.HealthCheckRequest.FromString(message).service in _SERVICES
+        yield pb.HealthCheckResponse(status=_SERVING if known else _SERVICE_UNKNOWN).SerializeToString()
+        if call.add_callback(ended.set):
+            ended.wait()

@@ -1,0 +1,199 @@
+"""One client's state on a worker, and the items of its queue."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+
+from tensorlet import proto
+from tensorlet.core import apply, device_names, dtypes, errors, tensor_proto
+from tensorlet.core.cancellation import CancellationManager, current_step
+from tensorlet.core.facts import Fact
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.distributed.cluster import remote, wire
+from tensorlet.distributed.cluster.batch import RemoteTensor
+from tensorlet.distributed.cluster.catalog import Catalog
+from tensorlet.distributed.cluster.link import Link, Settings
+from tensorlet.distributed.cluster.packed import Packer
+from tensorlet.distributed.cluster.peers import Peers
+from tensorlet.distributed.cluster.remote import RemoteDevice
+from tensorlet.distributed.cluster.rendezvous import Exchange, Mailboxes
+from tensorlet.distributed.cluster.spec import Address, task_of
+from tensorlet.distributed.cluster.splitting import SplitCalls
+from tensorlet.ops.control.transfers import Rendezvous
+from tensorlet.proto import cluster as pb
+from tensorlet.runtime import copies
+from tensorlet.runtime.context import Context
+from tensorlet.runtime.devices import CpuDevice
+
+
+class Session:
+    """In its own context the other tasks are remote devices, so it can lead a function across them."""
+
+    def __init__(self, context: Context, task: str, settings: Settings, mailboxes: Mailboxes) -> None:
+        self.peers = Peers(task, settings.context_id)
+        self.view = 0
+        self.keep_alive = 0
+        self.last_heard = time.monotonic()
+        self.tensors: dict[tuple[int, int], Tensor] = {}
+        self.catalog = Catalog()
+        self._context = context
+        self._devices = context._devices
+        self._settings = settings
+        self._packer = Packer(self._devices)
+        self._exchange = Exchange(mailboxes, self.peers)
+        self._closing = CancellationManager()
+        self._devices.rename_task(device_names.parse(task))
+        context._split_call = SplitCalls(context)
+        for cpu in self._devices.cpus:
+            cpu.env.services.update({Peers: self.peers, Rendezvous: self._exchange})
+
+    def set_cluster(self, addresses: dict[str, Address], devices: Iterable[pb.DeviceAttributes]) -> None:
+        by_task: dict[str, dict[str, pb.DeviceAttributes]] = {}
+        for device in devices:
+            if device_names.parse(device.name).is_full:
+                by_task.setdefault(task_of(device.name), {})[device.name] = device
+        links = {}
+        for task, address in addresses.items():
+            own, link = list(by_task.get(task, {}).values()), self.peers.links.get(task)
+            if task != self.peers.task:
+                links[task] = link if link and link.is_same(address, own) else Link(task, address, own, self._settings)
+        remote.install(self._devices, self.peers, links)
+
+    def close(self) -> None:
+        self._closing.cancel()
+        remote.install(self._devices, self.peers, {})
+        self._context.close()
+        self._exchange.close()
+        self.tensors.clear()
+        self.catalog = Catalog()
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator["Session"]:
+        """Closing the session cancels the call that is inside."""
+        call = current_step().cancellation
+        assert call is not None
+        token = self._closing.register(call.cancel)
+        try:
+            if not token:
+                raise errors.CancelledError("too late")
+            yield self
+        except errors.OpError:
+            if self._closing.is_cancelled:
+                raise errors.AbortedError("the context was closed on this task") from None
+            raise
+        finally:
+            self._closing.deregister(token)
+
+    def handle(self, items: Iterable[pb.QueueItem], response: pb.EnqueueResponse) -> None:
+        step, answers = current_step(), response.queue_response
+        for item in items:
+            answer = answers.add()
+            try:
+                step.check()
+                self._handle(item, answer)
+            except Exception:
+                del answers[-1]
+                raise
+
+    def _handle(self, item: pb.QueueItem, answer: pb.QueueResponse) -> None:
+        match item.WhichOneof("item"):
+            case "operation":
+                operation = item.operation
+                outputs = self._execute(operation)
+                self._deliver(operation.id, range(len(outputs)), outputs, answer)
+            case "handle_to_decref":  # TensorFlow's clients also release what they never sent.
+                self.tensors.pop((item.handle_to_decref.op_id, item.handle_to_decref.output_num), None)
+            case "send_tensor":
+                name = self._own_device(item.send_tensor.device_name).name
+                for number, message in enumerate(item.send_tensor.tensors):
+                    self.tensors[item.send_tensor.op_id, number] = self._received(message, name)
+            case "send_packed_handle":
+                parts = [self._packed_part(handle) for handle in item.send_packed_handle.handles]
+                self.tensors[item.send_packed_handle.op_id, 0] = self._packer.pack(parts)
+            case "register_function":
+                self.catalog.register(item.register_function)
+            case "remove_function":
+                self.catalog.remove(item.remove_function.function_name)
+            case "cleanup_function":
+                self._exchange.clean_up(item.cleanup_function.step_id)
+            case "sync_remote_executor_for_stream":
+                pass
+            case _:
+                raise errors.InvalidArgumentError("an item of the queue is empty or of an unknown kind")
+
+    def _execute(self, operation: pb.Operation) -> list[Tensor]:
+        op, attrs, expected = self.catalog.read(operation)
+        device = self._own_device(operation.device)
+        inputs = [self._input(given, device) for given in operation.op_inputs]
+        if [tensor.dtype for tensor in inputs] != expected:
+            given = [tensor.dtype for tensor in inputs]
+            raise errors.InvalidArgumentError(f"{operation.name} takes inputs of {expected}, not {given}")
+        if not op.function_attrs and all(type(tensor) is HostTensor for tensor in inputs):
+            return device.execute(op, inputs, attrs, None)
+        with self._context.as_default(), apply.device(device.name):
+            outputs = self._context.execute(op, inputs, attrs, None)
+        # The client looks for every output on the device that it called.
+        return [t if t.dtype is dtypes.resource else copies.mirror(self._devices, t, t, device) for t in outputs]
+
+    def run_component(self, request: pb.RunComponentFunctionRequest) -> pb.RunComponentFunctionResponse:
+        """Runs this task's part of a function that TensorFlow has partitioned."""
+        operation, response = request.operation, pb.RunComponentFunctionResponse()
+        with self.working(), self._exchange.in_step(operation.func_step_id):
+            device = self._own_device(operation.device)
+            given = [self._input(item, device) for item in operation.op_inputs]
+            inputs = [t if type(t) is HostTensor else copies.mirror(self._devices, t, t, device) for t in given]
+            outputs = self.catalog.component(operation.name).run(device, inputs)
+            numbers = request.output_num or range(len(outputs))
+            if len(numbers) != len(outputs):
+                raise errors.InvalidArgumentError(f"{operation.name!r} has {len(outputs)} outputs, not {len(numbers)}")
+            self._deliver(operation.id, numbers, outputs, response)
+        return response
+
+    def _deliver(
+        self,
+        op_id: int,
+        numbers: Iterable[int],
+        outputs: Sequence[Tensor],
+        answer: pb.QueueResponse | pb.RunComponentFunctionResponse,
+    ) -> None:
+        current_step().check()  # A client that has gone would never release them.
+        for number, tensor in zip(numbers, outputs, strict=True):
+            if op_id == wire.INLINE:
+                wire.write_value(answer.tensor.add(), tensor._host(), tensor.dtype)
+            else:
+                self.tensors[op_id, number] = tensor
+                answer.shape.append(wire.encode_shape(tensor.shape))
+
+    def _own_device(self, name: str) -> CpuDevice:
+        device = self._devices.find(name)
+        if not isinstance(device, CpuDevice):
+            raise errors.InvalidArgumentError(f"{name!r} is not a device of {self.peers.task}")
+        return device
+
+    def _input(self, given: pb.Operation.Input, device: CpuDevice) -> Tensor:
+        if given.HasField("tensor"):
+            return self._received(given.tensor, device.name)
+        return self._resolve(given.remote_handle)
+
+    def _resolve(self, handle: pb.RemoteTensorHandle) -> Tensor:
+        key = handle.op_id, handle.output_num
+        if (tensor := self.tensors.get(key)) is not None:
+            return tensor
+        holder = self._devices.find(handle.op_device or handle.device)
+        if not isinstance(holder, RemoteDevice):
+            raise errors.InvalidArgumentError(f"this task holds no output {key[1]} of op {key[0]}")
+        return RemoteTensor(holder, dtypes.from_number(handle.dtype), key)
+
+    def _received(self, message: proto.TensorProto, device: str) -> Tensor:
+        """The handle of a resource on one of TensorFlow's tasks is a message, which only that task can use."""
+        if len(message.resource_handle_val) == 1:
+            holder = self._devices.find(message.resource_handle_val[0].device)
+            if isinstance(holder, RemoteDevice):
+                fact = Fact(dtypes.resource, tensor_proto.decode_known_shape(message.tensor_shape))
+                return RemoteTensor.inline(holder, message, fact)
+        return HostTensor(*wire.read_value(message), device)
+
+    def _packed_part(self, handle: pb.SendPackedHandleOp.Handle) -> Tensor:
+        if handle.HasField("local_handle"):
+            return self._received(handle.local_handle.tensor, self._devices.host.name)
+        return self._resolve(handle.remote_handle)

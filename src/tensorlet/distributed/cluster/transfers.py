@@ -1,0 +1,106 @@
+"""Moving values to and from a task. Large ones go in pieces, which overlaps their copies and lifts gRPC's size limit.
+
+The pieces are cut and joined by ordinary ops, so that TensorFlow's workers take them too.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tensorlet.core import dtypes, limits, registry, shapes, tensor_proto
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.distributed.cluster import wire
+from tensorlet.distributed.cluster.batch import RemoteTensor
+from tensorlet.proto import cluster as pb
+
+if TYPE_CHECKING:
+    from tensorlet.distributed.cluster.remote import RemoteDevice
+
+PIECE_BYTES = 1 << 20
+
+
+def upload(device: "RemoteDevice", value: Array, dtype: DType) -> RemoteTensor:
+    wire.check_movable(dtype)
+    if not _is_large(value.size, dtype):
+        return _send(device, [value], dtype)[0]
+    flat, step = value.reshape(-1), PIECE_BYTES // dtype.size
+    pieces = _send(device, [flat[start : start + step] for start in range(0, flat.size, step)], dtype)
+    joined = _run(device, "ConcatV2", [*pieces, _integers(device, 0)], T=dtype, N=len(pieces), Tidx=dtypes.int64)
+    del pieces
+    return _reshaped(device, joined, value.shape)
+
+
+def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
+    dtype, sizes = tensor.dtype, shapes.known(tensor.sizes)
+    if sizes is None and not dtype.numpy.hasobject:  # It came as a bare handle.
+        sizes = tuple(_fetch(device, "Shape", tensor, T=dtype, out_type=dtypes.int64).tolist())
+    if sizes is None or not _is_large(count := math.prod(sizes), dtype):
+        return _fetch(device, "Identity", tensor, T=dtype)
+    limits.check_tensor(sizes, dtype.size)
+    flat, value, step = _reshaped(device, tensor, [-1]), np.empty(count, dtype.numpy), PIECE_BYTES // dtype.size
+    starts = range(0, count, step)
+    with device.link.stream(wire.STREAMING_ENQUEUE.path) as stream:
+        for start in starts:
+            bounds = _integers(device, [start]), _integers(device, [min(step, count - start)])
+            stream.send(_inline_op(device, "Slice", [flat, *bounds], T=dtype, Index=dtypes.int64))
+        for start in starts:
+            value[start : start + step] = _value_in(stream.receive())
+    return value.reshape(sizes)
+
+
+def _is_large(count: int, dtype: DType) -> bool:
+    return count * dtype.size > 2 * PIECE_BYTES and not (dtype.numpy.hasobject or dtype.is_quantized)
+
+
+def _send(device: "RemoteDevice", values: Sequence[Array], dtype: DType) -> list[RemoteTensor]:
+    tensors = [RemoteTensor(device, dtype, (device.new_id(), 0), value.shape) for value in values]
+
+    def requests() -> Iterator[bytes]:
+        for tensor, value in zip(tensors, values, strict=True):
+            request = pb.EnqueueRequest(context_id=device.link.settings.context_id)
+            item = request.queue.add().send_tensor
+            item.op_id, item.device_name = tensor.key[0], device.name
+            wire.write_value(item.tensors.add(), value, dtype)
+            yield request.SerializeToString()
+
+    messages = requests() if len(values) > 1 else list(requests())  # Only a lone value can fail to be written.
+    with device.link.stream(wire.STREAMING_ENQUEUE.path) as stream:
+        stream.send_all(messages)
+        for tensor in tensors:
+            stream.receive()
+            tensor.is_owned = True
+    return tensors
+
+
+def _integers(device: "RemoteDevice", values: Any) -> RemoteTensor:
+    return device.constant(np.array(values, np.int64), dtypes.int64)  # type: ignore[return-value]
+
+
+def _reshaped(device: "RemoteDevice", tensor: RemoteTensor, sizes: Sequence[int]) -> RemoteTensor:
+    return _run(device, "Reshape", [tensor, _integers(device, sizes)], T=tensor.dtype, Tshape=dtypes.int64)
+
+
+def _run(device: "RemoteDevice", name: str, inputs: Sequence[RemoteTensor], **attrs: Any) -> RemoteTensor:
+    return device.execute(registry.lookup(name), inputs, attrs, None)[0]  # type: ignore[return-value]
+
+
+def _fetch(device: "RemoteDevice", name: str, tensor: RemoteTensor, **attrs: Any) -> Array:
+    with device.link.stream(wire.STREAMING_ENQUEUE.path) as stream:
+        stream.send(_inline_op(device, name, [tensor], **attrs))
+        return _value_in(stream.receive())
+
+
+def _inline_op(device: "RemoteDevice", name: str, inputs: Sequence[RemoteTensor], **attrs: Any) -> bytes:
+    request = pb.EnqueueRequest(context_id=device.link.settings.context_id)
+    operation = request.queue.add().operation
+    operation.id, operation.name, operation.device = wire.INLINE, name, device.name
+    operation.attrs.extend(device.shipper.encode_attrs(registry.lookup(name), attrs))
+    for tensor in inputs:
+        tensor.add_to(operation)
+    return request.SerializeToString()
+
+
+def _value_in(reply: bytes) -> Array:
+    return tensor_proto.decode_tensor(pb.EnqueueResponse.FromString(reply).queue_response[0].tensor[0])

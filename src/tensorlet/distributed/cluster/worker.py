@@ -1,0 +1,154 @@
+"""What a started server keeps: a session for each client, and the tensors that wait to be received."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorlet.core import errors
+from tensorlet.core.environment import FilePolicy
+from tensorlet.core.logs import get_logger
+from tensorlet.core.resources import Resources
+from tensorlet.distributed.cluster import spec, wire
+from tensorlet.distributed.cluster.credentials import Credentials
+from tensorlet.distributed.cluster.link import Settings
+from tensorlet.distributed.cluster.rendezvous import Mailboxes
+from tensorlet.distributed.cluster.session import Session
+from tensorlet.proto import cluster as pb
+from tensorlet.runtime.context import Context
+from tensorlet.runtime.placement import DISCOVERERS
+
+_SWEEP_SECONDS = 0.25
+_NOMINAL_MEMORY = 256 << 20  # What TensorFlow reports for any CPU.
+
+_log = get_logger(__name__)
+
+
+class Worker:
+    def __init__(
+        self,
+        task: str,
+        new_context: Callable[[], Context],
+        resources: Sequence[Resources],
+        credentials: Credentials,
+        allow_files: bool,
+    ) -> None:
+        """`resources` has, for each device, the named resources that clients share unless they ask for isolation."""
+        self._new_context = new_context
+        self._resources = resources
+        self._credentials = credentials
+        self._allow_files = allow_files
+        self._devices = [
+            pb.DeviceAttributes(
+                name=f"{task}/device:CPU:{number}",
+                device_type="CPU",
+                memory_limit=_NOMINAL_MEMORY,
+                incarnation=1 + secrets.randbits(63),
+                physical_device_desc=wire.NATIVE,
+                xla_global_id=-1,
+            )
+            for number in range(len(resources))
+        ]
+        self.mailboxes = Mailboxes({device.incarnation for device in self._devices})
+        self.sessions: dict[int, Session] = {}
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._sweeper = threading.Thread(target=self._sweep, name="tensorlet-sweeper", daemon=True)
+
+    def methods(self) -> dict[wire.Method[Any, Any], Callable[[Any], Any]]:
+        return {
+            wire.GET_STATUS: lambda request: pb.GetStatusResponse(device_attributes=self._devices),
+            wire.RECV_TENSOR: self.mailboxes.serve,
+            wire.CREATE_CONTEXT: self._create,
+            wire.UPDATE_CONTEXT: self._update,
+            wire.CLOSE_CONTEXT: self._close,
+            wire.KEEP_ALIVE: lambda request: pb.KeepAliveResponse(
+                context_view_id=self.session(request.context_id).view
+            ),
+            wire.WAIT_QUEUE_DONE: self._wait,
+            wire.ENQUEUE: lambda request: self.enqueue(request, pb.EnqueueResponse()),
+            wire.RUN_COMPONENT: lambda request: self.session(request.context_id).run_component(request),
+        }
+
+    def start(self) -> None:
+        self._sweeper.start()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopping.set()
+        self._sweeper.join()
+        self._drop(lambda session: True)
+
+    def session(self, context_id: int) -> Session:
+        session = self.sessions.get(context_id)
+        if session is None:
+            raise errors.AbortedError(
+                f"this task has no context {context_id}: it has restarted, or the client was silent for too long. "
+                "Update the cluster to use it again."
+            )
+        session.last_heard = time.monotonic()
+        return session
+
+    def enqueue(self, request: pb.EnqueueRequest, response: pb.EnqueueResponse) -> pb.EnqueueResponse:
+        """After an error, the response holds the answers of the items before it."""
+        with self.session(request.context_id).working() as session:
+            session.handle(request.queue, response)
+        return response
+
+    def _wait(self, request: pb.WaitQueueDoneRequest) -> pb.WaitQueueDoneResponse:
+        self.session(request.context_id)  # Items are done by the time that they are answered.
+        return pb.WaitQueueDoneResponse()
+
+    def _create(self, request: pb.CreateContextRequest) -> pb.CreateContextResponse:
+        definition = request.server_def
+        task = spec.task_name(definition.job_name, definition.task_index)
+        addresses = spec.read_cluster(definition.cluster).addresses
+        context = self._new_context()
+        context._devices._discovered.update(DISCOVERERS)  # It offers only the devices that it has announced.
+        for cpu, shared in zip(context._devices.cpus, self._resources, strict=True):
+            cpu.env.files = FilePolicy(allow_all=self._allow_files)
+            if not definition.default_session_config.isolate_session_state:
+                cpu.env.resources = shared
+        peer_timeout = spec.seconds("peer_timeout", request.peer_timeout_secs or wire.DEFAULT_PEER_TIMEOUT)
+        session = Session(context, task, Settings(request.context_id, self._credentials, peer_timeout), self.mailboxes)
+        session.view, session.keep_alive = request.context_view_id, request.keep_alive_secs
+        try:
+            session.set_cluster(addresses, request.cluster_device_attributes)
+            with self._lock:
+                if self._stopping.is_set():
+                    raise errors.UnavailableError("the server is stopping")
+                ousted, self.sessions[request.context_id] = self.sessions.get(request.context_id), session
+        except errors.OpError:
+            session.close()
+            raise
+        if ousted is not None:
+            ousted.close()
+        _log.info("Serving context %d as %s", request.context_id, task)
+        return pb.CreateContextResponse(device_attributes=wire.renamed(self._devices, task))
+
+    def _update(self, request: pb.UpdateContextRequest) -> pb.UpdateContextResponse:
+        session = self.session(request.context_id)
+        with self._lock:
+            if request.context_view_id != session.view + 1:
+                raise errors.InvalidArgumentError(f"view {request.context_view_id} does not follow view {session.view}")
+            if request.cluster_device_attributes:
+                addresses = spec.read_cluster(request.server_def.cluster).addresses
+                session.set_cluster(addresses, request.cluster_device_attributes)
+            session.view += 1
+        return pb.UpdateContextResponse(device_attributes=wire.renamed(self._devices, session.peers.task))
+
+    def _close(self, request: pb.CloseContextRequest) -> pb.CloseContextResponse:
+        self._drop(lambda s: s.peers.context_id == request.context_id and s.view <= request.context_view_id)
+        return pb.CloseContextResponse()
+
+    def _sweep(self) -> None:
+        while not self._stopping.wait(_SWEEP_SECONDS):
+            self._drop(lambda session: 0 < session.keep_alive < time.monotonic() - session.last_heard)
+
+    def _drop(self, chosen: Callable[[Session], bool]) -> None:
+        with self._lock:
+            dropped = [self.sessions.pop(key) for key, session in list(self.sessions.items()) if chosen(session)]
+        for session in dropped:
+            _log.info("Dropping context %d", session.peers.context_id)
+            session.close()
