@@ -1,13 +1,15 @@
 """Attribute values, to and from AttrValue messages."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from tensorlet import proto
 from tensorlet.core import dtypes, errors
 from tensorlet.core.ir import Function
 from tensorlet.core.signature import Attr, as_bytes
 from tensorlet.core.tensor_proto import decode_shape, decode_tensor, encode_shape, encode_tensor
+
+Refer: TypeAlias = Callable[[Function], proto.NameAttrList]
 
 _FIELDS = {"int": "i", "float": "f", "bool": "b", "string": "s", "bytes": "s"}
 
@@ -34,7 +36,13 @@ def decode_attr(attr: Attr, message: proto.AttrValue, resolve: Callable[[proto.N
     return attr.check(items if attr.is_list else items[0])
 
 
-def encode_attr(attr: Attr, value: Any, dtype: dtypes.DType | None = None) -> proto.AttrValue:
+def refer_to(function: Function) -> proto.NameAttrList:
+    return proto.NameAttrList(name=function.name, attr=getattr(function, "bindings", None))
+
+
+def encode_attr(
+    attr: Attr, value: Any, dtype: dtypes.DType | None = None, refer: Refer = refer_to
+) -> proto.AttrValue:
     """`dtype` is that of a tensor value, where its array does not settle it."""
     field = _FIELDS.get(attr.kind, attr.kind)
     items = list(value) if attr.is_list else [value]
@@ -48,6 +56,6 @@ def encode_attr(attr: Attr, value: Any, dtype: dtypes.DType | None = None) -> pr
         case "tensor":
             items = [encode_tensor(item, dtype or dtypes.from_numpy(item.dtype)) for item in items]
         case "func":
-            items = [proto.NameAttrList(name=item.name if item else "") for item in items]
+            items = [refer(item) if item else proto.NameAttrList() for item in items]
     fields: dict[str, Any] = {"list": {field: items}} if attr.is_list else {field: items[0]}
     return proto.AttrValue(**fields)

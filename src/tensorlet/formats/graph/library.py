@@ -17,15 +17,45 @@ Normalize: TypeAlias = Callable[[Function], Function]
 Bindings: TypeAlias = Mapping[str, proto.AttrValue]
 
 
+class StoredFunction(Function):
+    """A function of a library."""
+
+    library: "Library"
+    bindings: Bindings
+    """The values of its placeholder attributes."""
+
+
 class Library:
     """`normalize` rewrites each body as it is parsed, so that it can be replayed."""
 
     def __init__(self, message: proto.FunctionDefLibrary | None = None, normalize: Normalize | None = None) -> None:
         self.definitions = {f.signature.name: f for f in message.function} if message else {}
         self.gradients = {g.function_name: g.gradient_func for g in message.gradient} if message else {}
+        registered = message.registered_gradients if message else ()
+        self.custom_gradients = {entry.registered_op_type: entry.gradient_func for entry in registered}
+        """By the value of a node's `_gradient_op_type`."""
+        self.stacks: dict[str, Mapping[str, Any]] = {}
+        """Where nodes were made, by the names of the function and of the node."""
         self.normalize: Normalize = normalize or (lambda function: function)
         self._functions: dict[tuple[Any, ...], Function] = {}
         self._lock = threading.Lock()
+
+    def joined(self, other: "Library") -> "Library":
+        """A library with the functions of both. A name must mean the same in the two."""
+        result = Library(normalize=self.normalize)
+        for what, mine, theirs in (
+            ("definition", self.definitions, other.definitions),
+            ("gradient", self.gradients, other.gradients),
+        ):
+            if clashes := [name for name, value in theirs.items() if mine.get(name, value) != value]:
+                raise errors.InvalidArgumentError(f"function {clashes[0]!r} already has a different {what}")
+        if taken := [name for name in other.definitions if not name or registry.find(name)]:
+            raise errors.InvalidArgumentError(f"a function cannot be named {taken[0]!r}: it is empty or names an op")
+        result.definitions = self.definitions | other.definitions
+        result.gradients = self.gradients | other.gradients
+        result.custom_gradients = self.custom_gradients | other.custom_gradients
+        result.stacks = other.stacks | self.stacks
+        return result
 
     def get(self, name: str, attrs: Bindings | None = None) -> Function:
         """The function, with values for its placeholder attributes if it has any."""
@@ -48,6 +78,7 @@ class Library:
         if bindings:
             given = {name: bindings.get(value.placeholder, value) for name, value in given.items()}
         node = Node(message.name, message.op, device=message.device, extras=given, scope=scope)
+        node.stack = self.stacks.get(scope, {}).get(node.name)
         op = registry.find(node.op)
         if op is None:
             if node.op in self.definitions:
@@ -75,7 +106,9 @@ class Library:
         name = definition.signature.name
         params = [Param(arg.name, Fact(_arg_dtype(name, arg, bindings))) for arg in definition.signature.input_arg]
         results = [_arg_dtype(name, arg, bindings) for arg in definition.signature.output_arg]
-        function: Function = Function(name, params, results, lambda: self._read_body(function, bindings), definition)
+        function: StoredFunction
+        function = StoredFunction(name, params, results, lambda: self._read_body(function, bindings), definition)
+        function.library, function.bindings = self, bindings
         return function
 
     def _read_body(self, function: Function, bindings: Bindings) -> Body:

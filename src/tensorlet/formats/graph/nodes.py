@@ -25,6 +25,12 @@ def parse_edge(text: str) -> Edge:
     return (name, int(index)) if colon and index.isascii() and index.isdigit() and len(index) < 10 else (text, 0)
 
 
+def parse_inputs(inputs: Sequence[str]) -> tuple[tuple[Edge, ...], tuple[str, ...]]:
+    """The data edges and the control inputs of a GraphDef's node."""
+    edges = tuple(parse_edge(text) for text in inputs if not text.startswith("^"))
+    return edges, tuple(text[1:] for text in inputs if text.startswith("^"))
+
+
 def require_ops(op_types: Iterable[str]) -> None:
     """Refuses, in one error, every op type that is lacking."""
     missing = sorted(name for name in set(op_types) if registry.find(name) is None)
@@ -49,11 +55,12 @@ def output_types(node: Node) -> list[tuple[DType, bool]]:
 class Wiring:
     """The types of all the tensors in a body whose ops are known."""
 
-    def __init__(self, params: Sequence[Param], nodes: Sequence[Node]) -> None:
+    def __init__(self, params: Sequence[Param], nodes: Sequence[Node], around: Iterable[Node] = ()) -> None:
+        """`around` holds other nodes that they read."""
         self._nodes = nodes
         self._types: Mapping[str, Sequence[tuple[DType, bool]]] = {
             **{param.name: [(param.fact.dtype, False)] for param in params},
-            **{node.name: output_types(node) for node in nodes},
+            **{node.name: output_types(node) for node in (*around, *nodes)},
         }
 
     def type_of(self, edge: Edge) -> tuple[DType, bool]:

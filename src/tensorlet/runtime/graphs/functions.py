@@ -1,0 +1,85 @@
+"""`tl.GraphFunction`: a FunctionDef, together with the functions that it calls."""
+
+import functools
+from typing import Any
+
+from tensorlet import proto
+from tensorlet.compiler import v1
+from tensorlet.core import apply, errors
+from tensorlet.core.ir import Function
+from tensorlet.formats.graph import Library, LibraryWriter
+from tensorlet.formats.graph.library import call_attrs
+from tensorlet.formats.graph.messages import as_message
+from tensorlet.runtime.graphs import attributes
+
+
+class GraphFunction:
+    """Made by `Graph.to_function`, or from a concrete function or a FunctionDef (bytes, text or a message).
+
+    Calling it runs it, or adds a node while a graph is being built. Keywords give its placeholder attributes.
+    """
+
+    name: str
+    _library: Library
+
+    def __init__(self, source: Any) -> None:
+        if isinstance(source, GraphFunction):
+            self.name, self._library = source.name, source._library
+            return
+        writer = LibraryWriter()
+        if isinstance(function := getattr(source, "_function", None), Function):
+            self.name = writer.refer(function).name
+        else:
+            writer.message.function.append(as_message(proto.FunctionDef, source))
+            self.name = writer.message.function[0].signature.name
+        self._library = Library(normalize=v1.normalize).joined(Library(writer.message))
+        if function is not None and function.definition is None:
+            self._library.stacks[self.name] = {node.name: node.stack for node in function.body.nodes}
+
+    @classmethod
+    def _of(cls, library: Library, name: str) -> "GraphFunction":
+        function = cls.__new__(cls)
+        function.name, function._library = name, library
+        return function
+
+    @property
+    def function_def(self) -> proto.FunctionDef:
+        """A copy of its definition. `SerializeToString()` gives the binary form, and `str` the text."""
+        return as_message(proto.FunctionDef, self._library.definitions[self.name])
+
+    @property
+    def stack_traces(self) -> dict[str, str]:
+        """Where each node was made, by its name in the function. A FunctionDef holds no stacks."""
+        return {name: str(stack) for name, stack in self._library.stacks.get(self.name, {}).items() if stack}
+
+    def get_attr(self, name: str, kind: str | None = None) -> Any:
+        attrs = self._library.definitions[self.name].attr
+        if name not in attrs:
+            raise errors.InvalidArgumentError(f"{self!r} has no attribute {name!r}; it has {errors.choices(attrs)}")
+        return attributes.read(attrs[name], kind, f"attribute {name!r} of {self!r}")
+
+    def __call__(self, /, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
+        """Gives None, one tensor or a tuple, by the number of its outputs."""
+        from tensorlet.runtime.graphs.graph import Graph
+
+        if isinstance(graph := apply.current_mode(), Graph):
+            with graph._lock:
+                before = graph._library
+                graph.add_function(self)
+                try:
+                    outputs = graph.create_op(self.name, inputs, name=name, attrs=attrs).outputs
+                except errors.OpError:
+                    graph._library = before
+                    raise
+        else:
+            bindings = {key: attributes.to_message(key, value) for key, value in attrs.items()}
+            call = call_attrs(self._library.get(self.name, bindings))
+            outputs = apply.apply("StatefulPartitionedCall", list(inputs), **call)
+        return None if not outputs else outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    @functools.cached_property
+    def _function(self) -> Function:
+        return self._library.get(self.name)
+
+    def __repr__(self) -> str:
+        return f"<GraphFunction {self.name!r}>"

@@ -1,0 +1,198 @@
+"""Adding the nodes and functions of a GraphDef to a graph, all or none."""
+
+import dataclasses
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tensorlet import proto
+from tensorlet.core import device_names, errors, ir, registry
+from tensorlet.core.ir import Edge, Node
+from tensorlet.formats.graph import StoredGraph
+from tensorlet.formats.graph.export import GRAPH_VERSION
+from tensorlet.formats.graph.messages import as_message
+from tensorlet.formats.graph.nodes import Wiring, parse_edge, parse_inputs
+from tensorlet.runtime.graphs import attributes, inference
+from tensorlet.runtime.graphs.names import check_node_name
+from tensorlet.runtime.graphs.operation import GraphTensor, Operation
+from tensorlet.runtime.stacks import UserStack
+
+if TYPE_CHECKING:
+    from tensorlet.runtime.graphs.graph import Graph
+
+
+class Merged(NamedTuple):
+    elements: list[GraphTensor | Operation]
+    """One for each of `return_elements`."""
+    unused_inputs: list[str]
+    """The keys of `input_map` that name nothing in the GraphDef."""
+
+
+def merge(
+    graph: "Graph",
+    graph_def: Any,
+    *,
+    prefix: str = "",
+    input_map: Mapping[str, Any] | None = None,
+    return_elements: Iterable[str] = (),
+    control_inputs: Iterable[Any] = (),
+    default_device: str = "",
+    rename_prefix: bool = False,
+    rename_nodes: bool = False,
+) -> Merged:
+    """Imports a GraphDef, given as bytes, text or a message. If that fails, the graph stays as it was.
+
+    `input_map` replaces "node:0" with one of the graph's tensors, and "^node" with one of its operations.
+    `return_elements` names tensors ("node:0") and operations ("node"). A name that is taken is an error, unless
+    `rename_prefix` or `rename_nodes` allows a fresh one.
+    """
+    message = as_message(proto.GraphDef, graph_def)
+    _check_versions(message.versions)
+    wanted, default_device = list(return_elements), str(device_names.parse(default_device))
+    with graph._lock:
+        stored = StoredGraph(message)
+        stored.library = graph._library.joined(stored.library)
+        ops = _read(graph, stored)
+        names = _choose_names(graph, list(ops), prefix.rstrip("/"), rename_prefix, rename_nodes)
+        mapping = _Mapping(graph, input_map or {}, ops)
+        controls = [graph._operation(item).name for item in control_inputs]
+        for op in ops.values():
+            op._node = _placed(op._node, names, mapping, controls, prefix, default_device)
+        _check(graph, list(ops.values()), mapping)
+        elements = [_element(name, ops, mapping) for name in wanted]
+        _commit(graph, stored, ops.values())
+    return Merged(elements, mapping.unused)
+
+
+def fill(graph: "Graph", stored: StoredGraph) -> None:
+    """Gives an empty graph a model's nodes. What is wrong with one of them fails only the runs that need it."""
+    ops = []
+    for name, message in stored.definitions.items():
+        try:
+            ops.append(Operation(graph, stored.node(name), message.op))
+        except errors.OpError as fault:
+            edges, controls = parse_inputs(message.input)
+            ops.append(Operation(graph, Node(name, message.op, edges, {}, controls, extras=dict(message.attr)), None, fault))
+    _commit(graph, stored, ops)
+
+
+def _commit(graph: "Graph", stored: StoredGraph, ops: Iterable[Operation]) -> None:
+    graph._library = stored.library
+    mine, theirs = graph._versions, stored.message.versions
+    if stored.message.HasField("versions"):
+        mine.producer = min(mine.producer, theirs.producer)
+        mine.min_consumer = max(mine.min_consumer, theirs.min_consumer)
+        mine.bad_consumers[:] = sorted({*mine.bad_consumers, *theirs.bad_consumers})
+    for op in ops:
+        graph._insert(op)
+
+
+def _check_versions(versions: proto.VersionDef) -> None:
+    if versions.min_consumer > GRAPH_VERSION or GRAPH_VERSION in versions.bad_consumers:
+        raise errors.InvalidArgumentError(
+            f"the GraphDef rules out readers of version {GRAPH_VERSION}: min_consumer is {versions.min_consumer}, "
+            f"bad_consumers are {list(versions.bad_consumers)}"
+        )
+
+
+def _read(graph: "Graph", stored: StoredGraph) -> dict[str, Operation]:
+    """The operations under their names in the GraphDef."""
+    stack, ops = UserStack(), {}
+    for name, message in stored.definitions.items():
+        check_node_name(name)
+        node = stored.node(name)
+        if registry.find(node.op) is None:
+            raise errors.NotFoundError(f"node {name!r} has the type {node.op!r}, which is neither an op nor a function")
+        node.stack = stack
+        ops[name] = Operation(graph, node, message.op)
+    return ops
+
+
+def _choose_names(
+    graph: "Graph", names: Sequence[str], prefix: str, rename_prefix: bool, rename_nodes: bool
+) -> dict[str, str]:
+    if prefix:
+        check_node_name(prefix)
+        if any(name == prefix or name.startswith(f"{prefix}/") for name in graph._ops):
+            if not rename_prefix:
+                raise errors.InvalidArgumentError(f"the prefix {prefix!r} is in use; rename_prefix=True picks another")
+            prefix = graph._names.suggest(prefix)
+        return {name: f"{prefix}/{name}" for name in names}
+    clashes = [name for name in names if name in graph]
+    if clashes and not rename_nodes:
+        raise errors.InvalidArgumentError(
+            f"the graph already has nodes named {errors.choices(clashes)}; give a prefix or rename_nodes=True"
+        )
+    used = graph._names.copy()
+    chosen = {name: used.take(name) for name in names}
+    return chosen | {name: used.take(used.suggest(name)) for name in clashes}
+
+
+class _Mapping:
+    """An input map, by the GraphDef's names."""
+
+    def __init__(self, graph: "Graph", given: Mapping[str, Any], ops: Mapping[str, Operation]) -> None:
+        self.tensors: dict[Edge, GraphTensor] = {}
+        self.controls: dict[str, str] = {}
+        self.unused: list[str] = []
+        for key, value in given.items():
+            name, index = parse_edge(key.removeprefix("^"))
+            if key.startswith("^"):
+                self.controls[name] = graph._operation(value).name
+            else:
+                self.tensors[name, index] = graph._tensor(value)
+            if name not in ops or (not key.startswith("^") and index >= len(ops[name].outputs)):
+                self.unused.append(key)
+
+
+def _placed(
+    node: Node, names: Mapping[str, str], mapping: _Mapping, extra_controls: Sequence[str], prefix: str, device: str
+) -> Node:
+    """The node with the names, the edges and the device that it has in the graph."""
+
+    def renamed(name: str, relation: str = "reads") -> str:
+        if name not in names:
+            raise errors.InvalidArgumentError(f"{node.describe()} {relation} {name!r}, which the GraphDef lacks")
+        return names[name]
+
+    tensors = mapping.tensors
+    inputs = [tensors[edge]._edge if edge in tensors else (renamed(edge[0]), edge[1]) for edge in node.inputs]
+    controls = [mapping.controls.get(name) or renamed(name) for name in node.controls]
+    kept = sum(edge not in tensors for edge in node.inputs) + sum(c not in mapping.controls for c in node.controls)
+    if not kept:
+        controls += extra_controls
+    attrs, extras = node.attrs, dict(node.extras)
+    if "_class" in extras:
+        groups = [group.decode(errors="replace") for group in extras["_class"].list.s]
+        groups = [f"loc:@{renamed(g[5:], 'is colocated with')}" if g.startswith("loc:@") else g for g in groups]
+        extras["_class"] = attributes.to_message("_class", groups)
+    if "frame_name" in attrs and prefix:
+        attrs = {**attrs, "frame_name": names[node.name].removesuffix(node.name) + attrs["frame_name"]}
+    return dataclasses.replace(
+        node,
+        name=names[node.name],
+        inputs=tuple(inputs),
+        controls=tuple(dict.fromkeys(controls)),
+        attrs=attrs,
+        extras=extras,
+        device=node.device or device,
+    )
+
+
+def _check(graph: "Graph", ops: Sequence[Operation], mapping: _Mapping) -> None:
+    nodes = ir.ordered([op._node for op in ops])
+    for tensor in mapping.tensors.values():
+        inference.facts_of(tensor.op)
+    Wiring((), nodes, [tensor.op._node for tensor in mapping.tensors.values()]).check()
+    known = ChainMap({op.name: op for op in ops}, graph._ops)
+    for node in nodes:
+        known[node.name]._facts = inference.infer(node, inference.known_inputs(node, known))
+
+
+def _element(text: str, ops: Mapping[str, Operation], mapping: _Mapping) -> GraphTensor | Operation:
+    name, index = edge = parse_edge(text)
+    if name != text and edge in mapping.tensors:
+        return mapping.tensors[edge]
+    if name not in ops or (name != text and index >= len(ops[name].outputs)):
+        raise errors.InvalidArgumentError(f"cannot return {text!r}, which the GraphDef lacks")
+    return ops[name] if name == text else ops[name].outputs[index]

@@ -1,0 +1,44 @@
+"""What `tl.Variable` makes inside a graph: nodes, whose values each session keeps for itself."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from tensorlet.core import apply, shapes
+from tensorlet.runtime.constants import convert_to_tensor
+from tensorlet.runtime.graphs.operation import GraphTensor
+from tensorlet.runtime.variable import SHAPE_OF_VALUE, Variable
+
+if TYPE_CHECKING:
+    from tensorlet.runtime.graphs.graph import Graph
+
+
+class GraphVariable(Variable):
+    """Run `initializer` before reading it. An assignment gives a tensor: fetching that runs it."""
+
+    def __init__(
+        self,
+        initial_value: Any,
+        trainable: bool | None = None,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        shape: Iterable[int | None] | None = SHAPE_OF_VALUE,
+    ) -> None:
+        graph: Graph = apply.current_mode()  # type: ignore[assignment]
+        with graph.control_dependencies(None), graph.name_scope(name or "Variable") as scope:
+            value = convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+            sizes = shapes.as_shape(value.shape if shape is SHAPE_OF_VALUE else shape)
+            shapes.merge(sizes, value.shape)
+            handle = apply.apply_named(scope, "VarHandleOp", shared_name=scope[:-1], dtype=value.dtype, shape=sizes)
+            self._adopt(handle, value.dtype, sizes, scope[:-1], trainable is None or trainable)
+            self.graph = graph
+            self.initializer = graph.create_op("AssignVariableOp", [handle, value], name="Assign")
+            self._snapshot: GraphTensor = apply.apply_named("Read", "ReadVariableOp", handle, dtype=self.dtype)
+        graph._variables.append(self)
+
+    def _write(self, op: str, value: Any) -> Any:
+        if apply.current_mode() is not self.graph:
+            return super()._write(op, value)  # In a traced function, program order holds.
+        assignment = self.graph.create_op(op, [self.handle, value], attrs={"dtype": self.dtype})
+        with self.graph.control_dependencies([assignment]):
+            return self.read_value()
