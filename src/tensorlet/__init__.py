@@ -117,6 +117,17 @@ from tensorlet.runtime.control_flow import cond, while_loop
 from tensorlet.runtime.custom import CustomDevice
 from tensorlet.runtime.executor import Executor
 from tensorlet.runtime.function import function
+from tensorlet.runtime.graphs import (
+    Graph,
+    GraphFunction,
+    Operation,
+    Session,
+    control_dependencies,
+    global_variables_initializer,
+    import_graph_def,
+    name_scope,
+    placeholder,
+)
 from tensorlet.runtime.operation import EagerOp
 from tensorlet.runtime.spec import TensorSpec
 from tensorlet.runtime.tensor_array import TensorArray
@@ -130,7 +141,11 @@ __all__ = [
     "DType",
     "EagerOp",
     "Executor",
+    "Graph",
+    "GraphFunction",
+    "Operation",
     "Server",
+    "Session",
     "Tensor",
     "TensorArray",
     "TensorSpec",
@@ -151,6 +166,7 @@ __all__ = [
     "concat",
     "cond",
     "constant",
+    "control_dependencies",
     "convert_to_tensor",
     "cos",
     "cumsum",
@@ -173,9 +189,11 @@ __all__ = [
     "gather",
     "gather_nd",
     "gfile",
+    "global_variables_initializer",
     "greater",
     "greater_equal",
     "identity",
+    "import_graph_def",
     "int8",
     "int16",
     "int32",
@@ -191,6 +209,7 @@ __all__ = [
     "maximum",
     "minimum",
     "multiply",
+    "name_scope",
     "negative",
     "nn",
     "not_equal",
@@ -198,6 +217,7 @@ __all__ = [
     "ones",
     "ones_like",
     "pad",
+    "placeholder",
     "pow",
     "qint8",
     "qint16",

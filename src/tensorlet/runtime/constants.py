@@ -27,9 +27,14 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
 
 def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = None) -> Tensor:
     """A tensor with a copy of the value. With `shape`, a single value is repeated and any other is reshaped."""
-    if name is not None:
-        with current_mode().naming(name):
-            return constant(value, dtype, shape)
+    mode = current_mode()
+    if mode.is_eager:
+        return _constant(value, dtype, shape)
+    with mode.naming(name or "Const"):
+        return _constant(value, dtype, shape)
+
+
+def _constant(value: Any, dtype: Any, shape: Sequence[int] | None) -> Tensor:
     if shape is None:
         return convert_to_tensor(value, dtype)
     array, found = to_array(

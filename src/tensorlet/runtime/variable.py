@@ -16,7 +16,7 @@ from tensorlet.runtime.context import current_context
 from tensorlet.runtime.devices import DeviceTensor
 from tensorlet.runtime.python_trace import PythonTrace, concrete_value
 
-_SHAPE_OF_VALUE: Any = object()
+SHAPE_OF_VALUE: Any = object()
 
 
 class Variable(Operand):
@@ -25,6 +25,10 @@ class Variable(Operand):
     `initial_value` may be a callable. `shape` can leave sizes, or with None the rank, open for later assignments.
     """
 
+    def __new__(cls, *args: Any, **keywords: Any) -> "Variable":
+        """A graph has a kind of its own."""
+        return object.__new__(getattr(state.mode, "variable_class", cls) if cls is Variable else cls)
+
     def __init__(
         self,
         initial_value: Any,
@@ -32,7 +36,7 @@ class Variable(Operand):
         *,
         name: str | None = None,
         dtype: Any = None,
-        shape: Iterable[int | None] | None = _SHAPE_OF_VALUE,
+        shape: Iterable[int | None] | None = SHAPE_OF_VALUE,
     ) -> None:
         mode = current_mode()
         if isinstance(mode, PythonTrace):
@@ -41,18 +45,18 @@ class Variable(Operand):
             initial_value = concrete_value(convert_to_tensor(initial_value, dtype))
         with using(current_context()):
             value = convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
-            sizes = shapes.as_shape(value.shape if shape is _SHAPE_OF_VALUE else shape)
+            sizes = shapes.as_shape(value.shape if shape is SHAPE_OF_VALUE else shape)
             name = name or "Variable"
             handle = apply("VarHandleOp", shared_name=ANONYMOUS, debug_name=name, dtype=value.dtype, shape=sizes)
             self._adopt(handle, value.dtype, sizes, name, trainable is None or trainable)
-            if shape is not _SHAPE_OF_VALUE:
+            if shape is not SHAPE_OF_VALUE:
                 shapes.merge(sizes, value.shape)
             self.assign(value)
 
     @classmethod
     def _from_handle(cls, handle: Tensor, dtype: DType, shape: Shape, name: str, trainable: bool) -> "Variable":
         """A variable for storage that already exists. `name` is without the ":0"."""
-        variable = cls.__new__(cls)
+        variable = object.__new__(cls)
         variable._adopt(handle, dtype, shape, name, trainable)
         return variable
 

@@ -40,9 +40,7 @@ def refer_to(function: Function) -> proto.NameAttrList:
     return proto.NameAttrList(name=function.name, attr=getattr(function, "bindings", None))
 
 
-def encode_attr(
-    attr: Attr, value: Any, dtype: dtypes.DType | None = None, refer: Refer = refer_to
-) -> proto.AttrValue:
+def encode_attr(attr: Attr, value: Any, dtype: dtypes.DType | None = None, refer: Refer = refer_to) -> proto.AttrValue:
     """`dtype` is that of a tensor value, where its array does not settle it."""
     field = _FIELDS.get(attr.kind, attr.kind)
     items = list(value) if attr.is_list else [value]

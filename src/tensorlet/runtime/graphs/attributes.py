@@ -56,7 +56,9 @@ def to_standard(attr: Attr, value: Any, resolve: Callable[[str, Any], Function],
             return resolve(item, None) if isinstance(item, str) else getattr(item, "_function", item)
         return _as_array(item, dtype) if attr.kind == "tensor" else item
 
-    return attr.check(list(map(standard, value)) if attr.is_list and isinstance(value, list | tuple) else standard(value))
+    return attr.check(
+        list(map(standard, value)) if attr.is_list and isinstance(value, list | tuple) else standard(value)
+    )
 
 
 def _as_array(value: Any, dtype: Any) -> Any:

@@ -46,11 +46,17 @@ def _local(graph: "Graph", tensor: Tensor) -> GraphTensor:
 
 
 def add(
-    graph: "Graph", node: Node, inputs: Sequence[Tensor], op_type: str | None = None, fault: errors.OpError | None = None
+    graph: "Graph",
+    node: Node,
+    inputs: Sequence[Tensor],
+    op_type: str | None = None,
+    fault: errors.OpError | None = None,
 ) -> Operation:
     """Takes a node with its op and attributes, and inputs of the right number and dtypes."""
     sources = [_local(graph, tensor) for tensor in inputs]
-    op = Operation(graph, _in_scope(graph, node, graph._scopes.name or (op_type or node.op).lstrip("_")), op_type, fault)
+    op = Operation(
+        graph, _in_scope(graph, node, graph._scopes.name or (op_type or node.op).lstrip("_")), op_type, fault
+    )
     arguments = [arg for arg in registry.lookup(node.op).signature.inputs for _ in range(arg.count(node.attrs))]
     for arg, source in zip(arguments, sources, strict=True):
         if arg.is_ref and not source._is_ref and source.dtype is not dtypes.resource:
@@ -94,7 +100,9 @@ def _create_call(graph: "Graph", name: str, inputs: Sequence[Any], attrs: Mappin
         for arg, value in zip(header.input_arg, inputs, strict=False):
             if arg.type_attr and arg.type_attr not in extras:
                 extras[arg.type_attr] = attributes.to_message(arg.type_attr, apply.convert(value).dtype)
-        if missing := [key for key, attr in declared.items() if key not in extras and not attr.HasField("default_value")]:
+        if missing := [
+            key for key, attr in declared.items() if key not in extras and not attr.HasField("default_value")
+        ]:
             raise errors.InvalidArgumentError(f"function {name!r}: attribute {missing[0]!r} is missing")
         call = call_attrs(graph._library.get(name, extras))
         tensors, _ = apply.bind(registry.lookup("StatefulPartitionedCall"), [list(inputs)], dict(call))
@@ -107,7 +115,9 @@ def _without(op: Op, names: Sequence[str]) -> Op:
         return op
     for arg in (*op.signature.inputs, *op.signature.outputs):
         if deciding := {arg.type_attr, arg.count_attr, arg.types_attr}.intersection(names):
-            raise errors.InvalidArgumentError(f"{op.name}: {deciding.pop()!r} decides a dtype or a count, so it needs a value")
+            raise errors.InvalidArgumentError(
+                f"{op.name}: {deciding.pop()!r} decides a dtype or a count, so it needs a value"
+            )
     reduced = copy.copy(op)
     kept = {name: attr for name, attr in op.signature.attrs.items() if name not in names}
     reduced.signature = dataclasses.replace(op.signature, attrs=kept)

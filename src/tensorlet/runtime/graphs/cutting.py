@@ -121,13 +121,17 @@ class _Cut:
         if edge in self._arguments:
             return self._arguments[edge]
         if name not in self._body:
-            raise errors.InvalidArgumentError(f"{self._what}: {use} '{name}:{index}', which is not in its inputs or body")
+            raise errors.InvalidArgumentError(
+                f"{self._what}: {use} '{name}:{index}', which is not in its inputs or body"
+            )
         return f"{self.node_names[name]}:{self._body[name]._output_name(index)}"
 
     def _spell_control(self, name: str, op: Operation) -> str:
         found = self.node_names.get(name) or next((arg for e, arg in self._arguments.items() if e[0] == name), None)
         if found is None:
-            raise errors.InvalidArgumentError(f"{self._what}: {op.name!r} waits for {name!r}, not in its inputs or body")
+            raise errors.InvalidArgumentError(
+                f"{self._what}: {op.name!r} waits for {name!r}, not in its inputs or body"
+            )
         return f"^{found}"
 
     def _add_node(self, op: Operation) -> None:

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tensorlet import proto
 from tensorlet.core import apply, errors
 from tensorlet.core.tensor import Tensor
 from tensorlet.formats.graph.messages import as_message
-from tensorlet import proto
 from tensorlet.formats.graph.nodes import parse_edge
 from tensorlet.runtime.graphs.graph import Graph
 from tensorlet.runtime.graphs.operation import Operation

@@ -33,6 +33,10 @@ class _NoSuchName(errors.NotFoundError, KeyError):
     __str__ = Exception.__str__
 
 
+class _NoSuchOutput(errors.InvalidArgumentError, KeyError):
+    __str__ = Exception.__str__
+
+
 class _Scopes(threading.local):
     prefix = ""
     name: str | None = None
@@ -101,7 +105,12 @@ class Graph(apply.Mode):
             setattr(self._scopes, setting, outer)
 
     def create_op(
-        self, op_type: str, inputs: Sequence[Any] = (), *, name: str | None = None, attrs: Mapping[str, Any] | None = None
+        self,
+        op_type: str,
+        inputs: Sequence[Any] = (),
+        *,
+        name: str | None = None,
+        attrs: Mapping[str, Any] | None = None,
     ) -> Operation:
         """Adds a node of an op type or of a function. A name is made unique unless it ends in "/".
 
@@ -135,7 +144,7 @@ class Graph(apply.Mode):
             raise errors.InvalidArgumentError(f"{name!r} is not the name of a tensor, such as {name + ':0'!r}")
         outputs = self.get_operation_by_name(node).outputs
         if index >= len(outputs):
-            raise _NoSuchName(f"there is no tensor {name!r}: node {node!r} has {len(outputs)} outputs")
+            raise _NoSuchOutput(f"there is no tensor {name!r}: node {node!r} has {len(outputs)} outputs")
         return outputs[index]
 
     def get_op_def(self, op_type: str) -> proto.OpDef:

@@ -72,7 +72,9 @@ def fill(graph: "Graph", stored: StoredGraph) -> None:
             ops.append(Operation(graph, stored.node(name), message.op))
         except errors.OpError as fault:
             edges, controls = parse_inputs(message.input)
-            ops.append(Operation(graph, Node(name, message.op, edges, {}, controls, extras=dict(message.attr)), None, fault))
+            ops.append(
+                Operation(graph, Node(name, message.op, edges, {}, controls, extras=dict(message.attr)), None, fault)
+            )
     _commit(graph, stored, ops)
 
 

@@ -87,7 +87,9 @@ class GraphTensor(Tensor):
 class Operation:
     """A node of a graph."""
 
-    def __init__(self, graph: "Graph", node: Node, type: str | None = None, fault: errors.OpError | None = None) -> None:
+    def __init__(
+        self, graph: "Graph", node: Node, type: str | None = None, fault: errors.OpError | None = None
+    ) -> None:
         self.graph = graph
         self.type = type or node.op
         """The op type. Where that is a function's name, the node is a call of the function."""
@@ -201,7 +203,9 @@ class Operation:
 
     def _write(self, inputs: Sequence[str] | None = None, refer: Refer = refer_to) -> proto.NodeDef:
         node = self._node
-        return write_node(node if node.op == self.type else dataclasses.replace(node, op=self.type, attrs={}), inputs, refer)
+        return write_node(
+            node if node.op == self.type else dataclasses.replace(node, op=self.type, attrs={}), inputs, refer
+        )
 
     def _output_name(self, index: int) -> str:
         if self._node.op == self.type:

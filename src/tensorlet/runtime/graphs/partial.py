@@ -71,7 +71,9 @@ class PartialRun(Prunable):
                     raise errors.InvalidArgumentError(f"{wrong[0]!r} was {verb} already, or not set up to be {verb}")
             values = dict(self._values)
             for name, value in feeds.items():
-                values[name] = requests.fed_array(session.graph, name, value, self._declared[name], strict=session._strict)
+                values[name] = requests.fed_array(
+                    session.graph, name, value, self._declared[name], strict=session._strict
+                )
             now = self._to_run([name if name in self._declared else parse_edge(name)[0] for name in asked], values)
             kept = tuple(self._needed_later(now, values))
             targets = tuple(name for name in self._nodes if name in now and name not in self._inside)
@@ -118,5 +120,7 @@ def _inside_control_flow(nodes: Mapping[str, Node]) -> set[str]:
         sources = {nodes[source].op.removeprefix("Ref") for source, _ in node.inputs if source in nodes}
         opens = op == "Enter" or (op == "Switch" and "LoopCond" not in sources)
         closes = op == "Exit" or (op == "Merge" and "NextIteration" not in sources)
-        depths[name] = max(0, max((depths.get(source, 0) for source in _predecessors(node)), default=0) + opens - closes)
+        depths[name] = max(
+            0, max((depths.get(source, 0) for source in _predecessors(node)), default=0) + opens - closes
+        )
     return {name for name, depth in depths.items() if depth}

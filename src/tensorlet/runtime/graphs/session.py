@@ -101,7 +101,12 @@ class Session:
         return PartialRun(self, requests.Fetches(self.graph, fetches), names)
 
     def partial_run(
-        self, handle: PartialRun, fetches: Any, feed_dict: Mapping[Any, Any] | None = None, *, timeout: float | None = None
+        self,
+        handle: PartialRun,
+        fetches: Any,
+        feed_dict: Mapping[Any, Any] | None = None,
+        *,
+        timeout: float | None = None,
     ) -> Any:
         """One step of a partial run. No operation runs in more than one step."""
         self._take_in()

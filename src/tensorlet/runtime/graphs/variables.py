@@ -36,9 +36,9 @@ class GraphVariable(Variable):
             self._snapshot: GraphTensor = apply.apply_named("Read", "ReadVariableOp", handle, dtype=self.dtype)
         graph._variables.append(self)
 
-    def _write(self, op: str, value: Any) -> Any:
+    def _write(self, op: str, value: Any, **attrs: Any) -> Any:
         if apply.current_mode() is not self.graph:
-            return super()._write(op, value)  # In a traced function, program order holds.
-        assignment = self.graph.create_op(op, [self.handle, value], attrs={"dtype": self.dtype})
+            return super()._write(op, value, **attrs)  # In a traced function, program order holds.
+        assignment = self.graph.create_op(op, [self.handle, value], attrs={"dtype": self.dtype, **attrs})
         with self.graph.control_dependencies([assignment]):
             return self.read_value()
