@@ -1,7 +1,8 @@
 """TensorFlow's runtime without TensorFlow."""
 
-from tensorlet import errors, gfile, math, nn, random, raw_ops
+from tensorlet import errors, gfile, math, nn, optimizers, random, raw_ops
 from tensorlet import ops as ops
+from tensorlet.autodiff import GradientTape, UnconnectedGradients, check_gradient, custom_gradient
 from tensorlet.core.apply import device
 from tensorlet.core.cancellation import CancellationManager
 from tensorlet.core.dtypes import (
@@ -31,6 +32,7 @@ from tensorlet.core.dtypes import (
     variant,
 )
 from tensorlet.core.dtypes import bool_ as bool
+from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.tensor import Tensor
 from tensorlet.distributed.cluster import Credentials, Server
 from tensorlet.formats.checkpoint import read_checkpoint
@@ -141,14 +143,17 @@ __all__ = [
     "DType",
     "EagerOp",
     "Executor",
+    "GradientTape",
     "Graph",
     "GraphFunction",
+    "IndexedSlices",
     "Operation",
     "Server",
     "Session",
     "Tensor",
     "TensorArray",
     "TensorSpec",
+    "UnconnectedGradients",
     "Variable",
     "abs",
     "add",
@@ -160,6 +165,7 @@ __all__ = [
     "bool",
     "broadcast_to",
     "cast",
+    "check_gradient",
     "clip_by_value",
     "complex64",
     "complex128",
@@ -171,6 +177,7 @@ __all__ = [
     "cos",
     "cumsum",
     "current_context",
+    "custom_gradient",
     "device",
     "divide",
     "einsum",
@@ -216,6 +223,7 @@ __all__ = [
     "one_hot",
     "ones",
     "ones_like",
+    "optimizers",
     "pad",
     "placeholder",
     "pow",

@@ -37,7 +37,11 @@ class Mode:
 
 
 class Recorder(Protocol):
-    """Watches ops go by, as a gradient tape does."""
+    """Watches ops go by, as a gradient tape does.
+
+    One with a `take_over` method, which has the arguments of `emit`, is first offered each op that holds functions or
+    has a custom gradient. It applies the op in its own way and returns the outputs, or returns None.
+    """
 
     def record(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[Tensor]) -> None: ...
 
@@ -91,6 +95,10 @@ def device(device_name: str | None) -> Iterator[None]:
 
 def emit(op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None = None) -> list[Tensor]:
     """Applies an op to flat inputs, with attributes that are already complete and checked."""
+    if state.recorders and (op.function_attrs or (origin and origin.gradient)):
+        for recorder in reversed(state.recorders):
+            if hasattr(recorder, "take_over") and (taken := recorder.take_over(op, inputs, attrs, origin)) is not None:
+                return taken  # type: ignore[no-any-return]
     outputs = current_mode().execute(op, inputs, attrs, origin)
     for recorder in state.recorders:
         recorder.record(op, inputs, attrs, outputs)

@@ -10,7 +10,9 @@ from typing import Any, TypeAlias
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import DType
-from tensorlet.core.registry import Op
+from tensorlet.core.ir import Function
+from tensorlet.core.registry import Gradient, Op
+from tensorlet.core.replay import replay
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import Operand, Tensor
 
@@ -29,6 +31,18 @@ class IndexedSlices(Operand):
 
     def _as_tensor(self, dtype: DType | None = None) -> Tensor:
         return raw.UnsortedSegmentSum(self.values, self.indices, self.dense_shape[0])  # type: ignore[no-any-return]
+
+
+class ListItem(IndexedSlices):
+    """The gradient of a list of `dense_shape` items, of which only the one at the scalar `indices` was read."""
+
+    @property
+    def dtype(self) -> DType:
+        return dtypes.variant
+
+    def _as_tensor(self, dtype: DType | None = None) -> Tensor:
+        blank = raw.TensorListReserve(-1, self.dense_shape, element_dtype=self.values.dtype)
+        return raw.TensorListSetItem(blank, self.indices, self.values)  # type: ignore[no-any-return]
 
 
 Grad: TypeAlias = Tensor | IndexedSlices | None
@@ -58,6 +72,37 @@ def shape_of(x: Tensor, dtype: DType = dtypes.int32) -> Tensor:
     """The shape as a tensor: a constant where it is known."""
     sizes = shapes.known(x.shape)
     return raw.Shape(x, out_type=dtype) if sizes is None else convert(list(sizes), dtype)
+
+
+def is_differentiable(x: Tensor) -> bool:
+    return x.dtype.is_floating or x.dtype.is_complex or x.dtype is dtypes.resource or x.dtype is dtypes.variant
+
+
+def value_of(x: Tensor) -> Any:
+    """What the gradient of x is shaped like: x itself, or the value behind a variable's handle."""
+    held = x._fact.element
+    return raw.ReadVariableOp(x, dtype=held.dtype) if x.dtype is dtypes.resource and held else x
+
+
+def dense(grad: Grad, like: Tensor) -> Any:
+    """The gradient of `like` as a plain tensor, with zeros for none."""
+    return raw.ZerosLike(value_of(like)) if grad is None else convert(grad)
+
+
+def from_function(function: Function, arguments: Sequence[int], results: Sequence[int]) -> Gradient:
+    """The gradient that a function computes.
+
+    `arguments` picks its arguments from the op's inputs followed by the gradients of the op's outputs. `results` says
+    to which input each of its results belongs.
+    """
+
+    def rule(call: Call, *grads: Grad) -> list[Grad]:
+        count = len(call.inputs)
+        given = [call.inputs[i] if i < count else dense(grads[i - count], call.outputs[i - count]) for i in arguments]
+        found = dict(zip(results, replay(function, given), strict=False))
+        return [found.get(index) for index in range(count)]
+
+    return Gradient(rule, raw=True)
 
 
 def known_ints(x: Tensor) -> tuple[int, ...] | None:

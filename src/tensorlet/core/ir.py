@@ -38,6 +38,8 @@ class Node:
     """The node of the user's graph that this one was derived from."""
     facts: Sequence[Fact] | None = None
     """What is known of each output, in a node that was traced."""
+    gradient: registry.Gradient | None = None
+    """A custom gradient, which replaces the op's own."""
 
     def functions(self) -> Iterator["Function"]:
         op = registry.find(self.op)

@@ -4,7 +4,7 @@ from typing import Any
 
 from tensorlet.core import dtypes
 from tensorlet.core.apply import raw
-from tensorlet.core.gradients import Call, shape_of
+from tensorlet.core.gradients import Call, ListItem, shape_of
 from tensorlet.core.registry import gradient, no_gradient
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.lists import tensor_lists  # noqa: F401  (declares the ops)
@@ -42,8 +42,7 @@ def _pop_back(call: Call, grads: Tensor, grad: Tensor) -> Any:
 @gradient("TensorListGetItem")
 def _get_item(call: Call, grad: Tensor) -> Any:
     items, index, _ = call.inputs
-    blank = raw.TensorListReserve(_element_shape(items), raw.TensorListLength(items), element_dtype=grad.dtype)
-    return raw.TensorListSetItem(blank, index, grad)
+    return ListItem(grad, index, raw.TensorListLength(items))
 
 
 @gradient("TensorListSetItem")

@@ -1,0 +1,163 @@
+"""`tl.GradientTape`."""
+
+import contextlib
+import enum
+from collections.abc import Iterator
+from typing import Any
+
+from tensorlet.autodiff.record import Record
+from tensorlet.core import errors, nest, shapes
+from tensorlet.core.apply import convert, raw, state
+from tensorlet.core.gradients import Grad, ListItem, dense, is_differentiable, value_of
+from tensorlet.core.tensor import Tensor
+from tensorlet.runtime.variable import Variable
+
+
+class UnconnectedGradients(enum.Enum):
+    """What a source gets when no target depends on it."""
+
+    NONE = "none"
+    ZERO = "zero"
+
+
+class _TapeRecord(Record):
+    def __init__(self, watch_accessed_variables: bool) -> None:
+        super().__init__()
+        self.variables: dict[int, Variable] = {}
+        self._watches_all = watch_accessed_variables
+
+    def watch_variable(self, variable: Variable, *, on_request: bool = False) -> None:
+        if on_request or self._watches_all:
+            self.variables[id(variable)] = variable
+            self.watch([variable.handle])
+
+
+class GradientTape:
+    """Records the ops that run inside its `with` block, in this thread, and then gives their gradients.
+
+    Trainable variables are watched as they are used, unless `watch_accessed_variables` is off; tensors need `watch`.
+    A tape answers once unless it is `persistent`. For higher orders, nest tapes.
+    """
+
+    def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
+        self._persistent = persistent
+        self._watch_accessed_variables = watch_accessed_variables
+        self._record = _TapeRecord(watch_accessed_variables)
+        self._is_spent = False
+
+    def __enter__(self) -> "GradientTape":
+        if self._is_recording:
+            raise errors.FailedPreconditionError("this tape is already recording")
+        if self._is_spent:
+            self.reset()
+        state.recorders = (*state.recorders, self._record)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        state.recorders = tuple(recorder for recorder in state.recorders if recorder is not self._record)
+
+    @property
+    def _is_recording(self) -> bool:
+        return self._record in state.recorders
+
+    def watch(self, tensor: Any) -> None:
+        """Watches a tensor, a variable, or a structure of them."""
+        for leaf in nest.flatten(tensor):
+            if isinstance(leaf, Variable):
+                self._record.watch_variable(leaf, on_request=True)
+            else:
+                self._record.watch([_tracked_tensor(leaf, "watch")])
+
+    def watched_variables(self) -> tuple[Variable, ...]:
+        return tuple(self._record.variables.values())
+
+    @contextlib.contextmanager
+    def stop_recording(self) -> Iterator[None]:
+        """Hides the ops inside from this tape."""
+        if not self._is_recording:
+            raise errors.FailedPreconditionError("this tape is not recording")
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
+    def reset(self) -> None:
+        """Forgets all that was recorded and watched."""
+        old, self._record = self._record, _TapeRecord(self._watch_accessed_variables)
+        state.recorders = tuple(self._record if recorder is old else recorder for recorder in state.recorders)
+        self._is_spent = False
+
+    def gradient(
+        self,
+        target: Any,
+        sources: Any,
+        output_gradients: Any = None,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+    ) -> Any:
+        """The gradient of the summed targets for each source, nested as the sources are.
+
+        Each is a Tensor, IndexedSlices for rows that were gathered, or None. `output_gradients` weights the targets.
+        """
+        if self._is_spent:
+            raise errors.FailedPreconditionError("this tape has answered once; for more, make it with persistent=True")
+        wants_zeros = means_zeros(unconnected_gradients)
+        targets = [_tracked_tensor(leaf, "differentiate") for leaf in nest.flatten(target)]
+        flat = [_tracked_tensor(leaf, "differentiate with respect to") for leaf in nest.flatten(sources)]
+        record, seeds = self._record, seeds_for(targets, output_gradients)
+        if not self._persistent:
+            self.__exit__()
+            self._record, self._is_spent = _TapeRecord(self._watch_accessed_variables), True
+            self._record.variables = record.variables
+        grads = record.gradients(seeds, flat)
+        return nest.pack_sequence_as(sources, [finished(*pair, wants_zeros) for pair in zip(grads, flat, strict=True)])
+
+
+def _tracked_tensor(value: Any, verb: str) -> Tensor:
+    if isinstance(value, Variable):
+        return value.handle
+    if not isinstance(value, Tensor):
+        raise errors.InvalidArgumentError(f"a tape can only {verb} tensors and variables, not {value!r:.80}")
+    return value
+
+
+def means_zeros(unconnected_gradients: UnconnectedGradients | str) -> bool:
+    try:
+        return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+    except ValueError:
+        raise errors.InvalidArgumentError(
+            f"unconnected_gradients must be 'none' or 'zero', not {unconnected_gradients!r}"
+        ) from None
+
+
+def seeds_for(targets: list[Tensor], given: Any) -> list[tuple[Tensor, Grad]]:
+    """Pairs each target with the gradient that the walk starts from: ones, unless one is given."""
+    weights = (
+        [None] * len(targets) if given is None else [given] if _is_one_value(given, targets) else nest.flatten(given)
+    )
+    if len(weights) != len(targets):
+        raise errors.InvalidArgumentError(f"there are {len(targets)} targets, but {len(weights)} output gradients")
+    return [(y, _seed(value_of(y), weight)) for y, weight in zip(targets, weights, strict=True) if is_differentiable(y)]
+
+
+def _is_one_value(given: Any, targets: list[Tensor]) -> bool:
+    """Whether it is a list of numbers that spells out the gradient of the only target."""
+    return len(targets) == 1 and bool(targets[0].ndim) and all(type(x) in (int, float) for x in nest.flatten(given))
+
+
+def _seed(target: Tensor, weight: Any) -> Any:
+    if weight is None:
+        return raw.OnesLike(target)
+    seed = convert(weight, target.dtype)
+    if seed.shape == () and target.shape != () and seed.dtype is target.dtype:
+        return seed * raw.OnesLike(target)
+    if seed.dtype is not target.dtype or not shapes.compatible(seed.shape, target.shape):
+        raise errors.InvalidArgumentError(
+            f"an output gradient of {seed._fact} does not fit its target of {target._fact}"
+        )
+    return seed
+
+
+def finished(grad: Grad, source: Tensor, wants_zeros: bool) -> Grad:
+    """The gradient as the user gets it."""
+    return dense(grad, source) if isinstance(grad, ListItem) or (grad is None and wants_zeros) else grad
