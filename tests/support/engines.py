@@ -3,16 +3,30 @@
 import random
 import warnings
 
+import numpy as np
+
 from tensorlet.compiler import Options, compiling_environment
 from tensorlet.compiler.partition import Region
 from tensorlet.compiler.plan import EngineWarning
-from tensorlet.core import registry
+from tensorlet.core import dtypes, registry
 from tensorlet.core.apply import bind, emit
 from tensorlet.core.facts import Fact
 from tensorlet.core.kernels import wrap
 from tensorlet.core.tracing import trace
 from tests.ops.samples import Case, cases
 from tests.support import oracle
+
+
+def floats(*shape):
+    """The same numbers for the same shape."""
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def compiled(python, backend, *arguments, **options):
+    """The plan of a Python function of tensors, for arguments given as arrays or as facts."""
+    facts = [x if isinstance(x, Fact) else Fact(dtypes.from_numpy(x.dtype), x.shape) for x in arguments]
+    env = compiling_environment(Options(backend, keep_small_regions=True, **options))
+    return env.prepare(trace(lambda *params: oracle.flat(python(*params)), facts)[0]).compile(facts)
 
 
 def variants(inputs, chance):

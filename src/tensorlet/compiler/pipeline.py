@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tensorlet.compiler import backends
+from tensorlet.compiler import backends, tuning
 from tensorlet.compiler.options import Options
 from tensorlet.compiler.partition import partition
 from tensorlet.compiler.passes import rewrite, specialize
@@ -23,7 +23,8 @@ def make_plan(function: Function, facts: Sequence[Fact], env: Environment, optio
     if backend is not None:
         program = rewrite(program, env, backend)
         release_mapped_pages()  # Most weights have been folded by now, and the engines pack copies of their own.
-    return Plan(program, partition(program, backend, options), facts, assumptions, env, options)
+    steps = tuning.assign(partition(program, backend, options), env, options)
+    return Plan(program, steps, facts, assumptions, env, options)
 
 
 def _inlined_size(function: Function, sizes: dict[Function, int], depth: int) -> int:

@@ -22,8 +22,6 @@ from tensorlet.core.ir import Function
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-import onnxruntime
-
 FLOAT = (dtypes.float32,)
 FLOATS = (dtypes.float32, dtypes.float64)
 NUMBERS = (*FLOATS, dtypes.int32, dtypes.int64)
@@ -65,6 +63,8 @@ class Session:
         _sessions.add(self)
 
     def _start(self) -> Any:
+        import onnxruntime  # Not before a region needs it, as another engine may take them all.
+
         graph = Graph()
         inputs = [graph.input(param.fact) for param in self._region.params]
         self._inputs = [value.name for value in inputs]
@@ -97,6 +97,8 @@ class Session:
         feeds = dict(zip(self._inputs, arrays, strict=False))
         if self._is_brief or (not self._may_last and current_step() is UNBOUNDED):
             return self._call(session, feeds, None)
+        import onnxruntime
+
         control = onnxruntime.RunOptions()
         return run_interruptibly(
             lambda: self._call(session, feeds, control), lambda: setattr(control, "terminate", True), self._may_last

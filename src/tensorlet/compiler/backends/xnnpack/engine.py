@@ -1,8 +1,11 @@
 """Turns a region into a LiteRT model."""
 
+import math
+from collections.abc import Sequence
+
 from tensorlet.compiler import cost
 from tensorlet.compiler.backends.backend import Backend
-from tensorlet.compiler.backends.xnnpack import schema
+from tensorlet.compiler.backends.xnnpack import batches, schema, thin_convolutions, winograd
 from tensorlet.compiler.backends.xnnpack.fusion import fuse
 from tensorlet.compiler.backends.xnnpack.graph import MOST_AXES, Graph, Value, in_order, sizes_of
 from tensorlet.compiler.options import Options
@@ -17,6 +20,8 @@ FLOAT = (dtypes.float32,)
 _MOST_ELEMENTS = 1 << 28
 # Below this many operations, waking a second thread takes longer than it saves.
 _LEAST_THREADED_OPERATIONS = 2_000_000
+# A gather copies whole rows, which makes it at most this many times quicker than copying elements.
+_LONG_ROW = 64
 
 
 class Xnnpack(Backend):
@@ -33,21 +38,44 @@ class Xnnpack(Backend):
         # Choosing among back ends needs only the table, so the engine's libraries wait until now.
         from tensorlet.compiler.backends.xnnpack import flatbuffer, interpreters
 
-        inputs, outputs, probes = self.graph_of(region)
+        graph, inputs = Graph(), _inputs_of(region)
+        outputs = self.lower(graph, region, inputs)
+        roots = [*inputs, *graph.checked, *outputs]
+        fuse(roots)
+        values = in_order(roots)
+        parts = batches.count_parts(values) if inputs and all(value.data is None for value in outputs) else 1
+        batches.shrink(values, parts)
+        _reform_convolutions(graph, values)
+
+        # Each probe runs as soon as it can, while its tensor is still in the cache.
+        probes = graph.probes(values)
         values = in_order([*inputs, *probes, *outputs])
         index = {value: position for position, value in enumerate(values)}
         results, checks = [index[value] for value in outputs], [index[value] for value in probes]
         model = flatbuffer.write(values, range(len(inputs)), sorted({*results, *checks}))
         threads = options.thread_count if cost.total_operations(region) >= _LEAST_THREADED_OPERATIONS else 1
-        return interpreters.Pool(model, results, checks, threads).run
+        return batches.in_parts(interpreters.Pool(model, results, checks, threads).run, parts)
 
-    def graph_of(self, region: Function) -> tuple[list[Value], list[Value], list[Value]]:
-        """The inputs, the outputs, and the probes for NaN."""
-        graph = Graph()
-        inputs = [Value(sizes_of(param.fact), param.fact.dtype) for param in region.params]
-        outputs, probes = self.lower(graph, region, inputs), list(graph.probes.values())
-        fuse([*outputs, *probes])
-        return inputs, outputs, probes
+    def slow_elements(self, region: Function) -> int:
+        """How many results come from LiteRT's plain kernels, which have one thread and no vectors."""
+        values = in_order(self.lower(Graph(), region, _inputs_of(region)))
+        return sum(value.size // _run_length(value) for value in values if value.kind in schema.UNDELEGATED)
+
+
+def _inputs_of(region: Function) -> list[Value]:
+    return [Value(sizes_of(param.fact), param.fact.dtype) for param in region.params]
+
+
+def _reform_convolutions(graph: Graph, values: Sequence[Value]) -> None:
+    for conv in [value for value in values if value.kind == "CONV_2D"]:
+        if winograd.is_worthwhile(conv):
+            conv.become(winograd.convolve(graph, conv))
+        elif form := thin_convolutions.best_form(conv):
+            conv.become(thin_convolutions.convolve(graph, conv, form))
+
+
+def _run_length(value: Value) -> int:
+    return min(math.prod(value.shape[value.options["axis"] + 1 :]), _LONG_ROW) if value.kind == "GATHER" else 1
 
 
 BACKEND = Xnnpack(schema.TENSOR_TYPES)

@@ -10,10 +10,6 @@ from tensorlet.compiler.backends.xnnpack import schema
 from tensorlet.compiler.backends.xnnpack.graph import Value, constant, in_order
 from tensorlet.core.dtypes import Array
 
-# Their last input is a bias per output channel.
-_WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
-_ACTIVATION = "fused_activation_function"
-
 
 def fuse(outputs: Sequence[Value]) -> None:
     values = in_order(outputs)
@@ -44,18 +40,18 @@ def _absorbs(x: Value, reader: Value, other: Value | None, private: set[Value]) 
 
 
 def _activate(x: Value, kind: str, private: set[Value]) -> bool:
-    if x not in private or _ACTIVATION in x.options:
+    if x not in private or schema.ACTIVATION in x.options:
         return False
-    if x.kind in (*_WEIGHTED, "ADD", "SUB", "MUL", "DIV"):
-        x.options[_ACTIVATION] = schema.ACTIVATIONS[kind]
+    if x.kind in (*schema.WEIGHTED, "ADD", "SUB", "MUL", "DIV"):
+        x.options[schema.ACTIVATION] = schema.ACTIVATIONS[kind]
         return True
     return x.kind == "RESHAPE" and _activate(x.inputs[0], kind, private)
 
 
 def _shift(x: Value, bias: Array, private: set[Value]) -> bool:
-    if x not in private or _ACTIVATION in x.options:
+    if x not in private or schema.ACTIVATION in x.options:
         return False
-    if x.kind in _WEIGHTED and len(bias) in (1, x.shape[-1]):
+    if x.kind in schema.WEIGHTED and len(bias) in (1, x.shape[-1]):
         x.inputs[-1] = constant(x.inputs[-1].array + bias)
         return True
     return x.kind == "RESHAPE" and _shift(x.inputs[0], bias, private)
@@ -63,9 +59,9 @@ def _shift(x: Value, bias: Array, private: set[Value]) -> bool:
 
 def _scale(x: Value, factor: float, private: set[Value]) -> bool:
     """Looks through products too, which takes the scale of attention scores to the weights of the queries."""
-    if x not in private or _ACTIVATION in x.options or not 1e-4 < abs(factor) < 1e4:
+    if x not in private or schema.ACTIVATION in x.options or not 1e-4 < abs(factor) < 1e4:
         return False
-    if x.kind in _WEIGHTED:
+    if x.kind in schema.WEIGHTED:
         for index in (1, -1):
             x.inputs[index] = constant(x.inputs[index].array * np.float32(factor))
         return True

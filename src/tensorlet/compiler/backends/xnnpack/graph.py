@@ -13,6 +13,8 @@ from tensorlet.core.facts import Fact
 
 Sizes = tuple[int, ...]
 MOST_AXES = 6
+# XNNPACK joins no more tensors at once.
+_MOST_JOINED = 5
 
 
 @dataclass(eq=False, slots=True)
@@ -99,6 +101,9 @@ def pad(x: Value, amounts: Sequence[Sequence[int]]) -> Value:
 
 
 def concat(parts: Sequence[Value], axis: int) -> Value:
+    if len(parts) > _MOST_JOINED:
+        groups = [parts[start : start + _MOST_JOINED] for start in range(0, len(parts), _MOST_JOINED)]
+        return concat([concat(group, axis) for group in groups], axis)
     shape = list(parts[0].shape)
     shape[axis] = sum(part.shape[axis] for part in parts)
     return parts[0] if len(parts) == 1 else op("CONCATENATION", shape, *parts, axis=axis)
@@ -147,8 +152,8 @@ class Graph:
     """Little state is needed, since a value holds the operator that makes it."""
 
     def __init__(self) -> None:
-        self.probes: dict[Value, Value] = {}
-        """Sums that are NaN when the engine's result may not be TensorFlow's. NumPy then runs the region."""
+        self.checked: dict[Value, bool] = {}
+        """Values that must hold no NaN and, where this is true, no infinity. Else NumPy runs the region."""
 
     def constant(self, fact: Fact) -> Value:
         return constant(fact.value, fact.dtype)
@@ -159,5 +164,13 @@ class Graph:
     def without_nan(self, x: Value) -> Value:
         """For the input of a kernel that drops NaN."""
         if x.data is None or np.isnan(x.data).any():
-            self.probes[x] = reduce("SUM", x, range(x.rank))
+            self.checked.setdefault(x, False)
         return x
+
+    def require_finite(self, x: Value) -> None:
+        self.checked[x] = True
+
+    def probes(self, ordered: Sequence[Value]) -> list[Value]:
+        """For each checked value, a number that is NaN if the check fails."""
+        totals = {x: reduce("SUM", x, range(x.rank)) for x in ordered if x in self.checked}
+        return [pointwise("SUB", total, total) if self.checked[x] else total for x, total in totals.items()]

@@ -3,12 +3,13 @@
 from tensorlet.core import dtypes
 
 TENSOR_TYPES = {dtypes.float32: 0, dtypes.int32: 2, dtypes.int64: 4, dtypes.bool_: 6}
+ACTIVATION = "fused_activation_function"
 ACTIVATIONS = {"RELU": 1, "RELU6": 3}
 SAME, VALID = 0, 1
 
 # Each table of options has a code, and these fields in order. Their types are given as `struct` spells them.
 _WINDOW = {"padding": "b", "stride_w": "i", "stride_h": "i"}
-_ACTIVATION = {"fused_activation_function": "b"}
+_ACTIVATION = {ACTIVATION: "b"}
 _DILATION = {"dilation_w_factor": "i", "dilation_h_factor": "i"}
 OPTIONS: dict[str, tuple[int, dict[str, str]]] = {
     "Conv2D": (1, {**_WINDOW, **_ACTIVATION, **_DILATION}),
@@ -85,3 +86,7 @@ OPERATORS: dict[str, tuple[int, str | None]] = {
     "BATCH_MATMUL": (126, "BatchMatMul"),
     "GELU": (150, "Gelu"),
 }
+# Their second input holds the weights, and their last a bias per output channel.
+WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+# XNNPACK leaves these to LiteRT's plain kernels.
+UNDELEGATED = ("GATHER", "SELECT_V2", "EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")

@@ -136,6 +136,7 @@ def _can_resize(x: Fact, size: Fact, *, align_corners: bool, half_pixel_centers:
 
 @lowering("ResizeBilinear", types=FLOAT, when=_can_resize)
 def _resize_bilinear(g: Graph, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
+    g.require_finite(x)  # Where an output lies on a pixel, the kernel still reads the next one.
     modes = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
     return op("RESIZE_BILINEAR", (x.shape[0], *size.known, x.shape[3]), x, int32s(size.known), **modes)
 
