@@ -87,6 +87,17 @@ def test_winograd_gives_the_plain_convolution(batch, height, width, padding):
     assert kinds(lambda x: raw.Relu(conv(x, (3, 3, 48, 50), padding) + floats(50)), x).count("CONV_2D") == 6
 
 
+def test_winograd_takes_a_long_thin_kernel():
+    values = written(lambda x: raw.Relu6(conv(x, (3, 30, 8, 8)) + floats(8)), floats(1, 24, 150, 8))
+    assert [value.shape[3] for value in values if value.kind == "CONV_2D"] == [32] * 6
+
+
+@pytest.mark.parametrize(("padding", "strides"), [("SAME", (1, 1)), ("SAME", (2, 3)), ("VALID", (1, 2))])
+def test_one_output_channel_is_summed_from_a_depthwise_convolution(padding, strides):
+    python = lambda x: raw.Relu(conv(x, (5, 3, 17, 1), padding, strides) + 0.5)  # noqa: E731
+    assert kinds(python, floats(2, 9, 8, 17)) == ["DEPTHWISE_CONV_2D", "FULLY_CONNECTED"]
+
+
 @settings(max_examples=60)
 @given(st.data())
 def test_every_blocked_form_gives_the_plain_convolution(data):

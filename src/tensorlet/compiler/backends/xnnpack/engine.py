@@ -45,10 +45,10 @@ class Xnnpack(Backend):
         values = in_order(roots)
         parts = batches.count_parts(values) if inputs and all(value.data is None for value in outputs) else 1
         batches.shrink(values, parts)
-        _reform_convolutions(graph, values)
+        _reform_convolutions(graph, roots)
 
         # Each probe runs as soon as it can, while its tensor is still in the cache.
-        probes = graph.probes(values)
+        probes = graph.probes(in_order(roots))
         values = in_order([*inputs, *probes, *outputs])
         index = {value: position for position, value in enumerate(values)}
         results, checks = [index[value] for value in outputs], [index[value] for value in probes]
@@ -66,12 +66,13 @@ def _inputs_of(region: Function) -> list[Value]:
     return [Value(sizes_of(param.fact), param.fact.dtype) for param in region.params]
 
 
-def _reform_convolutions(graph: Graph, values: Sequence[Value]) -> None:
-    for conv in [value for value in values if value.kind == "CONV_2D"]:
-        if winograd.is_worthwhile(conv):
+def _reform_convolutions(graph: Graph, roots: Sequence[Value]) -> None:
+    for conv in in_order(roots):
+        if conv.kind == "CONV_2D" and winograd.is_worthwhile(conv):
             conv.become(winograd.convolve(graph, conv))
-        elif form := thin_convolutions.best_form(conv):
-            conv.become(thin_convolutions.convolve(graph, conv, form))
+    for conv in in_order(roots):
+        if conv.kind == "CONV_2D" and (better := thin_convolutions.reform(graph, conv)):
+            conv.become(better)
 
 
 def _run_length(value: Value) -> int:

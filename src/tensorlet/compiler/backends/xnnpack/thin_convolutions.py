@@ -13,6 +13,9 @@ _BLOCKS = (1, 2, 4, 8, 16, 32)
 _TAP_COST = 1
 _COPY_COST = 12
 _LEAST_MULTIPLICATIONS = 1_000_000
+# What the quick depthwise kernels take.
+_LEAST_DEPTHWISE_CHANNELS = 16
+_MOST_DEPTHWISE_TAPS = 25
 
 
 def _lanes(channels: int) -> int:
@@ -31,8 +34,25 @@ class Form:
         return math.ceil((taps + (self.block - 1) * stride) / self.group)
 
 
-def best_form(conv: Value) -> Form | None:
+def reform(g: Graph, conv: Value) -> Value | None:
     """None if the plain form is about as good."""
+    x, (outputs, height, taps, inputs) = conv.inputs[0], conv.inputs[1].shape
+    if outputs == 1 and inputs == x.shape[3] >= _LEAST_DEPTHWISE_CHANNELS and 1 < height * taps <= _MOST_DEPTHWISE_TAPS:
+        return _by_channel(conv)
+    form = best_form(conv)
+    return form and _in_blocks(g, conv, form)
+
+
+def _by_channel(conv: Value) -> Value:
+    """For one output channel: filter each input channel by itself, then add them up."""
+    (x, filters, bias), channels = conv.inputs, conv.inputs[0].shape[3]
+    options = {**conv.options, schema.ACTIVATION: None, "depth_multiplier": 1}
+    filtered = op("DEPTHWISE_CONV_2D", (*conv.shape[:3], channels), x, filters, constant(np.zeros(channels)), **options)
+    options = {schema.ACTIVATION: conv.options.get(schema.ACTIVATION), "keep_num_dims": True}
+    return op("FULLY_CONNECTED", conv.shape, filtered, constant(np.ones((1, channels))), bias, **options)
+
+
+def best_form(conv: Value) -> Form | None:
     (x, filters, _), stride, width = conv.inputs, conv.options["stride_w"], conv.shape[2]
     outputs, height, taps, inputs = filters.shape
     if inputs != x.shape[3] or conv.options["dilation_h_factor"] * conv.options["dilation_w_factor"] > 1:
@@ -48,7 +68,7 @@ def best_form(conv: Value) -> Form | None:
     return best if is_large and work(best) + _COPY_COST * (stride * inputs + outputs) < 0.8 * plain else None
 
 
-def convolve(g: Graph, conv: Value, form: Form) -> Value:
+def _in_blocks(g: Graph, conv: Value, form: Form) -> Value:
     """The weights become a banded matrix."""
     (x, filters, bias), stride, (batch, rows, width, _) = conv.inputs, conv.options["stride_w"], conv.shape
     outputs, height, taps, inputs = filters.shape
