@@ -102,6 +102,10 @@ def sessions(server):
     return list(server._service.worker.sessions.values())
 
 
+def is_working(server):
+    return any(session._closing._callbacks for session in sessions(server))
+
+
 def free_address():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return f"127.0.0.1:{probe.getsockname()[1]}"

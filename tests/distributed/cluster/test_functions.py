@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import tensorlet as tl
 from tensorlet import errors
-from tests.support.workers import Workers, cpu, endless, eventually, fails, on, sessions, square_on
+from tests.support.workers import Workers, cpu, endless, eventually, fails, is_working, on, sessions, square_on
 
 CALLERS = pytest.mark.parametrize("caller", [None, cpu(0), cpu(1)])
 
@@ -73,7 +73,7 @@ def test_clu_40_a_failing_part_cancels_the_others_and_is_the_one_reported(contex
 
     with fails(errors.InvalidArgumentError, "CheckNumerics"):
         broken(tl.constant(0.0))
-    eventually(lambda: not workers[0]._service._threads._running)
+    eventually(lambda: not is_working(workers[0]))
     assert float(square_on(cpu(0))) == 9
 
 

@@ -10,7 +10,7 @@ from hypothesis.extra import numpy as npst
 import tensorlet as tl
 from tensorlet import errors
 from tensorlet.distributed.cluster import transfers
-from tests.support.workers import Workers, cpu, endless, eventually, fails, on, sessions, square_on, task
+from tests.support.workers import Workers, cpu, endless, eventually, fails, is_working, on, sessions, square_on, task
 
 MATRIX = [[1.0, 2.0], [3.0, 4.0]]
 SQUARED = [[7, 10], [15, 22]]
@@ -126,7 +126,7 @@ def test_clu_20_closing_with_calls_in_flight_leaves_the_workers_serving(workers)
         done = square_on(cpu(1))
         context.wait()
         stuck = on(cpu(1), endless(), done * 0.0)
-        eventually(lambda: len(sessions(workers[1])[0].catalog))
+        eventually(lambda: is_working(workers[1]))
     with pytest.raises(errors.OpError):
         stuck.numpy()
     with pytest.raises(errors.FailedPreconditionError):
@@ -147,7 +147,7 @@ def test_cancelling_and_timeouts_end_the_call_on_the_worker_too(workers):
         threading.Timer(0.2, manager.cancel).start()
         with pytest.raises(errors.CancelledError):
             on(cpu(0), context.run, name, [0.0], cancellation=manager)
-        eventually(lambda: not workers[0]._service._threads._running)
+        eventually(lambda: not is_working(workers[0]))
 
 
 def test_eag_41_remote_and_packed_handles_cannot_be_exported(context):

@@ -91,7 +91,7 @@ class Batch:
         self._open()
         if self._link.released and self._link.is_native:
             self._items += [None] * len(self._link.take_released(request))
-        op_id = device.new_id()
+        op_id = self._link.new_id()
         operation = request.queue.add().operation
         operation.id, operation.name, operation.device = op_id, op.name, device.name
         operation.attrs.extend(encoded)

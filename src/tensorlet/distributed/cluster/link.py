@@ -4,6 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import queue
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -75,6 +76,10 @@ class Link:
         self.is_native = all(device.physical_device_desc == wire.NATIVE for device in devices)
         self.released: collections.deque[tuple[int, int] | str] = collections.deque()
         """Tensors and functions for the task to drop. Finalisers add to it, so it has no lock."""
+        # TensorFlow's workers cut ids to 31 bits. Workers that lead a function choose ids in their client's context,
+        # so they start at random, far above those that TensorFlow's clients count from 0.
+        end = 1 << (62 if self.is_native else 31)
+        self._ids = iter(range(1 if settings.keep_alive else end // 2 + secrets.randbelow(end // 4), end))
         self._channel = wire.open_channel(address, settings.credentials)
         self._metadata = (*wire.token_metadata(settings.credentials), (wire.CONTEXT_KEY, str(settings.context_id)))
         self._lock = threading.Lock()
@@ -89,6 +94,12 @@ class Link:
     def is_same(self, address: Address, devices: Sequence[pb.DeviceAttributes]) -> bool:
         """Whether that is the very server which this link was made for, and not a later one."""
         return self.address == address and {d.incarnation for d in self.devices} == {d.incarnation for d in devices}
+
+    def new_id(self) -> int:
+        op_id = next(self._ids, None)
+        if op_id is None:
+            raise errors.ResourceExhaustedError(f"{self.task} has run all the ops that it can number; connect again")
+        return op_id
 
     def check_open(self) -> None:
         if self._refusal is not None:

@@ -1,7 +1,5 @@
 """Devices of other tasks, and the tensors that stay there."""
 
-import itertools
-import secrets
 from collections.abc import Sequence
 
 from tensorlet.core import dtypes, errors, registry, shapes, tensor_proto
@@ -30,8 +28,6 @@ class RemoteDevice(Device):
         self.name = name
         self.link = link
         self.shipper = shipper
-        # Workers that lead a function choose ids in the same context, and TensorFlow's clients count from 0.
-        self.new_id = itertools.count((1 << 61) + secrets.randbits(61)).__next__
 
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         batch = Batch(self)
@@ -67,7 +63,8 @@ class RemoteDevice(Device):
         if target.link is self.link:
             return tensor.dtype is not dtypes.resource
         size = (shapes.size(tensor.shape) or 0) * tensor.dtype.size
-        return size >= _LEAST_DIRECT_BYTES and target.link.is_native and target.link.settings is self.link.settings
+        both_ours = self.link.is_native and target.link.is_native
+        return size >= _LEAST_DIRECT_BYTES and both_ours and target.link.settings is self.link.settings
 
 
 def install(devices: DeviceSet, peers: Peers, links: dict[str, Link]) -> None:

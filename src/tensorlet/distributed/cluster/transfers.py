@@ -55,7 +55,7 @@ def _is_large(count: int, dtype: DType) -> bool:
 
 
 def _send(device: "RemoteDevice", values: Sequence[Array], dtype: DType) -> list[RemoteTensor]:
-    tensors = [RemoteTensor(device, dtype, (device.new_id(), 0), value.shape) for value in values]
+    tensors = [RemoteTensor(device, dtype, (device.link.new_id(), 0), value.shape) for value in values]
 
     def requests() -> Iterator[bytes]:
         for tensor, value in zip(tensors, values, strict=True):

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensorlet.core import errors
+from tensorlet.core import errors, registry
 from tensorlet.core.apply import raw
-from tensorlet.core.registry import composite
+from tensorlet.core.registry import Tag, composite
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.nn.precision import cast
 
@@ -136,3 +136,12 @@ def _fused_batch_norm(
         is_training=is_training,
     )
     return _finish(y, inputs[5], ["Add"] * len(inputs[5]) + [activation_mode], epsilon, alpha=0.2), *statistics
+
+
+@composite("_UnaryOpsComposition(x: T) -> (y: T)", "T: float32|float16|float64; op_names: list(string)")
+def _unary_composition(x: Tensor, *, op_names: Sequence[str]) -> Any:
+    for name in op_names:
+        if not registry.lookup(name).tags & Tag.POINTWISE:
+            raise errors.InvalidArgumentError(f"{name} does not work element by element")
+        x = getattr(raw, name)(x)
+    return x

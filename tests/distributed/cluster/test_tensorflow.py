@@ -1,0 +1,125 @@
+"""Both directions, against real TensorFlow. Its servers listen on every interface, so they live only for this module."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorlet as tl
+from tensorlet import errors
+from tests.support.workers import WorkerProcess, Workers, address, cpu, fails, free_address, on, square_on, task
+
+TENSORFLOW_WORKERS = """
+import os, sys, tensorflow as tf
+addresses = sys.argv[1].split(",")
+servers = [tf.distribute.Server({"worker": addresses}, task_index=index) for index in range(len(addresses))]
+print(sys.argv[1], flush=True)
+sys.stdin.read()
+os._exit(0)
+"""
+SCENARIOS = [
+    "ops_and_copies",
+    "strings_and_large_tensors",
+    "variables",
+    "functions_across_tasks",
+    "fused_ops",
+    "control_flow",
+    "packed_handles",
+    "control_flow_across_tasks",
+    "kernel_errors",
+    "updates",
+]
+
+
+@pytest.fixture(scope="module")
+def theirs():
+    process = WorkerProcess(",".join(free_address() for _ in range(4)), TENSORFLOW_WORKERS)
+    yield process.target.split(",")
+    process.stop()
+
+
+def run_tensorflow_client(addresses):
+    command = [sys.executable, Path(__file__).with_name("tensorflow_client.py"), *addresses]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return dict(map(json.loads, done.stdout.splitlines()))
+
+
+@pytest.fixture(scope="module")
+def outcomes(theirs):
+    """What TensorFlow's client gets from our workers, and from its own."""
+    with Workers(4) as ours:
+        return run_tensorflow_client(ours.cluster["worker"]), run_tensorflow_client(theirs)
+
+
+def flat(result):
+    return [leaf for item in result for leaf in flat(item)] if isinstance(result, list) else [result]
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_tensorflows_client_gets_from_our_workers_what_it_gets_from_its_own(outcomes, scenario):
+    actual, expected = (outcome[scenario] for outcome in outcomes)
+    assert isinstance(expected, list), expected
+    assert isinstance(actual, list), actual
+    np.testing.assert_allclose(flat(actual), flat(expected), rtol=1e-5)
+
+
+@pytest.fixture
+def mixed(theirs, unconnected):
+    """Tasks 0 and 1 are TensorFlow's, and task 2 is ours."""
+    with Workers(1) as ours:
+        unconnected.connect({"worker": [*theirs[:2], address(ours[0])]})
+        yield unconnected
+
+
+def test_our_client_runs_ops_and_keeps_variables_on_tensorflows_workers(mixed):
+    variable = on(cpu(0), tl.Variable, [1.0, 2.0])
+    with tl.device(cpu(1)):
+        value = tl.constant(0.0)
+        for _ in range(100):
+            value = value + 1.0
+    assert variable.assign_add(value * [1.0, 2.0]).numpy().tolist() == [101, 202]
+    assert on(cpu(0), tl.raw_ops.StringJoin, inputs=[["a", "b"], "c"]).numpy().tolist() == [b"ac", b"bc"]
+    assert mixed.is_alive(task(0))
+
+
+def test_large_tensors_move_between_both_kinds_of_worker(mixed):
+    array = np.arange(3_000_000, dtype=np.int32).reshape(3, -1)
+    tensor = tl.constant(array)
+    for index in (0, 2, 1):
+        tensor = mixed.copy(tensor, cpu(index))
+    np.testing.assert_array_equal(tensor.numpy(), array)
+
+
+@pytest.mark.parametrize("caller", [None, cpu(0), cpu(2)])
+def test_our_functions_span_both_kinds_of_worker(mixed, caller):
+    first, second, third = (on(cpu(index), tl.Variable, 1.0 + index) for index in range(3))
+
+    @tl.function
+    def run(x):
+        with tl.device(cpu(0)):
+            x = tl.while_loop(lambda x: x < 5.0, lambda x: [x + first], [x])[0]
+        second.assign_add(x)
+        return on(cpu(1), tl.cond, x > 0.0, lambda: x * second, lambda: x) + third
+
+    assert [float(on(caller, run, tl.constant(0.0))) for _ in range(2)] == [38, 63]
+
+
+def test_an_error_on_tensorflows_worker_belongs_to_the_op_that_made_it(mixed):
+    variable = on(cpu(0), tl.Variable, 1.0)
+    earlier = variable.read_value()
+    with fails(errors.InvalidArgumentError):
+        variable.assign_add([1.0, 2.0])
+        variable.assign(50.0)
+    assert float(earlier) == float(variable) == 1
+
+
+def test_a_tensorflow_worker_can_be_replaced(theirs, mixed):
+    kept, lost = square_on(cpu(0)), square_on(cpu(1))
+    mixed.update({"worker": [theirs[0], theirs[2]]})
+    assert float(on(cpu(1), tl.negative, kept)) == -9
+    with pytest.raises(errors.InvalidArgumentError):
+        lost.numpy()
