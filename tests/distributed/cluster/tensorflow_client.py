@@ -41,7 +41,7 @@ def variables():
 
 
 def functions_across_tasks():
-    far, near = on(THIRD, tf.Variable, 2.0), tf.Variable(10.0)
+    far, near = on(THIRD, tf.Variable, 2.0), on(FIRST, tf.Variable, 10.0)
 
     @tf.function
     def zigzag(x):
@@ -101,6 +101,16 @@ def control_flow_across_tasks():
     return [*(on(caller, count, tf.constant(limit)) for caller in (THIRD, CLIENT) for limit in (0, 14)), second]
 
 
+def branches_across_tasks():
+    near = tf.Variable(1.0)
+
+    @tf.function
+    def choose(x):
+        return tf.cond(x > 0.0, lambda: on(FIRST, tf.square, x) + near, lambda: on(SECOND, tf.negative, x))
+
+    return [choose(tf.constant(x)) for x in (3.0, -2.0)]
+
+
 def packed_handles():
     held = [on(device, tf.Variable, 1.0 + index) for index, device in enumerate((FIRST, SECOND, THIRD))]
     packed = ops.pack_eager_tensors([variable.handle for variable in held])
@@ -108,7 +118,10 @@ def packed_handles():
     @tf.function
     def total():
         return tf.add_n(
-            [on(d, lambda: tf.raw_ops.ReadVariableOp(resource=packed, dtype=tf.float32)) for d in (FIRST, SECOND, THIRD)]
+            [
+                on(d, lambda: tf.raw_ops.ReadVariableOp(resource=packed, dtype=tf.float32))
+                for d in (FIRST, SECOND, THIRD)
+            ]
         )
 
     return [total(), on(FIRST, total)]
@@ -141,6 +154,7 @@ SCENARIOS = [
     functions_across_tasks,
     fused_ops,
     control_flow,
+    branches_across_tasks,
     packed_handles,
     control_flow_across_tasks,
     kernel_errors,

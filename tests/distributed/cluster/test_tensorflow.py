@@ -27,6 +27,7 @@ SCENARIOS = [
     "functions_across_tasks",
     "fused_ops",
     "control_flow",
+    "branches_across_tasks",
     "packed_handles",
     "control_flow_across_tasks",
     "kernel_errors",

@@ -36,39 +36,39 @@ def wrap(function: Function) -> Function:
 @registry.op("_TlDataflow(args: Tin) -> (output: Tout)", "Tin: list(type); Tout: list(type); f: func")
 def interpret(args: list[Array], *, f: Function, ctx: KernelContext) -> list[Array]:
     with nested_call, np.errstate(all="ignore"):
-        return _Run(f, ctx.env).results(args)
+        return Run(f, ctx.env).results(args)
 
 
 @dataclass(eq=False)
-class _Frame:
+class Frame:
     """One run of a loop, or the function itself."""
 
-    parent: "_Turn | None"
+    parent: "Turn | None"
     enters_due: int = 0
     open_children: int = 0
-    turns: list["_Turn"] = field(default_factory=list)
+    turns: list["Turn"] = field(default_factory=list)
     constants: list[tuple[str, list[Array] | None]] = field(default_factory=list)
     exits: dict[str, bool] = field(default_factory=dict)
     """Whether each Exit has given a value. One that never does gives a dead token when the frame ends."""
 
 
 @dataclass(eq=False)
-class _Turn:
-    frame: _Frame
+class Turn:
+    frame: Frame
     index: int
-    arrivals: dict[str, "_Arrivals"] = field(default_factory=dict)
-    children: dict[str, _Frame] = field(default_factory=dict)
+    arrivals: dict[str, "Arrivals"] = field(default_factory=dict)
+    children: dict[str, Frame] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
-class _Arrivals:
+class Arrivals:
     inputs: dict[int, Token] = field(default_factory=dict)
     controls: int = 0
     dead: bool = False
     fired: bool = False
 
 
-class _Run:
+class Run:
     def __init__(self, function: Function, env: Environment) -> None:
         self.function, self.env = function, env
         self.nodes = {node.name: node for node in function.body.nodes}
@@ -80,13 +80,13 @@ class _Run:
                 self.consumers[name].append((node, _CONTROL, _CONTROL))
         self.enters = Counter(node.attrs["frame_name"] for node in self.nodes.values() if node.op == "Enter")
         self.kernels: dict[str, Runner] = {}
-        self.root = _Turn(_Frame(None), 0)
-        self.open_frames: list[_Frame] = []
-        self.ready: deque[tuple[Node, _Turn, _Arrivals]] = deque()
+        self.root = Turn(Frame(None), 0)
+        self.open_frames: list[Frame] = []
+        self.ready: deque[tuple[Node, Turn, Arrivals]] = deque()
         self.fetched: dict[str, Any] = {name: None for name, _ in function.body.results}
 
     def results(self, args: list[Array]) -> list[Array]:
-        self.ready.extend((n, self.root, _Arrivals()) for n in self.nodes.values() if not (n.inputs or n.controls))
+        self.ready.extend((n, self.root, Arrivals()) for n in self.nodes.values() if not (n.inputs or n.controls))
         for param, value in zip(self.function.params, args, strict=True):
             self._send(param.name, [value], self.root)
         step = current_step()
@@ -116,12 +116,12 @@ class _Run:
                     self._send(name, None, frame.parent)
         return bool(ended)
 
-    def _send(self, name: str, outputs: list[Any] | None, turn: _Turn) -> None:
+    def _send(self, name: str, outputs: list[Any] | None, turn: Turn) -> None:
         """`outputs` is None for a dead node."""
         if turn is self.root and name in self.fetched:
             self.fetched[name] = outputs
         for node, slot, index in self.consumers[name]:
-            got = turn.arrivals.get(node.name) or turn.arrivals.setdefault(node.name, _Arrivals())
+            got = turn.arrivals.get(node.name) or turn.arrivals.setdefault(node.name, Arrivals())
             if slot == _CONTROL:
                 got.controls += 1
                 got.dead |= outputs is None and node.op not in ("Merge", "ControlTrigger")
@@ -138,7 +138,7 @@ class _Run:
                 if complete or any(self.nodes[n].op == "NextIteration" for n, _ in node.inputs if n in self.nodes):
                     del turn.arrivals[node.name]
 
-    def _fire(self, node: Node, turn: _Turn, got: _Arrivals) -> None:
+    def _fire(self, node: Node, turn: Turn, got: Arrivals) -> None:
         op, frame = registry.lookup(node.op), turn.frame
         try:
             outputs = self._compute(node, got)
@@ -157,7 +157,7 @@ class _Run:
         elif outputs is not None:
             self._send(node.name, outputs, self._turn(frame, turn.index + 1))
 
-    def _compute(self, node: Node, got: _Arrivals) -> list[Any] | None:
+    def _compute(self, node: Node, got: Arrivals) -> list[Any] | None:
         if node.op == "Merge":
             live = ([token, np.array(slot, np.int32)] for slot, token in got.inputs.items() if token is not None)
             return next(live, None)
@@ -173,10 +173,10 @@ class _Run:
             self.kernels[node.name] = bind_kernel(registry.lookup(node.op), node.attrs, self.env, node.origin or node)
         return self.kernels[node.name](*inputs)
 
-    def _enter(self, node: Node, outputs: Any, turn: _Turn) -> None:
+    def _enter(self, node: Node, outputs: Any, turn: Turn) -> None:
         name = node.attrs["frame_name"]
         if name not in turn.children:
-            turn.children[name] = _Frame(turn, self.enters[name])
+            turn.children[name] = Frame(turn, self.enters[name])
             turn.frame.open_children += 1
             self.open_frames.append(turn.children[name])
         frame = turn.children[name]
@@ -187,9 +187,9 @@ class _Run:
         if node.attrs["is_constant"]:
             frame.constants.append((node.name, outputs))
 
-    def _turn(self, frame: _Frame, index: int) -> _Turn:
+    def _turn(self, frame: Frame, index: int) -> Turn:
         if index == len(frame.turns):
-            frame.turns.append(_Turn(frame, index))
+            frame.turns.append(Turn(frame, index))
             for name, outputs in frame.constants:
                 self._send(name, outputs, frame.turns[index])
         return frame.turns[index]

@@ -2,23 +2,25 @@
 
 Only the sender knows when a tensor will come, and it may first need one of ours. So nodes are grouped by the receives
 that they depend on, and each group is compiled by itself and starts as soon as those have arrived.
+A part with TF1 control flow in it is interpreted instead.
 """
 
 import functools
 from collections.abc import Sequence
 
 from tensorlet.compiler import v1
-from tensorlet.core import errors, ir, registry
+from tensorlet.compiler.v1.building import CONTROL_FLOW
+from tensorlet.core import errors, registry
 from tensorlet.core.ir import Edge, Function, Node
+from tensorlet.core.kernels import wrap
 from tensorlet.core.replay import check_arguments
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.distributed.cluster import dataflow
 from tensorlet.distributed.cluster.parts import Part, cut, run_parts
 from tensorlet.formats.graph.library import call_attrs
 from tensorlet.formats.graph.nodes import require_ops
-from tensorlet.runtime.devices import Device
-
-_RECEIVES = ("_Recv", "_HostRecv")
-_TRANSFERS = (*_RECEIVES, "_Send", "_HostSend")
+from tensorlet.ops.control.transfers import RECEIVES, SENDS, Rendezvous, Route
+from tensorlet.runtime.devices import CpuDevice
 
 
 class Component:
@@ -26,67 +28,51 @@ class Component:
         """`function` still has its TF1 control flow, and all its control edges."""
         require_ops(function.op_types)
         self._function = function
-        self._pieces = cut(function, _groups(function.body.nodes))
+        self._is_interpreted = any(node.op in CONTROL_FLOW for node in function.body.nodes)
+        self._groups = [] if self._is_interpreted else _groups(function.body.nodes)
+        self._pieces = [] if self._is_interpreted else cut(function, self._groups)
         self._calls = [call_attrs(v1.normalize(piece.function)) for piece in self._pieces]
 
-    def run(self, device: Device, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def run(self, device: CpuDevice, inputs: Sequence[Tensor]) -> list[Tensor]:
         function = self._function
         check_arguments(function, inputs)
+        if self._is_interpreted:
+            arrays = dataflow.interpret(function, device.env, [tensor._host() for tensor in inputs])
+            return wrap(arrays, function.result_dtypes)
         values: dict[Edge, Tensor] = {(p.name, 0): tensor for p, tensor in zip(function.params, inputs, strict=True)}
+        call, rendezvous = registry.lookup("StatefulPartitionedCall"), device.env.services[Rendezvous]
+        dead: set[int] = set()
 
         def run(index: int) -> None:
-            piece, call = self._pieces[index], registry.lookup("StatefulPartitionedCall")
-            outputs = device.execute(call, [values[edge] for edge in piece.inputs], self._calls[index], None)
-            values.update(zip(piece.outputs, outputs, strict=True))
+            piece, nodes = self._pieces[index], self._groups[index]
+            if nodes[0].op in RECEIVES:
+                dtype = nodes[0].attrs["tensor_type"]
+                if (value := rendezvous.receive(Route.of(nodes[0].attrs), dtype)) is None:
+                    dead.add(index)
+                else:
+                    values[nodes[0].name, 0] = HostTensor(value, dtype, device.name)
+            elif dead.isdisjoint(piece.after):
+                outputs = device.execute(call, [values[edge] for edge in piece.inputs], self._calls[index], None)
+                values.update(zip(piece.outputs, outputs, strict=True))
+            else:  # The group lies in a branch that another task did not take.
+                dead.add(index)
+                for node in nodes:
+                    if node.op in SENDS:
+                        rendezvous.send(Route.of(node.attrs), None, node.attrs["T"])
 
         run_parts([Part(functools.partial(run, index), piece.after) for index, piece in enumerate(self._pieces)])
+        if not all(edge in values for edge in function.body.results):
+            raise errors.InvalidArgumentError(f"a result of {function.name!r} lies in a branch that did not run")
         return [values[edge] for edge in function.body.results]
 
 
 def _groups(nodes: Sequence[Node]) -> list[list[Node]]:
-    unit = _control_flow_units(nodes)
-    before: dict[str, set[str]] = {name: set() for name in unit.values()}
-    for node in nodes:
-        if node.op in _TRANSFERS and unit[node.name] != node.name:
-            raise errors.UnimplementedError(
-                f"{node.describe()} is in a branch or loop that TensorFlow has spread over several tasks, which is not "
-                "supported; place the call on a worker, which then spreads it itself"
-            )
-        before[unit[node.name]].update(unit[name] for name in _predecessors(node) if name in unit)
-    receives = {node.name for node in nodes if node.op in _RECEIVES}
+    """Each receive is a group by itself."""
     awaited: dict[str, frozenset[str]] = {}
-    for stand_in in ir.ordered([Node(name, "", controls=tuple(names - {name})) for name, names in before.items()]):
-        own = frozenset({stand_in.name} & receives)
-        awaited[stand_in.name] = own.union(*(awaited[name] for name in stand_in.controls))
-    groups: dict[frozenset[str], list[Node]] = {}
+    groups: dict[frozenset[str] | str, list[Node]] = {}
     for node in nodes:
-        groups.setdefault(awaited[unit[node.name]], []).append(node)
+        before = [*(name for name, _ in node.inputs), *node.controls]
+        own = frozenset([node.name] if node.op in RECEIVES else [])
+        awaited[node.name] = own.union(*(awaited.get(name, ()) for name in before))
+        groups.setdefault(node.name if own else awaited[node.name], []).append(node)
     return list(groups.values())
-
-
-def _predecessors(node: Node) -> list[str]:
-    return [*(name for name, _ in node.inputs), *node.controls]
-
-
-def _control_flow_units(nodes: Sequence[Node]) -> dict[str, str]:
-    """For each node, one that stands for the outermost branch or loop which holds it; or else the node itself."""
-    ops = {node.name: node.op.removeprefix("Ref") for node in nodes}
-    parents = {node.name: node.name for node in nodes}
-    depths: dict[str, int] = {}
-
-    def root(name: str) -> str:
-        while parents[name] != name:
-            parents[name] = parents[parents[name]]
-            name = parents[name]
-        return name
-
-    for node in nodes:
-        inside = [name for name in _predecessors(node) if depths.get(name, 0) > 0]
-        of_loop = any(ops.get(name) in ("NextIteration", "LoopCond") for name, _ in node.inputs)
-        change = (
-            0 if of_loop else {"Enter": 1, "Switch": 1, "_SwitchN": 1, "Exit": -1, "Merge": -1}.get(ops[node.name], 0)
-        )
-        depths[node.name] = max((depths[name] for name in inside), default=0) + change
-        for name in inside:
-            parents[root(node.name)] = root(name)
-    return {name: root(name) for name in parents}

@@ -7,12 +7,15 @@ import threading
 from collections.abc import Collection, Iterator
 from contextvars import ContextVar
 
-from tensorlet.core import errors, limits
+import numpy as np
+
+from tensorlet.core import dtypes, errors, limits
 from tensorlet.core.cancellation import current_step
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.distributed.cluster import wire
 from tensorlet.distributed.cluster.peers import Peers
 from tensorlet.distributed.cluster.spec import task_of
+from tensorlet.ops.control.transfers import Route
 from tensorlet.proto import cluster as pb
 
 # Half of the calls that a server takes at once, so that the sends which they wait for can always get in.
@@ -24,7 +27,7 @@ _step_id: ContextVar[int | None] = ContextVar("step_id", default=None)
 
 class _Box:
     def __init__(self, lock: threading.Lock) -> None:
-        self.values: collections.deque[tuple[Array, DType]] = collections.deque()
+        self.values: collections.deque[tuple[Array | None, DType]] = collections.deque()
         self.changed = threading.Condition(lock)
         self.waiters = 0
         self.is_dropped = False
@@ -47,13 +50,13 @@ class Mailboxes:
     def _box(self, step_id: int, key: str) -> _Box:
         return self._steps.setdefault(step_id, {}).setdefault(key, _Box(self._lock))
 
-    def put(self, step_id: int, key: str, value: Array, dtype: DType) -> None:
+    def put(self, step_id: int, key: str, value: Array | None, dtype: DType) -> None:
         with self._lock:
             box = self._box(step_id, key)
             box.values.append((value, dtype))
             box.changed.notify_all()
 
-    def take(self, step_id: int, key: str) -> tuple[Array, DType]:
+    def take(self, step_id: int, key: str) -> tuple[Array | None, DType]:
         """Waits for the tensor, until the caller gives up or the step is cleaned up."""
         step = current_step()
         with self._lock:
@@ -101,8 +104,11 @@ class Mailboxes:
             self._requests[request.request_id] = None
             if len(self._requests) > _REMEMBERED_REQUESTS:
                 self._requests.popitem(last=False)
-        response = pb.RecvTensorResponse()
-        wire.write_value(response.tensor, *self.take(request.step_id, key))
+        value, dtype = self.take(request.step_id, key)
+        response = pb.RecvTensorResponse(is_dead=value is None)
+        if value is None:  # TensorFlow parses the tensor even so.
+            value, dtype = np.empty(0, np.float32), dtypes.float32
+        wire.write_value(response.tensor, value, dtype)
         return response
 
 
@@ -129,19 +135,20 @@ class Exchange:
         step_id = _step_id.get()
         return self._eager_step if step_id is None else step_id
 
-    def send(self, key: str, value: Array, dtype: DType) -> None:
-        self._mailboxes.put(self._step(), key, value, dtype)
+    def send(self, route: Route, value: Array | None, dtype: DType) -> None:
+        self._mailboxes.put(self._step(), route.key, value, dtype)
 
-    def receive(self, key: str, sender: str) -> tuple[Array, DType]:
-        if task_of(sender) == self._peers.task:
-            return self._mailboxes.take(self._step(), key)
-        request = pb.RecvTensorRequest(step_id=self._step(), rendezvous_key=key, request_id=1 + secrets.randbits(62))
-        response = self._peers.link(task_of(sender)).call(wire.RECV_TENSOR, request)
-        if response.is_dead:
-            raise errors.UnimplementedError(
-                "a branch that TensorFlow has spread over several tasks is not supported; place the call on a worker"
-            )
-        return wire.read_value(response.tensor)
+    def receive(self, route: Route, dtype: DType) -> Array | None:
+        step_id, sender = self._step(), task_of(route.send_device)
+        if sender == self._peers.task:
+            value, sent = self._mailboxes.take(step_id, route.key)
+        else:
+            request = pb.RecvTensorRequest(step_id=step_id, rendezvous_key=route.key, request_id=secrets.randbits(63))
+            response = self._peers.link(sender).call(wire.RECV_TENSOR, request)
+            value, sent = (None, dtype) if response.is_dead else wire.read_value(response.tensor)
+        if sent is not dtype:
+            raise errors.InvalidArgumentError(f"{route.tensor_name!r} was sent as {sent}, not {dtype}")
+        return value
 
     def clean_up(self, step_id: int) -> None:
         self._steps.discard(step_id)

@@ -1,28 +1,47 @@
 """The ops at the cut edges of a graph that TensorFlow has partitioned over tasks."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tensorlet.core import errors
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import KernelContext
 from tensorlet.core.registry import Tag, op
+from tensorlet.core.signature import Attrs
+
+SENDS, RECEIVES = ("_Send", "_HostSend"), ("_Recv", "_HostRecv")
+
+
+class Route(NamedTuple):
+    """What a send and its receive have in common."""
+
+    send_device: str
+    send_device_incarnation: int
+    recv_device: str
+    tensor_name: str
+    frame: int = 0
+    iteration: int = 0
+
+    @staticmethod
+    def of(attrs: Attrs, frame: int = 0, iteration: int = 0) -> "Route":
+        return Route._make((*(attrs[name] for name in Route._fields[:4]), frame, iteration))
+
+    @property
+    def key(self) -> str:
+        sender = f"{self.send_device};{self.send_device_incarnation % (1 << 64):016x}"
+        return f"{sender};{self.recv_device};{self.tensor_name};{self.frame}:{self.iteration}"
 
 
 class Rendezvous(Protocol):
-    """A worker offers one in `Environment.services`."""
+    """A worker offers one in `Environment.services`. None is the dead token of a branch that was not taken."""
 
-    def send(self, key: str, value: Array, dtype: DType) -> None: ...
-    def receive(self, key: str, sender: str) -> tuple[Array, DType]: ...
+    def send(self, route: Route, value: Array | None, dtype: DType) -> None: ...
+    def receive(self, route: Route, dtype: DType) -> Array | None: ...
 
 
 def _rendezvous(ctx: KernelContext) -> Rendezvous:
     if Rendezvous not in ctx.env.services:
         raise errors.FailedPreconditionError("tensors are sent and received only on the workers of a cluster")
     return ctx.env.services[Rendezvous]  # type: ignore[no-any-return]
-
-
-def _key(sender: str, incarnation: int, receiver: str, name: str) -> str:
-    return f"{sender};{incarnation % (1 << 64):016x};{receiver};{name};0:0"
 
 
 def send(
@@ -35,7 +54,7 @@ def send(
     recv_device: str,
     ctx: KernelContext,
 ) -> None:
-    _rendezvous(ctx).send(_key(send_device, send_device_incarnation, recv_device, tensor_name), tensor, T)
+    _rendezvous(ctx).send(Route(send_device, send_device_incarnation, recv_device, tensor_name), tensor, T)
 
 
 def receive(
@@ -47,10 +66,10 @@ def receive(
     recv_device: str,
     ctx: KernelContext,
 ) -> Array:
-    key = _key(send_device, send_device_incarnation, recv_device, tensor_name)
-    value, dtype = _rendezvous(ctx).receive(key, send_device)
-    if dtype is not tensor_type:
-        raise errors.InvalidArgumentError(f"{tensor_name!r} was sent as {dtype}, not {tensor_type}")
+    route = Route(send_device, send_device_incarnation, recv_device, tensor_name)
+    value = _rendezvous(ctx).receive(route, tensor_type)
+    if value is None:
+        raise errors.InvalidArgumentError(f"{tensor_name!r} comes from a branch that did not run")
     return value
 
 
@@ -58,14 +77,10 @@ _ROUTE = (
     "tensor_name: string; send_device: string; send_device_incarnation: int; recv_device: string; "
     "client_terminated: bool = False"
 )
-for _prefix in ("_", "_Host"):
-    op(f"{_prefix}Send(tensor: T)", f"T: type; {_ROUTE}", tags=Tag.EFFECT | Tag.NETWORK, ignores="client_terminated")(
-        send
+_TAGS = Tag.EFFECT | Tag.NETWORK
+for _name in SENDS:
+    op(f"{_name}(tensor: T)", f"T: type; {_ROUTE}", tags=_TAGS, ignores="client_terminated")(send)
+for _name in RECEIVES:
+    op(f"{_name}() -> (tensor: tensor_type)", f"tensor_type: type; {_ROUTE}", tags=_TAGS, ignores="client_terminated")(
+        receive
     )
-    op(
-        f"{_prefix}Recv() -> (tensor: tensor_type)",
-        f"tensor_type: type; {_ROUTE}",
-        shape=lambda: None,
-        tags=Tag.EFFECT | Tag.NETWORK,
-        ignores="client_terminated",
-    )(receive)

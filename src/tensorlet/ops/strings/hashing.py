@@ -13,6 +13,11 @@ from tensorlet.ops.strings.common import each, same_shape, scalar
 MASK = (1 << 64) - 1
 
 
+def combine_hashes(first: int, second: int) -> int:
+    """TensorFlow's `Hash64Combine`."""
+    return first ^ (second + 0x9E3779B97F4A7800 + (first << 10) + (first >> 4)) & MASK
+
+
 def hash64(data: bytes) -> int:
     """TensorFlow's `Hash64`: MurmurHash64A with its own seed."""
     factor, whole = 0xC6A4A7935BD1E995, len(data) & ~7

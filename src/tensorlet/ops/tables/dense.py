@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlet.core import dtypes, errors, limits
 from tensorlet.core.dtypes import Array, DType
-from tensorlet.ops.strings.hashing import MASK, hash64
+from tensorlet.ops.strings.hashing import MASK, combine_hashes, hash64
 from tensorlet.ops.tables.table import Table
 
 
@@ -17,7 +17,7 @@ def _hash(key: tuple[Any, ...]) -> int:
         return parts[0]
     state = 0
     for part in parts:
-        state ^= (part + 0x9E3779B97F4A7800 + (state << 10) + (state >> 4)) & MASK
+        state = combine_hashes(state, part)
     return state
 
 

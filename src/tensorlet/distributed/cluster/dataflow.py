@@ -1,0 +1,80 @@
+"""Interprets a part of a branch or loop that TensorFlow has spread over tasks. Dead tokens cross between them too."""
+
+import contextvars
+import queue
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+from tensorlet.compiler.v1.dataflow import Arrivals, Frame, Run, Turn
+from tensorlet.core.cancellation import CancellationManager, Step, current_step
+from tensorlet.core.dtypes import Array
+from tensorlet.core.environment import Environment
+from tensorlet.core.ir import Function, Node
+from tensorlet.ops.control.transfers import RECEIVES, SENDS, Rendezvous, Route
+from tensorlet.ops.strings.hashing import combine_hashes, hash64
+
+
+def interpret(function: Function, env: Environment, arrays: Sequence[Array]) -> list[Array]:
+    receives = CancellationManager()
+    try:
+        with current_step().on_cancel(receives.cancel), Step(cancellation=receives), np.errstate(all="ignore"):
+            return _SpreadRun(function, env).results(list(arrays))
+    finally:
+        receives.cancel()
+
+
+class _SpreadRun(Run):
+    """Each receive waits on a thread of its own, while the nodes that do not need it go on."""
+
+    def __init__(self, function: Function, env: Environment) -> None:
+        super().__init__(function, env)
+        self._rendezvous: Rendezvous = env.services[Rendezvous]
+        self._received: queue.SimpleQueue[tuple[Node, Turn, Array | Exception | None]] = queue.SimpleQueue()
+        self._receives_due = 0
+        self._frame_ids = {self.root.frame: 0}
+
+    def _fire(self, node: Node, turn: Turn, got: Arrivals) -> None:
+        if node.op in SENDS:
+            value = None if got.dead else got.inputs[0]
+            self._rendezvous.send(self._route(node, turn), value, node.attrs["T"])
+            self._send(node.name, None if got.dead else [], turn)
+        elif node.op in RECEIVES:
+            self._receives_due += 1
+            turn.frame.open_children += 1  # The frame must not end before the tensor has come.
+            arguments = self._receive, node, turn, self._route(node, turn)
+            threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()
+        else:
+            super()._fire(node, turn, got)
+
+    def _receive(self, node: Node, turn: Turn, route: Route) -> None:
+        try:
+            self._received.put((node, turn, self._rendezvous.receive(route, node.attrs["tensor_type"])))
+        except Exception as error:
+            self._received.put((node, turn, error))
+
+    def _end_frames(self) -> bool:
+        """It is asked when no node is ready, so that is also the time to wait for a tensor."""
+        if (ended := super()._end_frames()) or not self._receives_due:
+            return ended
+        node, turn, value = self._received.get()
+        if isinstance(value, Exception):
+            raise value
+        self._receives_due -= 1
+        turn.frame.open_children -= 1
+        self._send(node.name, None if value is None else [value], turn)
+        return True
+
+    def _route(self, node: Node, turn: Turn) -> Route:
+        return Route.of(node.attrs, self._frame_id(turn.frame), turn.index)
+
+    def _frame_id(self, frame: Frame) -> int:
+        """The number by which TensorFlow's executors know one run of a loop."""
+        if frame not in self._frame_ids:
+            outer = frame.parent
+            assert outer is not None
+            name = next(name for name, child in outer.children.items() if child is frame)
+            own = combine_hashes(outer.index, hash64(name.encode()))
+            self._frame_ids[frame] = combine_hashes(self._frame_id(outer.frame), own)
+        return self._frame_ids[frame]
