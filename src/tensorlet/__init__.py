@@ -2,7 +2,7 @@
 
 from tensorlet import errors, gfile, math, nn, optimizers, random, raw_ops
 from tensorlet import ops as ops
-from tensorlet.autodiff import GradientTape, UnconnectedGradients, check_gradient, custom_gradient
+from tensorlet.autodiff import GradientTape, UnconnectedGradients, check_gradient, custom_gradient, gradients
 from tensorlet.core.apply import device
 from tensorlet.core.cancellation import CancellationManager
 from tensorlet.core.dtypes import (
@@ -197,6 +197,7 @@ __all__ = [
     "gather_nd",
     "gfile",
     "global_variables_initializer",
+    "gradients",
     "greater",
     "greater_equal",
     "identity",

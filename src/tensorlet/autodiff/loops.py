@@ -10,14 +10,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorlet.autodiff.record import Entry, Record, records
-from tensorlet.autodiff.split import Pullback, gradient_fact, split_function
-from tensorlet.core import dtypes, ir, nest, registry, shapes, tracing
+from tensorlet.autodiff.split import Pullback, gradient_fact, may_assign, split_function
+from tensorlet.core import dtypes, ir, nest, shapes, tracing
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, Grad, IndexedSlices, ListItem, dense, shape_of, value_of
 from tensorlet.core.ir import Body, Edge, Function, Node
-from tensorlet.core.registry import Gradient, Op, Tag
+from tensorlet.core.registry import Gradient, Op
 from tensorlet.core.replay import check_arguments, replay
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import Tensor
@@ -78,9 +78,9 @@ class _Loop:
     def _steady_names(self) -> set[str]:
         """The parameters and nodes whose values are the same in every turn."""
         names = {param.edge[0] for index, param in enumerate(self.split.params) if index not in self.changing}
-        may_assign = any(_may_assign(registry.lookup(name)) for name in self.split.forward.op_types)
+        assigns = may_assign(self.split.forward)
         for node in self._nodes.values():
-            is_hoisted = node.op in _HOISTED and not (may_assign and node.op == "ReadVariableOp")
+            is_hoisted = node.op in _HOISTED and not (assigns and node.op == "ReadVariableOp")
             if is_hoisted and names.issuperset(name for name, _ in node.inputs):
                 names.add(node.name)
         return names
@@ -200,11 +200,6 @@ def _keeps_its_shape(fact: Fact) -> bool:
     return fact.dtype is dtypes.variant or shapes.known(fact.shape) is not None
 
 
-def _may_assign(op: Op) -> bool:
-    takes_handle = any(arg.is_ref or arg.dtype is dtypes.resource for arg in op.signature.inputs)
-    return takes_handle and bool(op.tags & Tag.EFFECT)
-
-
 def _repeat(holds: Callable[..., Tensor], step: Callable[..., Any], initial: Any, facts: Any) -> Any:
     """A While over a structure of tensors. The facts hold in every turn."""
 
@@ -228,9 +223,10 @@ def _item(stack: Tensor, turn: Tensor, like: Tensor, value: Tensor | None = None
     return raw.TensorListGetItem(stack, turn, shape, element_dtype=like.dtype)
 
 
-def _is_gathered(grad: Grad) -> bool:
+def _is_gathered(grad: Any) -> bool:
     """Whether the turns' sparse gradients are set side by side, which spares each turn a dense sum."""
-    return isinstance(grad, IndexedSlices) and shapes.known(grad.values.shape) is not None
+    is_sparse = isinstance(grad, IndexedSlices) and grad.values.dtype is not dtypes.variant
+    return is_sparse and shapes.known(grad.values.shape) is not None
 
 
 def _start_sum(kind: Any, variable: Tensor) -> Any:

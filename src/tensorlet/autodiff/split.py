@@ -35,6 +35,12 @@ def invoke(function: Function, inputs: Sequence[Tensor]) -> list[Tensor]:
     return emit(registry.lookup("StatefulPartitionedCall"), inputs, call_attrs(function))
 
 
+def may_assign(function: Function) -> bool:
+    """Whether the function may change a variable or another resource."""
+    effects = [op for op in map(registry.lookup, function.op_types) if op.tags & registry.Tag.EFFECT]
+    return any(arg.is_ref or arg.dtype is dtypes.resource for op in effects for arg in op.signature.inputs)
+
+
 def gradient_fact(of: Fact, dtype: DType) -> Fact:
     """What is known of the gradient of a tensor."""
     if of.dtype is dtypes.resource:

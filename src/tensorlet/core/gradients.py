@@ -11,7 +11,7 @@ from tensorlet.core import dtypes, shapes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import DType
 from tensorlet.core.ir import Function
-from tensorlet.core.registry import Gradient, Op
+from tensorlet.core.registry import Op, Rule
 from tensorlet.core.replay import replay
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import Operand, Tensor
@@ -89,8 +89,8 @@ def dense(grad: Grad, like: Tensor) -> Any:
     return raw.ZerosLike(value_of(like)) if grad is None else convert(grad)
 
 
-def from_function(function: Function, arguments: Sequence[int], results: Sequence[int]) -> Gradient:
-    """The gradient that a function computes.
+def rule_from(function: Function, arguments: Sequence[int], results: Sequence[int]) -> Rule:
+    """The raw gradient rule that a function computes.
 
     `arguments` picks its arguments from the op's inputs followed by the gradients of the op's outputs. `results` says
     to which input each of its results belongs.
@@ -102,7 +102,7 @@ def from_function(function: Function, arguments: Sequence[int], results: Sequenc
         found = dict(zip(results, replay(function, given), strict=False))
         return [found.get(index) for index in range(count)]
 
-    return Gradient(rule, raw=True)
+    return rule
 
 
 def known_ints(x: Tensor) -> tuple[int, ...] | None:

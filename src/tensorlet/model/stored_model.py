@@ -29,6 +29,7 @@ class StoredModel:
         self.file = file
         self.meta_graph = file.meta_graph or proto.MetaGraphDef()
         self.graph = read_graph(file.graph_def, normalize)
+        self.graph.library.object_graph = self.meta_graph.object_graph_def
         self.env = compiling_environment(options, files=files)
         self.assets = dict(self._read_assets())
         """The path to feed to each tensor that names an asset."""

@@ -13,10 +13,12 @@ def _is_range(indices: Tensor, count: int | None) -> bool:
     return value is not None and count is not None and np.array_equal(value, np.arange(count))
 
 
-def _rows(collection: Tensor) -> Tensor | None:
+def rows_of(collection: Tensor) -> Tensor | None:
     """The tensor whose rows are the list's items."""
     if whole := made_by(collection, "TensorListFromTensor"):
         return whole.inputs[0]
+    if (write := made_by(collection, "TensorListSetItem")) and collection._fact.length == 1:
+        return raw.ExpandDims(write.inputs[2], 0) if write.inputs[1]._fact.scalar() == 0 else None
     if scatter := made_by(collection, "TensorListScatterIntoExistingList"):
         target, rows, indices = scatter.inputs
         count = rows.shape[0] if rows.shape else None
@@ -33,7 +35,7 @@ def _fits(collection: Tensor, rows: Tensor) -> bool:
 
 
 def _rows_as(site: Site) -> Tensor | None:
-    rows = _rows(site.inputs[0])
+    rows = rows_of(site.inputs[0])
     return rows if rows is not None and rows.dtype is site.attrs["element_dtype"] else None
 
 

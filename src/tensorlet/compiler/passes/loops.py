@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tensorlet.compiler.passes.algebra import RESHAPES
 from tensorlet.compiler.passes.builder import Builder, Site, constant, made_by, rule
 from tensorlet.compiler.passes.control import close
+from tensorlet.compiler.passes.lists import rows_of
 from tensorlet.compiler.passes.recurrence import fuse_recurrence
 from tensorlet.compiler.passes.vectorize import Turns
 from tensorlet.core import dtypes, errors, registry, shapes
@@ -15,6 +16,8 @@ from tensorlet.core.ir import Body, Function
 from tensorlet.core.registry import Tag
 from tensorlet.core.tensor import Tensor
 from tensorlet.core.tracing import Traced
+
+_WRITES = ("TensorListSetItem", "TensorListPushBack")
 
 
 @dataclass
@@ -119,24 +122,36 @@ def _counted_loop(
     child = builder.child()
     index = child.parameter(Fact(dtypes.int32, ()))
     before = list(initial)
-    for i in carried:
-        before[i] = child.parameter(turn.facts[i])
+    # A list of one item, such as the gradient of a layer's last output, is carried as a tensor.
+    as_rows = {i: rows for i in carried if (rows := _single_row(initial[i], turn.facts[i])) is not None}
+    params = [child.parameter(as_rows[i]._fact.without_value() if i in as_rows else turn.facts[i]) for i in carried]
     with using(child):
+        for i, param in zip(carried, params, strict=True):
+            before[i] = _list_of(param) if i in as_rows else param
         for i in counters:
             before[i] = index + initial[i]
     for i in collected:
         # A stand-in for the list: only the write that is taken out below refers to it.
         before[i] = Traced(child, (f"list_{i}", 0), turn.facts[i])
     after = child.inline(body, before)
-    writes = {i: write for i in sorted(collected) if (write := made_by(after[i], "TensorListSetItem"))}
-    items = [write.inputs[2] for write in writes.values()]
-    starts, ends = [initial[i] for i in carried], [after[i] for i in carried]
-    outputs = fuse_recurrence(Turns(builder, child, index, count), starts, [before[i] for i in carried], ends, items)
+    writes = {i: write for i in sorted(collected) if (write := made_by(after[i], *_WRITES))}
+    items = [write.inputs[-1] for write in writes.values()]
+    with using(child):
+        ends = [
+            raw.TensorListStack(after[i], -1, element_dtype=as_rows[i].dtype) if i in as_rows else after[i]
+            for i in carried
+        ]
+    starts = [as_rows.get(i, initial[i]) for i in carried]
+    outputs = fuse_recurrence(Turns(builder, child, index, count), starts, params, ends, items)
     outputs = outputs or emit_loop(builder, child, count, starts, ends, items)
 
     final = dict(zip(carried, outputs, strict=False))
+    final.update({i: _list_of(final[i]) for i in as_rows})
     final.update({i: initial[i] + count for i in counters})
     for (i, write), stacked in zip(writes.items(), outputs[len(carried) :], strict=True):
+        if write.op == "TensorListPushBack":
+            final[i] = _list_of(stacked)
+            continue
         slots = raw.Range(0, count, 1)
         if constant(write.inputs[1]) is not None:  # Each turn overwrote the one before.
             stacked, slots = stacked[-1:], raw.Fill([raw.Minimum(count, 1)], write.inputs[1])
@@ -144,14 +159,36 @@ def _counted_loop(
     return [final.get(i, tensor) for i, tensor in enumerate(initial)]
 
 
+def _list_of(rows: Tensor) -> Tensor:
+    return raw.TensorListFromTensor(rows, -1)  # type: ignore[no-any-return]
+
+
+def _is_undeclared(collection: Fact) -> bool:
+    """Whether a list may take items of any shape, as one made by `_list_of` does."""
+    return getattr(collection.element, "declared", ()) is None
+
+
+def _single_row(initial: Tensor, fact: Fact) -> Tensor | None:
+    is_single = fact.length == 1 and fact.element and shapes.known(fact.element.shape) is not None
+    return rows_of(initial) if is_single and _is_undeclared(fact) else None
+
+
+def _is_unbounded_and_empty(collection: Tensor) -> bool:
+    value = constant(collection)
+    return value is not None and collection._fact.length == 0 and value.item().capacity == -1
+
+
 def _only_collects(turn: _Turn, variable: int, initial: Sequence[Tensor], counters: set[int]) -> bool:
     """Whether the body only writes to the list, an item of a steady shape: item i in turn i, or always the same."""
-    write, held = made_by(turn.after[variable], "TensorListSetItem"), turn.before[variable]
-    if write is None or write.inputs[0] is not held or write.attrs["resize_if_index_out_of_bounds"]:
+    write, held = made_by(turn.after[variable], *_WRITES), turn.before[variable]
+    if write is None or write.inputs[0] is not held or write.attrs.get("resize_if_index_out_of_bounds"):
         return False
-    from_zero = [turn.before[i] for i in counters if (start := constant(initial[i])) is not None and start == 0]
-    in_order = any(write.inputs[1] is counter for counter in from_zero) or constant(write.inputs[1]) is not None
-    if not in_order or not _has_steady_shape(write.inputs[2], turn):
+    if write.op == "TensorListPushBack":
+        in_order = _is_unbounded_and_empty(initial[variable]) and _is_undeclared(held._fact)
+    else:
+        from_zero = [turn.before[i] for i in counters if (start := constant(initial[i])) is not None and start == 0]
+        in_order = any(write.inputs[1] is counter for counter in from_zero) or constant(write.inputs[1]) is not None
+    if not in_order or not _has_steady_shape(write.inputs[-1], turn):
         return False
     readers = [tensor for site in turn.builder.sites.values() for tensor in site.inputs] + turn.after
     return all(sum(reader is tensor for reader in readers) == 1 for tensor in (held, turn.after[variable]))
@@ -166,7 +203,7 @@ def _has_steady_shape(item: Tensor, turn: _Turn) -> bool:
 
 def _keeps_sizes(site: Site) -> bool:
     """Whether an op's unknown sizes follow from those of its inputs, and not from values that change with the turn."""
-    if site.op in ("TensorListSetItem", "BatchMatMulV2", "SelectV2") or registry.lookup(site.op).tags & Tag.POINTWISE:
+    if site.op in (*_WRITES, "BatchMatMulV2", "SelectV2") or registry.lookup(site.op).tags & Tag.POINTWISE:
         return True
     if site.op == "GatherV2" or all(shapes.known(fact.shape) is not None for fact in site.facts):
         return True

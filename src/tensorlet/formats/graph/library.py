@@ -10,6 +10,7 @@ from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Body, Edge, Function, Node, Param
 from tensorlet.core.signature import REQUIRED
+from tensorlet.formats.graph import custom_gradients
 from tensorlet.formats.graph.attrs import decode_attr
 from tensorlet.formats.graph.nodes import Wiring, parse_edge
 
@@ -34,6 +35,8 @@ class Library:
         registered = message.registered_gradients if message else ()
         self.custom_gradients = {entry.registered_op_type: entry.gradient_func for entry in registered}
         """By the value of a node's `_gradient_op_type`."""
+        self.object_graph = proto.SavedObjectGraph()
+        """That of the SavedModel, which says what the custom gradients captured."""
         self.stacks: dict[str, Mapping[str, Any]] = {}
         """Where nodes were made, by the names of the function and of the node."""
         self.normalize: Normalize = normalize or (lambda function: function)
@@ -83,6 +86,8 @@ class Library:
         if op is None:
             if node.op in self.definitions:
                 node.op, node.attrs = "StatefulPartitionedCall", call_attrs(self.get(node.op, given))
+                if message.op in self.gradients:
+                    node.gradient = custom_gradients.of_call(self, node.attrs["f"], given)
             return node
         attrs = node.attrs = {}
         try:
@@ -130,6 +135,8 @@ class Library:
             node = nodes[message.name]
             node.inputs = tuple(edge(text) for text in message.input if not text.startswith("^"))
             node.controls = tuple(text[1:] for text in message.input if text.startswith("^") and text[1:] in nodes)
+        if self.custom_gradients:
+            custom_gradients.attach(self, function, nodes)
         results = [edge(definition.ret.get(arg.name, "")) for arg in definition.signature.output_arg]
         kept = ir.ordered(_live(list(nodes.values()), results, list(definition.control_ret.values())))
         if not all(registry.find(node.op) for node in kept):

@@ -25,7 +25,7 @@ def _from_tensor(call: Call, grads: Tensor) -> Any:
 
 @gradient("TensorListStack")
 def _stack(call: Call, grad: Tensor) -> Any:
-    return raw.TensorListFromTensor(grad, _element_shape(call.inputs[0]))
+    return raw.TensorListFromTensor(grad, -1)
 
 
 @gradient("TensorListPushBack")

@@ -1,0 +1,90 @@
+"""`tl.gradients`: adds the nodes that compute gradients to a graph that is already built."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorlet.autodiff.record import Entry, NoGradientError, Record
+from tensorlet.autodiff.split import may_assign
+from tensorlet.autodiff.tape import UnconnectedGradients, finished, means_zeros, seeds_for
+from tensorlet.core import errors, ir, nest, registry
+from tensorlet.core.apply import emit, raw, state, using
+from tensorlet.core.gradients import Call, Grad
+from tensorlet.core.registry import Gradient, Tag
+from tensorlet.formats.graph import custom_gradients
+from tensorlet.runtime.graphs.graph import Graph
+from tensorlet.runtime.graphs.operation import GraphTensor, Operation
+from tensorlet.runtime.variable import Variable
+
+
+class _NoGradient(errors.NotFoundError, LookupError):
+    """Programs written for TensorFlow catch a LookupError."""
+
+
+def gradients(
+    ys: Any,
+    xs: Any,
+    grad_ys: Any = None,
+    name: str = "gradients",
+    *,
+    stop_gradients: Any = (),
+    unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+    prefix: str | None = None,
+) -> list[Grad]:
+    """For each x, the gradient of the sum of the ys, weighted by `grad_ys`.
+
+    New nodes go under `name`, made unique, or else under exactly `prefix`, which must be unused. An x that no y depends
+    on gets None, or zeros if `unconnected_gradients` is "zero"; "error" refuses it.
+    """
+    is_strict = unconnected_gradients == "error"
+    wants_zeros = not is_strict and means_zeros(unconnected_gradients)
+    groups = [[x.handle if isinstance(x, Variable) else x for x in nest.flatten(g)] for g in (ys, xs, stop_gradients)]
+    if not groups[0] or not isinstance(groups[0][0], GraphTensor):
+        raise errors.InvalidArgumentError("tl.gradients needs tensors of a tl.Graph; elsewhere use tl.GradientTape")
+    graph = groups[0][0].graph
+    targets, sources, stops = ([graph._tensor(tensor) for tensor in group] for group in groups)
+    if prefix is not None and prefix.rstrip("/") in graph._names:
+        raise errors.InvalidArgumentError(f"the prefix {prefix!r} is already in use")
+    record = _record(graph, targets, sources, stops)
+    with graph.as_default(), graph.name_scope(name if prefix is None else f"{prefix.rstrip('/')}/"):
+        try:
+            grads = record.gradients(seeds_for(list(targets), grad_ys), sources)
+        except NoGradientError as error:
+            raise _NoGradient(error.message) from None
+        if is_strict and (lost := [x.name for x, grad in zip(sources, grads, strict=True) if grad is None]):
+            raise errors.InvalidArgumentError(f"no y has a gradient for {errors.choices(lost)}")
+        return [finished(grad, source, wants_zeros) for grad, source in zip(grads, sources, strict=True)]
+
+
+def _record(
+    graph: Graph, targets: Sequence[GraphTensor], sources: Sequence[GraphTensor], stops: Sequence[GraphTensor]
+) -> Record:
+    """What a tape would have recorded while the graph was built."""
+    record, stopped = Record(sources), {id(tensor.op) for tensor in stops}
+    for node in ir.ordered(ir.needed([op._node for op in graph], [target.op.name for target in targets])):
+        operation: Operation = graph.get_operation_by_name(node.name)
+        if id(operation) in stopped or not any(record.tracks(operation.inputs)):
+            continue
+        outputs, op = operation.outputs, registry.lookup(node.op)
+        if operation.type in graph._library.gradients:
+            gradient = custom_gradients.of_call(graph._library, node.attrs["f"], node.extras)
+            record.add(Entry(op, operation.inputs, node.attrs, outputs, gradient))
+        elif op.function_attrs:
+            record.add(Entry(op, operation.inputs, node.attrs, outputs, Gradient(_run_again, raw=True)))
+        else:
+            record.record(op, operation.inputs, node.attrs, outputs)
+    return record
+
+
+def _run_again(call: Call, *grads: Grad) -> list[Grad]:
+    """The node kept no intermediate values, so a second one computes them, where that gives the same."""
+    for function in ir.functions_in(call.op, call.attrs):
+        if function.tags & Tag.RANDOM or may_assign(function):
+            raise errors.UnimplementedError(
+                f"function {function.name!r} draws random numbers or changes state; to differentiate it, build its "
+                "node under a tl.GradientTape"
+            )
+    inputs = [raw.Identity(x) if needed else x for x, needed in zip(call.inputs, call.needs, strict=True)]
+    inner = Record(x for x, needed in zip(inputs, call.needs, strict=True) if needed)
+    with using(state.mode, (*state.recorders, inner)):
+        outputs = emit(call.op, inputs, call.attrs)
+    return inner.gradients(zip(outputs, grads, strict=True), inputs)
