@@ -15,7 +15,7 @@ from tensorlet.core import dtypes, errors, registry
 from tensorlet.core.apply import current_mode, emit, using
 from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
-from tensorlet.core.gradients import Grad, IndexedSlices
+from tensorlet.core.gradients import Grad, IndexedSlices, has_static_zeros, is_differentiable
 from tensorlet.core.ir import Function
 from tensorlet.core.replay import replay
 from tensorlet.core.tensor import Tensor
@@ -67,7 +67,11 @@ class Split:
     def _needed(self) -> list[Any]:
         """The tensors that the gradients of the results may need. An op without one fails only if it is asked."""
         seeds = [(y, held.dtype) for y in self.outputs if (held := _held(y._fact))]
-        return _trace_backward(self._record, seeds, self.params, skip_errors=True)[1]
+        read = _trace_backward(self._record, seeds, self.params, skip_errors=True)[1]
+        # With fewer seeds, some outputs of an op get zeros, which may need their values.
+        siblings = [y for entry in self._record.entries if len(entry.outputs) > 1 for y in entry.outputs]
+        read += [y for y in siblings if is_differentiable(y) and not has_static_zeros(y)]
+        return list({id(tensor): tensor for tensor in read}.values())
 
     @functools.cached_property
     def saved(self) -> list[Traced]:

@@ -86,7 +86,15 @@ def value_of(x: Tensor) -> Any:
 
 def dense(grad: Grad, like: Tensor) -> Any:
     """The gradient of `like` as a plain tensor, with zeros for none."""
-    return raw.ZerosLike(value_of(like)) if grad is None else convert(grad)
+    if grad is not None:
+        return convert(grad)
+    value = value_of(like)
+    return raw.Fill(shape_of(value), convert(0, value.dtype)) if has_static_zeros(value) else raw.ZerosLike(value)
+
+
+def has_static_zeros(x: Tensor) -> bool:
+    """Whether zeros like x can be made without reading it."""
+    return (x.dtype.is_floating or x.dtype.is_complex) and shapes.known(x.shape) is not None
 
 
 def rule_from(function: Function, arguments: Sequence[int], results: Sequence[int]) -> Rule:

@@ -207,8 +207,11 @@ def _keeps_sizes(site: Site) -> bool:
         return True
     if site.op == "GatherV2" or all(shapes.known(fact.shape) is not None for fact in site.facts):
         return True
-    if site.op in ("Shape", "ConcatV2", "Softmax"):
+    if site.op in ("Shape", "Softmax"):
         return True
+    if site.op == "ConcatV2":  # Along an axis of unknown size, it may grow in each turn.
+        axis, shape = site.inputs[-1]._fact.scalar(), site.facts[0].shape
+        return axis is not None and shape is not None and shape[axis] is not None
     is_sized_by_data = any(tensor.dtype.is_integer and constant(tensor) is None for tensor in site.inputs)
     return site.op in ("SplitV", "Slice", "StridedSlice", "Transpose", *RESHAPES) and not is_sized_by_data
 

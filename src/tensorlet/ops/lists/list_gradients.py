@@ -4,7 +4,7 @@ from typing import Any
 
 from tensorlet.core import dtypes
 from tensorlet.core.apply import raw
-from tensorlet.core.gradients import Call, ListItem, shape_of
+from tensorlet.core.gradients import Call, ListItem, dense, shape_of
 from tensorlet.core.registry import gradient, no_gradient
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.lists import tensor_lists  # noqa: F401  (declares the ops)
@@ -48,7 +48,7 @@ def _get_item(call: Call, grad: Tensor) -> Any:
 @gradient("TensorListSetItem")
 def _set_item(call: Call, grads: Tensor) -> Any:
     items, index, item = call.inputs
-    rest = raw.TensorListSetItem(grads, index, raw.ZerosLike(item))
+    rest = raw.TensorListSetItem(grads, index, dense(None, item))
     if call.attrs["resize_if_index_out_of_bounds"]:
         rest = raw.TensorListResize(rest, raw.TensorListLength(items))
     return [rest, None, raw.TensorListGetItem(grads, index, shape_of(item), element_dtype=item.dtype)]
