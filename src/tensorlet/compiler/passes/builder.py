@@ -99,6 +99,8 @@ class Builder(Trace):
         """The `Turns` of the counted loop whose body this is."""
         self.contents: dict[Any, Tensor] = {}
         """What each variable is known to hold at this point of the program."""
+        self.reads_in = self
+        """Where variables are read. A loop that assigns none reads them before it starts, and so stays pure."""
         self._uses: collections.Counter[Edge] = collections.Counter()
         self._earlier: dict[Hashable, Any] = {}
 
@@ -106,6 +108,7 @@ class Builder(Trace):
         """A builder for a branch or a loop body, which may use this one's tensors."""
         child = Builder(self.env, self.backend, self.stage, self.variables)
         child.inlining, child.origin = self.inlining, self.origin
+        child.reads_in = child if self.reads_in is self else self.reads_in
         return child
 
     def rebuild(self, function: Function, facts: Sequence[Fact]) -> Function:

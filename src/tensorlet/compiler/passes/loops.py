@@ -120,6 +120,8 @@ def _counted_loop(
     carried = [i for i in turn.facts if i not in counters and i not in collected]
 
     child = builder.child()
+    if not body.tags & Tag.EFFECT:
+        child.reads_in = builder.reads_in
     index = child.parameter(Fact(dtypes.int32, ()))
     before = list(initial)
     # A list of one item, such as the gradient of a layer's last output, is carried as a tensor.

@@ -80,6 +80,7 @@ class Variables:
         var = _variable(inputs[0]) if inputs else None
         if var is None or op.name != "ReadVariableOp" or attrs["dtype"] is not var.dtype:
             return None
+        builder = builder if var.value is None else builder.reads_in
         if var not in builder.contents:
             self._read.add(var)
             fold = self._folding and self._is_foldable(var) and var.value is not None
