@@ -31,6 +31,7 @@ DIFFERS_FROM_TENSORFLOW = dict.fromkeys(
 # These follow TensorFlow, whose gradient is not the slope of every output in every direction.
 NOT_A_PLAIN_SLOPE = {
     "Cholesky": "the gradient is made symmetric",
+    "SoftmaxCrossEntropyWithLogits": "the labels are taken to sum to 1",
     "TensorScatterUpdate": "an update that a repeated index overwrites still gets a gradient",
     **dict.fromkeys(("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"), "the statistics pass no gradient"),
     **dict.fromkeys(("ImageProjectiveTransformV2", "ImageProjectiveTransformV3"), "it is the inverse transform"),
