@@ -81,7 +81,7 @@ from tensorlet.math import (
     subtract,
     tanh,
 )
-from tensorlet.model import load
+from tensorlet.model import RaggedTensor, SparseTensor, load
 from tensorlet.runtime.arrays import (
     broadcast_to,
     cast,
@@ -148,8 +148,10 @@ __all__ = [
     "GraphFunction",
     "IndexedSlices",
     "Operation",
+    "RaggedTensor",
     "Server",
     "Session",
+    "SparseTensor",
     "Tensor",
     "TensorArray",
     "TensorSpec",

@@ -1,45 +1,64 @@
-"""A model file brought to life: its graph, with variables restored and tables filled."""
+"""A model file brought to life in this process: its graph, with variables restored and tables filled."""
 
-import logging
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+
+from google.protobuf.message import DecodeError
 
 from tensorlet import fs, proto
-from tensorlet.compiler import Options, compiling_environment, with_constants
+from tensorlet.compiler import Options, compiling_environment
 from tensorlet.compiler.v1 import normalize
-from tensorlet.core import dtypes, errors, registry
+from tensorlet.core import dtypes, errors, logs, registry
+from tensorlet.core.cancellation import Step
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import FilePolicy
-from tensorlet.core.ir import Function
-from tensorlet.core.kernels import bind_kernel, interpreting_environment
-from tensorlet.core.resources import Var
+from tensorlet.core.ir import Function, Node
+from tensorlet.core.kernels import KERNEL_ERRORS, bind_kernel, explain, interpreting_environment
 from tensorlet.core.signature import as_bytes
-from tensorlet.formats.checkpoint import open_checkpoint
+from tensorlet.formats.checkpoint import Checkpoint, open_checkpoint
 from tensorlet.formats.graph import read_graph
-from tensorlet.formats.graph.nodes import parse_edge
+from tensorlet.formats.graph.export import GRAPH_VERSION
+from tensorlet.formats.graph.nodes import parse_edge, require_ops
 from tensorlet.formats.model_file import ModelFile
+from tensorlet.model.closure import Closure, lift
 
-_log = logging.getLogger(__name__)
-
+_VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 _INIT_SIGNATURE = "__saved_model_init_op"
-_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "serving_init_op", "table_initializer")
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "serving_init_op")
 
 
 class StoredModel:
-    def __init__(self, file: ModelFile, options: Options, files: FilePolicy) -> None:
+    def __init__(self, file: ModelFile, options: Options, files: FilePolicy, timeout: float | None = None) -> None:
+        versions = file.graph_def.versions
+        if versions.min_consumer > GRAPH_VERSION or GRAPH_VERSION in versions.bad_consumers:
+            raise errors.InvalidArgumentError(
+                f"{file.path!r} needs a reader of graph version {versions.min_consumer} or later that it does not "
+                f"list as bad, and this one has version {GRAPH_VERSION}; upgrade Tensorlet"
+            )
         self.file = file
+        self.timeout = timeout
         self.meta_graph = file.meta_graph or proto.MetaGraphDef()
         self.graph = read_graph(file.graph_def, normalize)
         self.graph.library.object_graph = self.meta_graph.object_graph_def
         self.env = compiling_environment(options, files=files)
-        self.assets = dict(self._read_assets())
-        """The path to feed to each tensor that names an asset."""
+        self.assets = list(self._read_assets())
+        """Each tensor that names an asset, with the path to feed to it."""
         # What runs only once is not worth compiling.
         self._interpreter = interpreting_environment(resources=self.env.resources, files=files)
         self._interpreter.node_state = self.env.node_state
+        self._handles: dict[str, Array] = {}
+        self._refusals: dict[str, str] = {}
+        """For the nodes behind an initialiser that could not run, the reason."""
+        self.restorers: list[Closure] = []
+        """The functions that restored the checkpoint."""
 
     def initialize(self) -> None:
-        if self.file.checkpoint is not None:
-            self._restore(self.file.checkpoint)
+        saver = self.meta_graph.saver_def
+        if self.file.checkpoint is not None and saver.restore_op_name:
+            prefix = {saver.filename_tensor_name: dtypes.box(as_bytes(self.file.checkpoint))}
+            self.restorers = self._run_what_can(saver.restore_op_name, prefix)
+        elif self.checkpoint is not None:
+            self._restore_by_name(self.checkpoint)
         for target in self._initializers():
             self._run_what_can(target, {})
 
@@ -50,64 +69,133 @@ class StoredModel:
         targets: Sequence[str] = (),
         *,
         feed_dtypes: Mapping[str, DType] | None = None,
-    ) -> Function:
-        """As the graph's own `prune`, with the assets' paths filled in."""
+    ) -> Closure:
+        """As the graph's own `prune`, with its variables, its tables and the paths of its assets captured."""
         fed = set(map(parse_edge, feeds))
-        assets = {name: path for name, path in self.assets.items() if parse_edge(name) not in fed}
+        assets = {name: path for name, path in self.assets if parse_edge(name) not in fed}
         function = self.graph.prune([*feeds, *assets], fetches, targets, feed_dtypes=feed_dtypes)
-        paths = {len(feeds) + n: dtypes.box(as_bytes(path)) for n, path in enumerate(assets.values())}
-        return with_constants(function, paths) if paths else function
+        closure = lift(function, list(assets.values()), self.handle)
+        self.require_initialized(closure.captures)
+        return closure
 
-    def run_once(self, feeds: Mapping[str, Array], fetches: Sequence[str], targets: Sequence[str] = ()) -> list[Array]:
-        return self._interpreter.prepare(self.prune(list(feeds), fetches, targets))(*feeds.values())
+    def require_initialized(self, captures: Sequence[Array]) -> None:
+        """Refuses resources whose initialiser could not run."""
+        captured = set(map(id, captures))
+        for name, reason in self._refusals.items():
+            if id(self._handles.get(name)) in captured:
+                raise errors.UnimplementedError(f"{name!r} could not be initialised: {reason}")
+
+    def run_once(self, function: Function, *arrays: Array) -> list[Array]:
+        """Reading weights and vocabularies takes as long as it takes, so the timeout applies only to control flow."""
+        require_ops(function.op_types)
+        ops = map(registry.lookup, function.op_types if self.timeout else ())
+        may_loop = any(op.function_attrs and not op.name.endswith("PartitionedCall") for op in ops)
+        with Step(self.timeout if may_loop else None):
+            return self._interpreter.prepare(function)(*arrays)
+
+    def handle(self, node: Node) -> Array:
+        """The resource that a node of the graph stands for."""
+        if node.name not in self._handles:
+            op = registry.lookup(node.op)
+            if node.inputs or op.function_attrs:
+                [handle] = self.run_once(self.graph.prune([], [node.name]))
+            else:
+                try:
+                    [handle] = bind_kernel(op, node.attrs, self._interpreter, node)()
+                except KERNEL_ERRORS as error:
+                    raise explain(error, op, node) from None
+            self._handles.setdefault(node.name, handle)
+        return self._handles[node.name]
+
+    @property
+    def handles(self) -> list[Array]:
+        """The resources that have been used so far, which includes all that were initialised."""
+        return list(self._handles.values())
+
+    def variable_nodes(self) -> list[Node]:
+        return [self.graph.node(name) for name, node in self.graph.definitions.items() if node.op in _VARIABLE_OPS]
 
     def collection(self, name: str) -> proto.CollectionDef:
         collections = self.meta_graph.collection_def
         return collections[name] if name in collections else proto.CollectionDef()
 
-    def _read_assets(self) -> Iterable[tuple[str, str]]:
-        listed = self.collection("saved_model_assets").any_list.value
-        for asset in self.meta_graph.asset_file_def or [proto.AssetFileDef.FromString(item.value) for item in listed]:
-            yield asset.tensor_info.name, fs.join(self.file.folder, "assets", asset.filename)
+    def listed_variables(self, collection: str) -> list[proto.VariableDef]:
+        try:
+            return [proto.VariableDef.FromString(data) for data in self.collection(collection).bytes_list.value]
+        except DecodeError:
+            raise errors.DataLossError(f"the collection {collection!r} of {self.file.path!r} is damaged") from None
 
-    def _restore(self, prefix: str) -> None:
-        saver = self.meta_graph.saver_def
-        if saver.restore_op_name:
-            self._run_what_can(saver.restore_op_name, {saver.filename_tensor_name: dtypes.box(as_bytes(prefix))})
-            return
-        # Without a saver, as in TF1 Hub modules and plain graphs, the checkpoint's keys are the variables' names.
-        policy = self.env.files
-        stored = open_checkpoint(prefix, permit=None if prefix in policy.checkpoints else policy.check_read)
+    @functools.cached_property
+    def checkpoint(self) -> Checkpoint | None:
+        prefix, policy = self.file.checkpoint, self.env.files
+        if prefix is None:
+            return None
+        if prefix in policy.checkpoints:
+            return open_checkpoint(prefix)
+        return open_checkpoint(prefix, permit=policy.check_read)
+
+    def _read_assets(self) -> Iterator[tuple[str, Array]]:
+        try:
+            packed = self.collection("saved_model_assets").any_list.value
+            listed = [proto.AssetFileDef.FromString(item.value) for item in packed]
+        except DecodeError:
+            raise errors.DataLossError(f"the list of assets in {self.file.path!r} is damaged") from None
+        for asset in self.meta_graph.asset_file_def or listed:
+            yield asset.tensor_info.name, dtypes.box(as_bytes(fs.join(self.file.folder, "assets", asset.filename)))
+
+    def _restore_by_name(self, stored: Checkpoint) -> None:
+        """Without a saver, as in TF1 Hub modules and plain graphs, the checkpoint's keys are the variables' names."""
         stored.prefetch()
-        for name, node in self.graph.definitions.items():
-            if node.op in ("VarHandleOp", "VariableV2", "Variable") and name in stored:
-                variable = self.variable(name)
-                if stored.dtype(name) is not variable.dtype:
+        slices = {parse_edge(v.variable_name)[0]: v.save_slice_info_def for v in self.listed_variables("variables")}
+        for node in self.variable_nodes():
+            key, part = node.name, ""
+            if (info := slices.get(node.name)) and info.full_name:
+                extents = ":".join(map("{},{}".format, info.var_offset, info.var_shape))
+                key, part = info.full_name, " ".join([*map(str, info.full_shape), extents])
+            if key in stored:
+                variable = self.handle(node).item()
+                if stored.dtype(key) is not variable.dtype:
                     raise errors.InvalidArgumentError(
-                        f"{name!r} is {stored.dtype(name)} in {prefix!r}, not {variable.dtype}"
+                        f"{key!r} is {stored.dtype(key)} in {stored.prefix!r}, not {variable.dtype}"
                     )
-                variable.assign(stored[name])
-
-    def variable(self, node_name: str) -> Var:
-        """The variable that a node of the graph stands for."""
-        node = self.graph.node(node_name)
-        handle = bind_kernel(registry.lookup(node.op), node.attrs, self.env, node)()[0]
-        return handle.item()  # type: ignore[no-any-return]
+                variable.assign(stored.read(key, part))
 
     def _initializers(self) -> Sequence[str]:
+        """The model's own init op or else, as in TensorFlow's loader, those of its local variables and tables."""
         if _INIT_SIGNATURE in self.meta_graph.signature_def:
             return [output.name for output in self.meta_graph.signature_def[_INIT_SIGNATURE].outputs.values()]
-        return next(filter(None, (self.collection(name).node_list.value for name in _INIT_COLLECTIONS)), [])
+        for name in _INIT_COLLECTIONS:
+            if listed := self.collection(name).node_list.value:
+                return listed
+        local = [variable.initializer_name for variable in self.listed_variables("local_variables")]
+        # A training graph may expect its user to feed an initialiser.
+        targets = [name for name in [*local, *self.collection("table_initializer").node_list.value] if name]
+        return [name for name in targets if not self._needs_feeds(name)]
 
-    def _run_what_can(self, target: str, feeds: Mapping[str, Array]) -> None:
-        """An initialiser with ops that we lack is left out, so that the parts of the model without them still work."""
+    def _needs_feeds(self, target: str) -> bool:
+        assets = {parse_edge(name)[0] for name, _ in self.assets}
+        return any(node.op == "Placeholder" and node.name not in assets for node in self._upstream(target))
+
+    def _upstream(self, target: str) -> list[proto.NodeDef]:
+        found: dict[str, proto.NodeDef] = {}
+        queue = [target]
+        for text in queue:
+            name = parse_edge(text.removeprefix("^"))[0]
+            if name not in found and name in self.graph.definitions:
+                found[name] = self.graph.definitions[name]
+                queue += found[name].input
+        return list(found.values())
+
+    def _run_what_can(self, target: str, feeds: Mapping[str, Array]) -> list[Closure]:
+        """An initialiser with ops that we lack is left out, and only what needs its resources is refused later."""
         try:
-            function = self.prune(list(feeds), [], [target])
+            closure = self.prune(list(feeds), [], [target])
         except errors.UnimplementedError as error:
             node = self.graph.node(parse_edge(target)[0])
-            if node.op != "NoOp":
-                _log.warning("the initialiser %r was not run: %s", target, error.message)
-            for control in node.controls if node.op == "NoOp" else ():
-                self._run_what_can(control, feeds)
-            return
-        self._interpreter.prepare(function)(*feeds.values())
+            if node.op == "NoOp":
+                return [closure for control in node.controls for closure in self._run_what_can(control, feeds)]
+            logs.get_logger(__name__).info("The initialiser %r was not run: %s", target, error.message)
+            self._refusals.update((message.name, error.message) for message in self._upstream(target))
+            return []
+        self.run_once(closure.function, *feeds.values(), *closure.captures)
+        return [closure]

@@ -43,6 +43,7 @@ class DenseTable(Table):
         if not 0 < load_factor < 1:
             raise errors.InvalidArgumentError(f"max_load_factor must be between 0 and 1, not {load_factor}")
         self.key_shape = empty_key.shape
+        self.special_keys = empty_key, deleted_key
         self._empty_key = empty_key
         self._reserved = {*self._tuples(empty_key), *self._tuples(deleted_key)}
         self._buckets = buckets

@@ -1,0 +1,67 @@
+"""The two routes of a call: straight into the model's compiled plan, or through `apply` where something observes it."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from tensorlet.compiler import CompiledFunction
+from tensorlet.core import dtypes, registry
+from tensorlet.core.apply import current_mode, device, emit, state
+from tensorlet.core.cancellation import Step
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.formats.graph.library import call_attrs
+from tensorlet.formats.graph.nodes import require_ops
+from tensorlet.model.closure import Closure
+from tensorlet.model.inputs import Argument
+from tensorlet.model.residence import Residence
+from tensorlet.model.trust import confine
+from tensorlet.runtime.context import Context
+
+
+class FlatFunction:
+    """A function of a loaded model, from checked flat arguments to flat tensors."""
+
+    def __init__(self, closure: Closure, residence: Residence) -> None:
+        self.closure = closure
+        self.compiled = cast(CompiledFunction, residence.stored.env.prepare(closure.bound))
+        self._residence = residence
+        self._timeout = residence.stored.timeout
+        self._result_dtypes = closure.function.result_dtypes
+
+    def __call__(self, arguments: Sequence[Argument]) -> list[Tensor]:
+        mode = current_mode()
+        is_direct = type(mode) is Context and self._residence.is_local and mode.plain_host()
+        call = self._run if is_direct else self._apply
+        if self._timeout is None:
+            return call(arguments)
+        with Step(self._timeout):
+            return call(arguments)
+
+    def _run(self, arguments: Sequence[Any]) -> list[Tensor]:
+        arrays = [value if type(value) is np.ndarray else value._host() for value in arguments]
+        return list(map(HostTensor, self.compiled.plan_for(arrays).run(*arrays), self._result_dtypes))
+
+    def _apply(self, arguments: Sequence[Argument]) -> list[Tensor]:
+        attrs, residence = self._call_attrs, self._residence
+        at_home = not (residence.is_local or state.device)
+        with device(residence.device) if at_home else contextlib.nullcontext():
+            inputs = []
+            for value, param in zip([*arguments, *self.closure.captures], self.closure.function.params, strict=True):
+                dtype = param.fact.dtype
+                if isinstance(value, np.ndarray):
+                    value = residence.use(value) if dtype is dtypes.resource else current_mode().constant(value, dtype)
+                inputs.append(value)
+            return emit(registry.lookup("StatefulPartitionedCall"), inputs, attrs)
+
+    @functools.cached_property
+    def _call_attrs(self) -> dict[str, Any]:
+        function = self.closure.function
+        require_ops(function.op_types)
+        # The devices that the file names are those of the machine that wrote it.
+        for callee in function.reachable():
+            for node in [*callee.body.nodes, *(callee.definition.node_def if callee.definition else ())]:
+                node.device = ""
+        return call_attrs(confine(function, self._residence.stored.env.files))
