@@ -35,6 +35,7 @@ from tensorlet.core.dtypes import bool_ as bool
 from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.tensor import Tensor
 from tensorlet.distributed.cluster import Credentials, Server
+from tensorlet.distributed.parallel import ParallelDevice
 from tensorlet.formats.checkpoint import read_checkpoint
 from tensorlet.math import (
     abs,
@@ -148,6 +149,7 @@ __all__ = [
     "GraphFunction",
     "IndexedSlices",
     "Operation",
+    "ParallelDevice",
     "RaggedTensor",
     "Server",
     "Session",

@@ -4,6 +4,7 @@ import pytest
 
 import tensorlet as tl
 from tensorlet.core import registry
+from tensorlet.core.apply import state
 from tensorlet.core.cancellation import current_step
 
 
@@ -15,7 +16,7 @@ def define_op():
     def define(name, kernel):
         registry.op(f"{name}(x: float32) -> (y: float32)", shape=lambda x: x.shape, tags=registry.Tag.EFFECT)(kernel)
         names.append(name)
-        return lambda x: tl.EagerOp(name, (tl.convert_to_tensor(x),)).run()[0]
+        return lambda x: tl.EagerOp(name, (tl.convert_to_tensor(x),), device=state.device).run()[0]
 
     yield define
     for name in names:

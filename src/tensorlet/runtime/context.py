@@ -31,6 +31,9 @@ SplitCall: TypeAlias = Callable[[Op, Sequence[Tensor], Attrs, Device], list[Tens
 
 _MOST_CPU_DEVICES = 1024
 
+SERVICES: dict[type, Callable[[], Any]] = {}
+"""Higher layers add to it. Each context makes one of each, for the `Environment.services` of all its devices."""
+
 
 class Cluster(Protocol):
     """A context's link to other tasks, which the `distributed` layer provides."""
@@ -82,6 +85,9 @@ class Context(Mode):
             raise errors.InvalidArgumentError(f"a context has 1 to {_MOST_CPU_DEVICES} CPU devices, not {count!r}")
         options = Options(backend, settings.intra_op_parallelism_threads or None if threads is None else threads)
         cpus = [CpuDevice(f"{LOCAL_CPU[:-1]}{number}", options) for number in range(count)]
+        services = {kind: create() for kind, create in SERVICES.items()}
+        for cpu in cpus:
+            cpu.env.services.update(services)
         soft = settings.allow_soft_placement if soft_placement is None else soft_placement
         self.functions = RegisteredFunctions()
         self._devices = DeviceSet(cpus, soft_placement=soft)
@@ -151,15 +157,20 @@ class Context(Mode):
     ) -> list[Tensor]:
         """Runs an op or a registered function by name, and gives its flat outputs."""
         with self.as_default(), Step(timeout, cancellation):
-            if (op := registry.find(name)) is not None:
-                return apply.emit(op, *apply.bind(op, inputs, dict(attrs or {})))
-            function = self.functions._get(name)
-            if attrs:
-                raise errors.InvalidArgumentError(f"function {name!r} takes no attribute {errors.choices(attrs)}")
-            expected = [param.fact.dtype for param in function.params] + [None] * len(inputs)
-            tensors = list(map(apply.convert, inputs, expected))
-            check_arguments(function, tensors)
-            return apply.emit(registry.lookup("StatefulPartitionedCall"), tensors, call_attrs(function))
+            return apply.emit(*self._bind(name, inputs, attrs))
+
+    def _bind(
+        self, name: str, inputs: Sequence[Any], attrs: Mapping[str, Any] | None
+    ) -> tuple[Op, list[Tensor], Attrs]:
+        if (op := registry.find(name)) is not None:
+            return op, *apply.bind(op, inputs, dict(attrs or {}))
+        function = self.functions._get(name)
+        if attrs:
+            raise errors.InvalidArgumentError(f"function {name!r} takes no attribute {errors.choices(attrs)}")
+        expected = [param.fact.dtype for param in function.params] + [None] * len(inputs)
+        tensors = list(map(apply.convert, inputs, expected))
+        check_arguments(function, tensors)
+        return registry.lookup("StatefulPartitionedCall"), tensors, call_attrs(function)
 
     def copy(self, tensor: Any, device: str) -> Tensor:
         """The tensor on another device, whatever the copy policy."""

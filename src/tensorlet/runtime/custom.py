@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tensorlet.core import apply, errors
+from tensorlet.core import apply, errors, shapes
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Op
-from tensorlet.core.shapes import Shape
+from tensorlet.core.shapes import Shape, TensorShape
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.runtime.devices import Device, DeviceTensor
@@ -82,9 +82,21 @@ class CustomTensor(DeviceTensor):
         """For the handle of a variable, what it holds."""
 
     @property
-    def _fact(self) -> Fact:
+    def shape(self) -> TensorShape | None:
         with self._home.hooks() as hooks:
-            return Fact(self.dtype, hooks.shape_of(self), element=self.element)
+            return shapes.public(hooks.shape_of(self))
+
+    @property
+    def ndim(self) -> int | None:
+        return self._fact.rank
+
+    @property
+    def _fact(self) -> Fact:
+        """A tensor that has no one shape can still be computed on."""
+        try:
+            return Fact(self.dtype, shapes.as_shape(self.shape), element=self.element)
+        except errors.UnimplementedError:
+            return Fact(self.dtype, element=self.element)
 
     def __repr__(self) -> str:
         with self._home.hooks() as hooks:

@@ -1,6 +1,8 @@
 """What a context needs of a device, and the CPU."""
 
+import dataclasses
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from tensorlet.compiler import Options, compiling_environment
 from tensorlet.core import kernels
 from tensorlet.core.dtypes import Array, DType
-from tensorlet.core.environment import FilePolicy, Runner
+from tensorlet.core.environment import Environment, FilePolicy, Runner
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Op, Tag
 from tensorlet.core.shortcuts import QUIET
@@ -16,6 +18,9 @@ from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import HostTensor, Tensor
 
 _MOST_BOUND_KERNELS = 4096
+
+CORE_SHARERS: ContextVar[int] = ContextVar("core sharers", default=1)
+"""How many calls, the present one included, are known to run on these cores at the same time."""
 
 _Bound: TypeAlias = tuple[Runner, list[DType], Attrs]
 """A kernel, its output dtypes, and its attributes, which are held so that their `id` stays theirs."""
@@ -98,6 +103,7 @@ class CpuDevice(Device):
         self.name = name
         self.env = compiling_environment(options, files=files or FilePolicy(allow_all=True), device=name)
         self._kernels: dict[tuple[Op, int], _Bound] = {}
+        self._narrower: dict[int, Environment] = {}
 
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         return self.run(op, [tensor._host() for tensor in inputs], attrs, origin)
@@ -111,13 +117,27 @@ class CpuDevice(Device):
 
     def _bind(self, op: Op, attrs: Attrs, origin: Node | None) -> _Bound:
         """Keeps no kernel that belongs to one node, or that would keep functions or weights alive."""
-        kernel = quiet(op, kernels.bind_kernel(op, attrs, self.env, origin))
+        env = self._env_for_calls() if op.function_attrs else self.env
+        kernel = quiet(op, kernels.bind_kernel(op, attrs, env, origin))
         bound = kernel, op.signature.output_dtypes(attrs), attrs
         if not (op.function_attrs or "value" in attrs or (op.stateful and origin is not None)):
             if len(self._kernels) >= _MOST_BOUND_KERNELS:
                 self._kernels.clear()
             self._kernels[op, id(attrs)] = bound
         return bound
+
+    def _env_for_calls(self) -> Environment:
+        """One with the same state, whose engines keep to this call's share of the cores."""
+        env, sharers = self.env, CORE_SHARERS.get()
+        if sharers == 1 or (threads := max(1, Options().thread_count // sharers)) >= env.services[Options].thread_count:
+            return env
+        if threads not in self._narrower:
+            options = dataclasses.replace(env.services[Options], threads=threads)
+            self._narrower[threads] = compiling_environment(options, node_state=env.node_state)
+        narrower = self._narrower[threads]  # Joining a cluster changes the rest.
+        narrower.resources, narrower.files, narrower.device = env.resources, env.files, env.device
+        narrower.services = env.services | {Options: narrower.services[Options]}
+        return narrower
 
     def copy_in(self, tensor: HostTensor) -> Tensor:
         return HostTensor(tensor._value, tensor.dtype, self.name)  # Values never change, so CPUs can share them.

@@ -158,7 +158,7 @@ class _HandleSpec(TensorSpec):
 
 def _spec_of(tensor: Tensor) -> TensorSpec:
     if tensor.dtype not in (dtypes.resource, dtypes.variant):
-        return TensorSpec.from_tensor(tensor)
+        return TensorSpec(tensor._fact.shape, tensor.dtype)
     spec = _HandleSpec(tensor.shape, tensor.dtype)
     spec._known = Fact(tensor.dtype, tensor._fact.shape, element=tensor._fact.element)
     return spec

@@ -16,6 +16,7 @@ from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import Tensor
 from tensorlet.distributed.cluster import wire
 from tensorlet.distributed.cluster.link import Stream
+from tensorlet.distributed.seat import current_seat
 from tensorlet.proto import cluster as pb
 from tensorlet.runtime.devices import DeviceTensor
 
@@ -95,6 +96,8 @@ class Batch:
         operation = request.queue.add().operation
         operation.id, operation.name, operation.device = op_id, op.name, device.name
         operation.attrs.extend(encoded)
+        if self._link.is_native and (seat := current_seat()) is not None:
+            operation.seat = seat.to_bytes()
         for tensor in inputs:
             assert isinstance(tensor, RemoteTensor)
             tensor.add_to(operation)

@@ -44,7 +44,7 @@ class Membership:
         self._config = proto.ConfigProto.FromString(config)
         if isolate is not None:
             self._config.isolate_session_state = isolate
-        self._peers = Peers(task, settings.context_id)
+        self._peers = Peers(task, settings.context_id, has_port=False)
         self._views: dict[Link, int] = {}
         """How often each task's idea of the cluster has changed. A request to close must quote it."""
         self._server: Server | None = None

@@ -30,10 +30,12 @@ def peer_method(name: str) -> Callable[[Handler], Handler]:
 
 
 class Peers:
-    def __init__(self, task: str, context_id: int) -> None:
+    def __init__(self, task: str, context_id: int, *, has_port: bool = True) -> None:
         self.task = task
         """This task's own name, such as `/job:worker/replica:0/task:1`."""
         self.context_id = context_id
+        self.has_port = has_port
+        """Whether the other tasks can call this one."""
         self.links: dict[str, Link] = {}
         """By task name. A replaced task gets a new link, and an update a new dict. A client with no port has none."""
         self._shared: dict[Any, Any] = {}

@@ -1,6 +1,7 @@
 """One client's state on a worker, and the items of its queue."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -19,6 +20,7 @@ from tensorlet.distributed.cluster.remote import RemoteDevice
 from tensorlet.distributed.cluster.rendezvous import Exchange, Mailboxes
 from tensorlet.distributed.cluster.spec import Address, task_of
 from tensorlet.distributed.cluster.splitting import SplitCalls
+from tensorlet.distributed.seat import Seat
 from tensorlet.ops.control.transfers import Rendezvous
 from tensorlet.proto import cluster as pb
 from tensorlet.runtime import copies
@@ -99,7 +101,8 @@ class Session:
         match item.WhichOneof("item"):
             case "operation":
                 operation = item.operation
-                outputs = self._execute(operation)
+                execute = functools.partial(self._execute, operation)
+                outputs = Seat.from_bytes(operation.seat).occupy(execute) if operation.seat else execute()
                 self._deliver(operation.id, range(len(outputs)), outputs, answer)
             case "handle_to_decref":  # TensorFlow's clients also release what they never sent.
                 self.tensors.pop((item.handle_to_decref.op_id, item.handle_to_decref.output_num), None)

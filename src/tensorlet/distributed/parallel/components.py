@@ -1,0 +1,182 @@
+"""Running one op on every component of a parallel device."""
+
+import collections
+import functools
+import random
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tensorlet.core import apply, dtypes, errors, ir
+from tensorlet.core.cancellation import current_step
+from tensorlet.core.registry import Op, Tag
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.distributed.cluster.spec import task_of
+from tensorlet.distributed.collectives.mailboxes import wait_until
+from tensorlet.distributed.collectives.transport import as_op_error
+from tensorlet.distributed.parallel.runs import Parts, Run
+from tensorlet.distributed.seat import Seat, current_seat
+from tensorlet.runtime.context import Context
+from tensorlet.runtime.devices import CpuDevice, Device
+from tensorlet.runtime.executor import Executor
+
+if TYPE_CHECKING:
+    from tensorlet.distributed.collectives.mpi import MpiTransport
+
+# Below this many elements in each input, an op takes less time than waking a thread does.
+_FEW_ELEMENTS = 1 << 14
+_AT_ONCE = Executor()
+_RANDOM = random.SystemRandom()
+
+
+class Components:
+    def __init__(
+        self,
+        context: Context,
+        devices: Sequence[Device],
+        leaves: Sequence[Sequence[Device]],
+        mpi: "MpiTransport | None",
+    ) -> None:
+        """`leaves` has, for each component, the devices that do its work: itself, unless it is a parallel device."""
+        self.devices = devices
+        self.leaves = [leaf for group in leaves for leaf in group]
+        self.first_ranks = [sum(map(len, leaves[:index])) for index in range(len(leaves))]
+        self._context = context
+        self._mpi = mpi
+        self._cpus = [device for device in devices if type(device) is CpuDevice]
+        self._executors = [Executor(asynchronous=True) for _ in devices]
+        self._changed = threading.Condition()
+        self._is_claimed = False
+        self._is_closed = False
+        self._running: set[Run] = set()
+        self._unreported: Run | None = None
+        self._layout: tuple[list[str], tuple[str, ...], list[int]] = [], (), []
+        self._runs = _RANDOM.getrandbits(63)
+
+    def run_trifle(self, op: Op, inputs: Sequence[Parts], attrs: Attrs) -> list[list[Tensor]] | None:
+        """Runs a small op that can neither block nor change anything in the caller's thread; None for any other."""
+        if op.function_attrs or op.tags & (Tag.EFFECT | Tag.NETWORK | Tag.FILES | Tag.RANDOM):
+            return None
+        if len(self._cpus) < len(self.devices) or self._is_claimed or self._running:
+            return None
+        if self._context.executor.asynchronous or any(type(parts) is not Parts for parts in inputs):
+            return None
+        arrays = []
+        for index in range(len(self._cpus)):
+            own = [parts[index] for parts in inputs]
+            arrays.append([t._value for t in own if type(t) is HostTensor and t._value.size < _FEW_ELEMENTS])
+            if len(arrays[-1]) < len(inputs):
+                return None
+        return [cpu.run(op, own, attrs, None) for cpu, own in zip(self._cpus, arrays, strict=True)]
+
+    def start(self, op: Op, inputs: Sequence[Parts], attrs: Attrs, *, take_part: bool, keep_error: bool) -> Run:
+        """Waits until `release` has ended the previous start. With `take_part`, this thread plays the first component.
+
+        With `keep_error`, `wait` reports the run's failure.
+        """
+        if self._context.executor.asynchronous and dtypes.resource in op.signature.input_dtypes(attrs):
+            self._context.executor.wait()  # The caller may have queued ops on the same variables.
+        with self._changed:
+            wait_until(self._changed, lambda: not self._is_claimed or self._is_closed)
+            if self._is_closed:
+                raise errors.FailedPreconditionError("the parallel device is closed")
+            communicates = bool(ir.tags_of(op, attrs) & Tag.NETWORK)
+            seats = self._seats() if communicates or op.function_attrs else [None] * len(self.devices)
+            run = Run(len(self.devices), functools.partial(self._ended, keep_error))
+            self._is_claimed = True
+            self._running.add(run)
+            plays = [
+                functools.partial(
+                    run.play, index, functools.partial(self._play, index, seat, communicates, op, inputs, attrs)
+                )
+                for index, seat in enumerate(seats)
+            ]
+            for play, executor in list(zip(plays, self._executors, strict=True))[take_part:]:
+                executor._submit(self._context._devices.host, (), (), lambda *_, play=play: play() or [])
+        if take_part:
+            plays[0]()
+        return run
+
+    def release(self) -> None:
+        with self._changed:
+            self._is_claimed = False
+            self._changed.notify_all()
+
+    def wait(self) -> None:
+        with self._changed:
+            wait_until(self._changed, lambda: not self._running)
+            failed, self._unreported = self._unreported, None
+        if failed is not None:
+            failed.join()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            running = list(self._running)
+            self._changed.notify_all()
+        for run in running:
+            run.cancellation.cancel()
+        for executor in self._executors:
+            executor.close()
+        if self._mpi is not None:
+            self._mpi.close()
+
+    def _ended(self, keep_error: bool, run: Run) -> None:
+        with self._changed:
+            self._running.remove(run)
+            if keep_error and run.failure and self._unreported is None:
+                self._unreported = run
+            self._changed.notify_all()
+
+    def _seats(self) -> Sequence[Seat | None]:
+        """In a nested device, the members are numbered across the outermost one."""
+        if self._mpi is not None:
+            return [Seat(0, self._mpi.rank, (), self._mpi.sharers, self._mpi)]
+        if (outer := current_seat()) is not None:
+            return [outer._replace(rank=outer.rank + first) for first in self.first_ranks]
+        names = [leaf.name for leaf in self.leaves]
+        if names != self._layout[0]:  # Connecting to a cluster renames the local devices.
+            machines = list(map(_machine, self.leaves))
+            counts = collections.Counter(machines)
+            self._layout = names, tuple(map(task_of, names)), [counts[machine] for machine in machines]
+        _, tasks, sharers = self._layout
+        self._runs += 1
+        return [Seat(self._runs, rank, tasks, sharers[rank]) for rank in self.first_ranks]
+
+    def _play(
+        self, index: int, seat: Seat | None, communicates: bool, op: Op, inputs: Sequence[Parts], attrs: Attrs
+    ) -> Sequence[Tensor]:
+        def work() -> Sequence[Tensor]:
+            return self._execute(self.devices[index], op, [parts[index] for parts in inputs], attrs)
+
+        if seat is None:
+            return work()
+        if self._mpi is None or not communicates:
+            return seat.occupy(work)
+        self._mpi.begin_run()
+        try:
+            return seat.occupy(work)
+        except BaseException as cause:  # No cancellation reaches the other ranks, who may be waiting in a collective.
+            self._mpi.abandon(as_op_error(cause))
+            raise
+
+    def _execute(self, device: Device, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> Sequence[Tensor]:
+        current_step().check()
+        if type(device) is CpuDevice and not op.function_attrs and all(type(t) is HostTensor for t in inputs):
+            return device.execute(op, inputs, attrs, None)
+        context = self._context
+        # By name, so that the device of a task that was replaced is found anew.
+        with (
+            apply.using(context),
+            apply.device(device.name),
+            context.use_executor(_AT_ONCE),
+            context.use_copy_policy("silent"),
+        ):
+            return context.execute(op, inputs, attrs, None)
+
+
+def _machine(device: Device) -> str:
+    """Empty for this one."""
+    link = getattr(device, "link", None)
+    return "" if link is None or link.address.is_loopback else link.address.host

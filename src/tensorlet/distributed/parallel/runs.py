@@ -1,0 +1,120 @@
+"""One op on all components, and the parts of its results."""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+
+from tensorlet.core import errors, shapes
+from tensorlet.core.cancellation import CancellationManager, Step, current_step
+from tensorlet.core.shapes import Shape
+from tensorlet.core.tensor import Tensor
+from tensorlet.distributed.collectives.mailboxes import wait_until
+
+
+class Run:
+    """The first component that fails cancels the others. So does the cancellation of the step that it was made in."""
+
+    def __init__(self, components: int, on_end: Callable[["Run"], object]) -> None:
+        self.cancellation = CancellationManager()
+        self.outputs: list[Sequence[Tensor]] = [()] * components
+        self._failures: dict[int, BaseException] = {}
+        self._unfinished = set(range(components))
+        self._changed = threading.Condition()
+        self._on_end = on_end
+        self._caller = current_step().cancellation
+        self._token = self._caller.register(self.cancellation.cancel) if self._caller else None
+        if self._token == 0:
+            self.cancellation.cancel()
+
+    def play(self, component: int, work: Callable[[], Sequence[Tensor]]) -> None:
+        try:
+            with Step(cancellation=self.cancellation):
+                self.outputs[component] = work()
+        except BaseException as error:
+            with self._changed:
+                self._failures[component] = error
+            self.cancellation.cancel()
+        with self._changed:
+            self._unfinished.remove(component)
+            if not self._unfinished:
+                if self._caller and self._token:
+                    self._caller.deregister(self._token)
+                self._on_end(self)
+            self._changed.notify_all()
+
+    @property
+    def failure(self) -> BaseException | None:
+        """An interrupt, or else the first error in component order that is not merely the effect of another."""
+        if not self._failures:
+            return None
+        with self._changed:
+            ordered = [error for _, error in sorted(self._failures.items())]
+        return min(ordered, key=lambda error: (isinstance(error, Exception), isinstance(error, errors.CancelledError)))
+
+    def join(self) -> None:
+        """Waits for all components, even if the caller is cancelled: they are too, and will stop."""
+        try:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._unfinished)
+        except BaseException:
+            self.cancellation.cancel()
+            raise
+        self._raise_failure()
+
+    def wait(self, component: int | None = None) -> None:
+        """Waits for one component or all, as long as the current step allows."""
+        unfinished = self._unfinished
+        with self._changed:
+            wait_until(self._changed, lambda: not unfinished if component is None else component not in unfinished)
+        self._raise_failure()
+
+    def _raise_failure(self) -> None:
+        if (failure := self.failure) is not None:
+            raise failure
+
+
+class Parts:
+    """What a parallel tensor holds: a tensor for each component."""
+
+    __slots__ = ("_shape", "_tensors")
+
+    def __init__(self, tensors: Sequence[Tensor], shape: Shape = None) -> None:
+        """`shape` is believed if it is fully known."""
+        self._tensors = tensors
+        self._shape: Shape = shapes.known(shape)
+
+    def __getitem__(self, component: int) -> Tensor:
+        return self._tensors[component]
+
+    def all(self) -> list[Tensor]:
+        return list(self._tensors)
+
+    @property
+    def shape(self) -> Shape:
+        """An axis on which the parts differ is unknown."""
+        if self._shape is None:
+            found = [part._fact.shape for part in self.all()]
+            if len({len(shape) for shape in found if shape is not None}) > 1:
+                shown = ", ".join(map(shapes.show, found))
+                raise errors.UnimplementedError(f"the parts differ in rank ({shown}), so they have no common shape")
+            self._shape = functools.reduce(shapes.relax, found)
+        return self._shape
+
+
+class PendingParts(Parts):
+    """One output of a run that may not have ended."""
+
+    __slots__ = ("_index", "_run")
+
+    def __init__(self, run: Run, index: int, shape: Shape) -> None:
+        super().__init__((), shape)
+        self._run = run
+        self._index = index
+
+    def __getitem__(self, component: int) -> Tensor:
+        self._run.wait(component)
+        return self._run.outputs[component][self._index]
+
+    def all(self) -> list[Tensor]:
+        self._run.wait()
+        return [outputs[self._index] for outputs in self._run.outputs]
