@@ -1,0 +1,1 @@
+"""Writing models and checkpoints that TensorFlow reads."""

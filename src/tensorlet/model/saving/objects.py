@@ -1,0 +1,139 @@
+"""The object graph of an exported model, which `tf.saved_model.load` and `tl.load` restore."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from tensorlet import proto
+from tensorlet.core import dtypes, errors
+from tensorlet.core.resources import Var
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.core.tensor_proto import encode_shape
+from tensorlet.formats.graph import LibraryWriter
+from tensorlet.model.saving import tables, traces
+from tensorlet.model.saving.tree import Item
+from tensorlet.ops.tables.table import Table
+from tensorlet.runtime.concrete import ConcreteFunction
+from tensorlet.runtime.variable import Variable
+
+_CAPTURED = "_captured"
+
+
+def _identity(tensor: Tensor) -> Hashable:
+    """Equal for the handles of one resource."""
+    is_local_handle = isinstance(tensor, HostTensor) and tensor.dtype is dtypes.resource
+    return id(tensor._host().item() if is_local_handle else tensor)
+
+
+class ExportedObjects:
+    """The items by id: the walked ones, the signatures, and whatever else the functions captured."""
+
+    def __init__(self, items: list[Item], signatures: Mapping[str, ConcreteFunction]) -> None:
+        self.items = items
+        self._root = items[0]
+        self._by_tensor = {_identity(item.value.handle): item for item in items if isinstance(item.value, Variable)}
+        self._signature_map = self._add(self._root, "signatures", {})
+        self.signatures = {key: self._add(self._signature_map, key, value) for key, value in signatures.items()}
+        for item in self.items:  # It grows on the way.
+            if isinstance(item.value, traces.FUNCTIONS):
+                item.traces = traces.traces_of(item.value)
+                if not item.traces:
+                    traces.warn_untraced(".".join(item.path))
+            for concrete in item.traces:
+                for tensor in concrete.captured_inputs:
+                    if _identity(tensor) not in self._by_tensor:
+                        self._capture(tensor, concrete)
+        self.ids = {item: number for number, item in enumerate(self.items)}
+
+    def captures(self, concrete: ConcreteFunction) -> list[Item]:
+        return [self._by_tensor[_identity(tensor)] for tensor in concrete.captured_inputs]
+
+    def _add(self, parent: Item, name: str, value: Any) -> Item:
+        if name in parent.children:
+            raise errors.InvalidArgumentError(f"the attribute name {name!r} is reserved in a saved object")
+        self.items.append(item := Item(value, (*parent.path, name)))
+        parent.children[name] = item
+        return item
+
+    def _capture(self, tensor: Tensor, concrete: ConcreteFunction) -> None:
+        key = _identity(tensor)
+        if tensor.dtype not in (dtypes.resource, dtypes.variant):
+            self.items.append(self._by_tensor.setdefault(key, Item(tensor, ())))
+            return
+        held = next((variable for variable in concrete.variables if _identity(variable.handle) == key), None)
+        resource = tensor._host().item() if held is None and isinstance(tensor, HostTensor) else held
+        if isinstance(resource, Var):
+            resource = Variable._from_handle(tensor, resource.dtype, resource.shape, resource.name, trainable=False)
+        if not isinstance(resource, Variable | Table):
+            raise errors.UnimplementedError(f"{concrete.name} uses {tensor!r:.80}; only variables and local tables save")
+        holder = self._root.children.get(_CAPTURED) or self._add(self._root, _CAPTURED, [])
+        item = self._by_tensor[key] = self._add(holder, str(len(holder.children)), resource)
+        if isinstance(table := resource, Table):
+            name = f"table_{len(holder.children)}"
+            self._add(item, "_create_resource", ConcreteFunction(lambda: tables.create(table, name), (), {}))
+            self._add(item, "_initialize", ConcreteFunction(lambda: tables.fill(table, tensor), (), {}))
+            self._add(item, "_destroy_resource", ConcreteFunction(lambda: None, (), {}))
+
+    def saved(self, library: LibraryWriter) -> proto.SavedObjectGraph:
+        graph = proto.SavedObjectGraph()
+        for item in self.items:
+            names = [self._add_trace(graph, library, concrete) for concrete in item.traces]
+            graph.nodes.add(children=self._references(item), **self._kind(item, names))
+        return graph
+
+    def checkpointed(self) -> proto.TrackableObjectGraph:
+        graph = proto.TrackableObjectGraph()
+        for item in self.items:
+            node = graph.nodes.add(children=self._references(item))
+            if isinstance(item.value, Variable):
+                node.attributes.add(name="VARIABLE_VALUE", full_name=item.value.name[:-2], checkpoint_key=key_of(item))
+        return graph
+
+    def _references(self, item: Item) -> list[Any]:
+        return [{"node_id": self.ids[child], "local_name": name} for name, child in item.children.items()]
+
+    def _add_trace(self, graph: proto.SavedObjectGraph, library: LibraryWriter, concrete: ConcreteFunction) -> str:
+        if private := sorted(op for op in concrete._function.op_types if op.startswith("_Tl")):
+            raise errors.UnimplementedError(
+                f"{concrete.name} cannot be saved: it needs {errors.choices(private)}, which TensorFlow lacks"
+            )
+        name: str = library.refer(concrete._function).name
+        saved = proto.SavedConcreteFunction(
+            bound_inputs=[self.ids[item] for item in self.captures(concrete)],
+            canonicalized_input_signature=traces.encode(concrete.structured_input_signature),
+            output_signature=traces.encode(concrete.structured_outputs),
+        )
+        graph.concrete_functions[name].CopyFrom(saved)
+        return name
+
+    def _kind(self, item: Item, names: list[str]) -> dict[str, Any]:
+        value = item.value
+        if item in self.signatures.values():
+            keywords = sorted(value.structured_input_signature[1])
+            positional = int(len(keywords) == 1)
+            bare = {"argument_keywords": keywords, "allowed_positional_arguments": positional}
+            return {"bare_concrete_function": {"concrete_function_name": names[0], **bare}}
+        if isinstance(value, traces.FUNCTIONS):
+            return {"function": {"concrete_functions": names, "function_spec": traces.function_spec(value)}}
+        if isinstance(value, Variable):
+            fields = {"dtype": value.dtype.as_datatype_enum, "shape": encode_shape(value.shape)}
+            return {"variable": {"trainable": value.trainable, "name": value.name[:-2], **fields}}
+        if isinstance(value, Tensor):
+            return {"constant": {"operation": self.node_name(item)}}
+        if isinstance(value, Table):
+            return {"resource": {}}
+        kinds = {Mapping: "trackable_dict_wrapper", list: "trackable_list_wrapper", tuple: "trackable_tuple_wrapper"}
+        identifier = next((name for kind, name in kinds.items() if isinstance(value, kind)), None)
+        if item is self._signature_map:
+            identifier = "signature_map"
+        elif identifier is None or item is self._root:
+            identifier = "_generic_user_object"
+        return {"user_object": {"identifier": identifier, "version": {"producer": 1, "min_consumer": 1}}}
+
+    def node_name(self, item: Item) -> str:
+        """The name of the graph's node for a variable, a table or a constant."""
+        return f"object_{self.ids[item]}"
+
+
+def key_of(variable: Item) -> str:
+    path = "/".join(name.replace(".", "..").replace("/", ".S") for name in variable.path)
+    return f"{path}/.ATTRIBUTES/VARIABLE_VALUE"

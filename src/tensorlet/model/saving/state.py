@@ -1,0 +1,91 @@
+"""The present state of a loaded model, under the keys of its checkpoint."""
+
+from collections.abc import Iterator, Sequence
+
+from tensorlet.core import dtypes
+from tensorlet.core.apply import apply, using
+from tensorlet.core.cancellation import Step, current_step
+from tensorlet.core.dtypes import Array
+from tensorlet.core.environment import Environment, Runner
+from tensorlet.core.ir import Function, Node
+from tensorlet.core.kernels import HostMode, wrap
+from tensorlet.core.registry import Op
+from tensorlet.core.replay import replay
+from tensorlet.core.signature import Attrs, as_text
+from tensorlet.core.tensor import Tensor
+from tensorlet.formats.checkpoint import Entry
+from tensorlet.formats.graph.nodes import parse_edge
+from tensorlet.model.objects import ObjectGraph
+from tensorlet.model.residence import Residence
+from tensorlet.model.stored_model import StoredModel
+from tensorlet.ops.tables.table import StaticTable, Table
+
+
+def current_entries(residence: Residence, objects: ObjectGraph) -> list[Entry]:
+    stored = residence.stored
+    _bring_home(residence)
+    entries = _from_saver(stored) if stored.meta_graph.saver_def.save_tensor_name else list(_by_name(stored))
+    covered = {entry.name for entry in entries}
+    for object_id in objects.ids("variable"):
+        key, var = objects._checkpoint_keys.get(object_id), objects.value(object_id).item()
+        if key and key not in covered and var.value is not None:
+            entries.append(Entry(key, var.value, var.dtype))
+    return entries
+
+
+def _bring_home(residence: Residence) -> None:
+    """Copies back what has changed on another device. Here, waits for assignments that are still queued."""
+    with using(residence._context):
+        if residence.is_local:
+            if not residence._context._is_closed:
+                residence._context.wait()
+            return
+        for storage, variable in residence.variables.items():
+            if apply("VarIsInitializedOp", variable.handle):
+                storage.assign(variable.read_value()._host())
+        for table, handle in residence._others.items():
+            if isinstance(table, Table) and not isinstance(table, StaticTable):
+                contents = apply("LookupTableExportV2", handle, Tkeys=table.key_dtype, Tvalues=table.value_dtype)
+                table.load(*(tensor._host() for tensor in contents))
+
+
+class _Collecting(HostMode):
+    """Runs a model's own saver, which alone knows its keys, slices and tables, and keeps what it would write."""
+
+    def __init__(self, model: Environment) -> None:
+        super().__init__(Environment(self._prepare, model.resources, model.files, node_state=model.node_state))
+        self.entries: list[Entry] = []
+
+    def _prepare(self, function: Function) -> Runner:
+        def run(*arrays: Array) -> list[Array]:
+            current_step().check()
+            with using(self):
+                inputs = wrap(arrays, [param.fact.dtype for param in function.params])
+                return [tensor._host() for tensor in replay(function, inputs)]
+
+        return run
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        if op.name == "SaveV2":
+            names, slices = (map(as_text, tensor._host().tolist()) for tensor in inputs[1:3])
+            self.entries += map(Entry, names, (tensor._host() for tensor in inputs[3:]), attrs["dtypes"], slices)
+        return [] if op.name in ("SaveV2", "MergeV2Checkpoints") else super().execute(op, inputs, attrs, origin)
+
+
+def _from_saver(stored: StoredModel) -> list[Entry]:
+    saver, mode = stored.meta_graph.saver_def, _Collecting(stored.env)
+    closure = stored.prune([saver.filename_tensor_name], [], [saver.save_tensor_name])
+    with Step(stored.timeout):
+        mode.env.prepare(closure.function)(dtypes.box(b"unused"), *closure.captures)
+    return mode.entries
+
+
+def _by_name(stored: StoredModel) -> Iterator[Entry]:
+    slices = {parse_edge(v.variable_name)[0]: v.save_slice_info_def for v in stored.listed_variables("variables")}
+    for node in stored.variable_nodes():
+        var, info = stored.handle(node).item(), slices.get(node.name)
+        if var.value is not None and info and info.full_name:
+            extents = ":".join(map("{},{}".format, info.var_offset, info.var_shape))
+            yield Entry(info.full_name, var.value, var.dtype, " ".join([*map(str, info.full_shape), extents]))
+        elif var.value is not None:
+            yield Entry(node.name, var.value, var.dtype)

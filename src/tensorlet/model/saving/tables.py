@@ -1,0 +1,22 @@
+"""The ops by which an exported model makes a lookup table again, with the contents that it has now."""
+
+from typing import Any
+
+from tensorlet.core.apply import apply
+from tensorlet.ops.tables.dense import DenseTable
+from tensorlet.ops.tables.table import StaticTable, Table
+
+
+def create(table: Table, shared_name: str) -> Any:
+    attrs = {"key_dtype": table.key_dtype, "value_dtype": table.value_dtype, "shared_name": shared_name}
+    if isinstance(table, StaticTable):
+        return apply("HashTableV2", **attrs)
+    if isinstance(table, DenseTable):
+        return apply("MutableDenseHashTableV2", *table.special_keys, value_shape=table.value_shape, **attrs)
+    if table.value_shape:
+        return apply("MutableHashTableOfTensorsV2", value_shape=table.value_shape, **attrs)
+    return apply("MutableHashTableV2", **attrs)
+
+
+def fill(table: Table, handle: Any) -> None:
+    apply("LookupTableImportV2", handle, *table.export(), Tin=table.key_dtype, Tout=table.value_dtype)
