@@ -87,6 +87,11 @@ def merge_checkpoints(
                 fs.remove_tree(folder)
 
 
+def set_shard_count(prefix: str, shards: int) -> None:
+    """Changes the count in the index, and with it the names of the data files, which the caller must provide."""
+    _write_index(prefix, v2.read_index(prefix)[1], shards)
+
+
 @contextlib.contextmanager
 def _replacing(path: str) -> Iterator[fs.Writer]:
     """A writer whose file appears only when it is complete. Arrays that are mapped from the old file stay valid."""

@@ -59,7 +59,8 @@ def write_function(function: Function, refer: Refer = refer_to) -> proto.Functio
     header = definition.signature
     header.name, header.is_stateful = function.name, bool(function.tags)
     nodes = {node.name: node for node in function.body.nodes}
-    taken, params = set(nodes), {}
+    taken = set(nodes)
+    params: dict[str, str] = {}
     for index, param in enumerate(function.params):
         taken.add(params.setdefault(param.name, fresh_name(argument_name(param.name), taken)))
         _add_argument(definition, index, params[param.name], param.fact)

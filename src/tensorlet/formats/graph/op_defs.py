@@ -20,7 +20,7 @@ def write_op_def(op: Op) -> proto.OpDef:
 def _argument(arg: Arg) -> proto.OpDef.ArgDef:
     return proto.OpDef.ArgDef(
         name=arg.name,
-        type=arg.dtype.as_datatype_enum if arg.dtype else None,  # type: ignore[arg-type]
+        type=arg.dtype.as_datatype_enum if arg.dtype else None,
         type_attr=arg.type_attr,
         number_attr=arg.count_attr,
         type_list_attr=arg.types_attr,

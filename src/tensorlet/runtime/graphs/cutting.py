@@ -8,7 +8,6 @@ from tensorlet import proto
 from tensorlet.compiler import v1
 from tensorlet.core import errors, ir, registry
 from tensorlet.core.ir import Edge
-from tensorlet.core.tensor_proto import encode_shape
 from tensorlet.formats.graph import Library, LibraryWriter
 from tensorlet.formats.graph.export import argument_name, fresh_name
 from tensorlet.formats.graph.nodes import parse_edge
@@ -110,7 +109,7 @@ class _Cut:
         arguments, name = self.definition.signature.input_arg, self._choose(argument_name(tensor.op.name))
         attrs = {key: value for key, value in tensor.op._node.extras.items() if key.startswith("_")}
         if tensor.op.type == "Placeholder" and tensor.shape is not None:
-            attrs["_output_shapes"] = proto.AttrValue(list={"shape": [encode_shape(tensor._fact.shape)]})
+            attrs["_output_shapes"] = attributes.to_message("_output_shapes", [tensor.shape])
         for key, value in attrs.items():
             self.definition.arg_attr[len(arguments)].attr[key].CopyFrom(value)
         arguments.add(name=name, type=tensor.dtype.as_datatype_enum)

@@ -155,8 +155,10 @@ class Graph(apply.Mode):
 
     def as_graph_def(self) -> proto.GraphDef:
         """The nodes, with every function that they need. TensorFlow reads the bytes of this message."""
+        return self._export(LibraryWriter())
+
+    def _export(self, writer: LibraryWriter) -> proto.GraphDef:
         with self._lock:
-            writer = LibraryWriter()
             writer.copy_all(self._library)
             nodes = [op._write(refer=writer.refer) for op in self._ops.values()]
             return proto.GraphDef(node=nodes, library=writer.message, versions=self._versions)

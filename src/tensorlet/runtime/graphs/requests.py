@@ -44,7 +44,7 @@ class Fetches:
         """The structure with a copy of each tensor's value, and None for each operation."""
 
         def result(names: list[str]) -> Any:
-            parts = [values[name].copy() if values[name].ndim else values[name][()] for name in names]
+            parts: list[Any] = [values[name].copy() if values[name].ndim else values[name][()] for name in names]
             return None if not parts else parts[0] if len(parts) == 1 else IndexedSlices(*parts)
 
         return nest.pack_sequence_as(self._structure, map(result, self._leaves))
