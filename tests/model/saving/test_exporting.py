@@ -83,7 +83,7 @@ def test_a_new_head_on_a_loaded_model(load, name, tmp_path):
     inputs = {key: tf.constant(value) if load is not tl.load else value for key, value in case.inputs.items()}
     for outputs in model.signatures["serving_default"](**inputs), session_outputs(tmp_path, case.inputs):
         np.testing.assert_allclose(outputs["y"], 3 * case.expected[key], rtol=1e-4, atol=1e-4)
-    assert len(model.base.variables) == len(base.variables)
+    assert len(getattr(model.base, "variables", ())) == len(base.variables)
 
 
 def test_two_loaded_models_keep_their_own_functions(load, tmp_path):

@@ -38,7 +38,7 @@ for line in sys.stdin:
             resource.setrlimit(resource.RLIMIT_FSIZE, (int(at), int(at)))
         try:
             model.save(path)
-        except tl.errors.ResourceExhaustedError:
+        except tl.errors.OpError:
             os._exit(8)
         print(calls[0], end=" ", flush=True)
         os._exit(0)

@@ -61,7 +61,7 @@ def test_tables_and_assets_are_saved_as_they_are_now(tmp_path):
     module.words = tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1), -1)
     module.counts = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 0)
     word = [tf.TensorSpec([], tf.string)]
-    module.note = tf.function(lambda w: module.counts.insert(w, module.words.lookup(w) + 7), word, autograph=False)
+    module.note = tf.function(lambda w: [module.counts.insert(w, module.words.lookup(w) + 7), w][1], word, autograph=False)
     module.find = tf.function(lambda w: module.counts.lookup(w) + module.words.lookup(w), word, autograph=False)
     tf.saved_model.save(module, str(tmp_path / "model"))
     model = tl.load(tmp_path / "model")
@@ -78,7 +78,7 @@ def test_partitions_other_graphs_and_unknown_fields_survive(tmp_path):
     builder = v1.saved_model.Builder(str(tmp_path / "old"))
     for tag in "train", "serve":
         with v1.Session(graph=tf.Graph()) as session:
-            parts = v1.get_variable("rows", initializer=np.float32([1, 2, 3]), partitioner=v1.fixed_size_partitioner(2))
+            parts = v1.get_variable("rows", [3], initializer=v1.ones_initializer(), partitioner=v1.fixed_size_partitioner(2))
             tf.identity(parts, name="y")
             if tag == "serve":
                 builder.add_meta_graph([tag])
@@ -96,7 +96,7 @@ def test_partitions_other_graphs_and_unknown_fields_survive(tmp_path):
     with v1.Session(graph=tf.Graph()) as session:
         v1.saved_model.load(session, ["train"], str(tmp_path / "new"))
         rows, step = session.run(["y:0", v1.global_variables()[-1]])
-    assert (rows.tolist(), step) == ([1, 2, 30], 7)
+    assert (rows.tolist(), step) == ([1, 1, 30], 7)
 
 
 def test_weights_are_not_lost_when_the_source_is_gone(tmp_path):

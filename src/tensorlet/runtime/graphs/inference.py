@@ -33,8 +33,8 @@ def infer(node: Node, inputs: Sequence[Fact | None]) -> list[Fact]:
 
 def known_inputs(node: Node, ops: Mapping[str, "Operation"]) -> list[Fact | None]:
     """None stands for a loop's back edge, or for an output of an op that we lack."""
-    sources = [(ops[name], index) for name, index in node.inputs]
-    return [op.outputs[index]._fact if index < len(op._facts or ()) else None for op, index in sources]
+    sources = [(ops.get(name), index) for name, index in node.inputs]
+    return [op.outputs[index]._fact if op and index < len(op._facts or ()) else None for op, index in sources]
 
 
 def facts_of(target: "Operation") -> Sequence[Fact]:
@@ -43,12 +43,13 @@ def facts_of(target: "Operation") -> Sequence[Fact]:
     pending, seen = [target], {target}
     while target._facts is None:
         op = pending[-1]
-        sources = (ops[name] for name, _ in op._node.inputs)
+        sources = (ops[name] for name, _ in op._node.inputs if name in ops)
         if (source := next((s for s in sources if s._facts is None and s not in seen), None)) is not None:
             seen.add(source)
             pending.append(source)
         else:
-            op._facts = _lenient(pending.pop(), ops) if op._is_understood else ()
+            op._facts = _lenient(op, ops) if op._is_understood else ()
+            pending.pop()
     return target._facts
 
 
