@@ -9,6 +9,7 @@ import tensorlet as tl
 from tests.model.saving.examples import Dense, X, expected, served
 from tests.support.cases import ModelCase
 from tests.support.shared import SHARED, shared
+from tests.support.workers import address, cpu
 
 v1 = tf.compat.v1
 SAVED_MODELS = [
@@ -35,7 +36,7 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in files if path.name != "fingerprint.pb"}
 
 
-@pytest.mark.parametrize("name", [*SAVED_MODELS, "fsrcnn_x3_checkpoint", "espcn_x3"])
+@pytest.mark.parametrize("name", [*SAVED_MODELS, "fsrcnn_x3_checkpoint", "serving_session_bundle", "espcn_x3"])
 def test_a_real_model_survives_and_tensorflow_sees_the_new_weights(name, tmp_path):
     case = ModelCase(shared("models", name))
     model = case.load(backend="numpy")
@@ -58,10 +59,14 @@ def test_a_real_model_survives_and_tensorflow_sees_the_new_weights(name, tmp_pat
 def test_tables_and_assets_are_saved_as_they_are_now(tmp_path):
     (tmp_path / "words.txt").write_text("a\nb\n")
     module = tf.Module()
-    module.words = tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1), -1)
+    module.words = tf.lookup.StaticHashTable(
+        tf.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1), -1
+    )
     module.counts = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 0)
     word = [tf.TensorSpec([], tf.string)]
-    module.note = tf.function(lambda w: [module.counts.insert(w, module.words.lookup(w) + 7), w][1], word, autograph=False)
+    module.note = tf.function(
+        lambda w: [module.counts.insert(w, module.words.lookup(w) + 7), w][1], word, autograph=False
+    )
     module.find = tf.function(lambda w: module.counts.lookup(w) + module.words.lookup(w), word, autograph=False)
     tf.saved_model.save(module, str(tmp_path / "model"))
     model = tl.load(tmp_path / "model")
@@ -78,7 +83,9 @@ def test_partitions_other_graphs_and_unknown_fields_survive(tmp_path):
     builder = v1.saved_model.Builder(str(tmp_path / "old"))
     for tag in "train", "serve":
         with v1.Session(graph=tf.Graph()) as session:
-            parts = v1.get_variable("rows", [3], initializer=v1.ones_initializer(), partitioner=v1.fixed_size_partitioner(2))
+            parts = v1.get_variable(
+                "rows", [3], initializer=v1.ones_initializer(), partitioner=v1.fixed_size_partitioner(2)
+            )
             tf.identity(parts, name="y")
             if tag == "serve":
                 builder.add_meta_graph([tag])
@@ -116,3 +123,29 @@ def test_a_link_out_of_the_model_is_not_followed(tmp_path):
     with pytest.raises(tl.errors.PermissionDeniedError, match="notes"):
         tl.load(tmp_path / "old").save(tmp_path / "new")
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("name", ["cppflow_multi_io", "mly_text_vectorization"])
+def test_tensorflow_restores_the_objects_of_a_model_that_we_saved(name, tmp_path):
+    case = ModelCase(shared("models", name))
+    case.load().save(tmp_path)
+    model = tf.saved_model.load(str(tmp_path))
+    case.check(case.function(model)(**{key: tf.constant(value) for key, value in case.inputs.items()}))
+
+
+def test_variables_on_a_worker_are_saved_with_their_values_there(tmp_path):
+    tl.save(Dense(1), tmp_path / "old")
+    server = tl.Server({"worker": ["127.0.0.1:0"]})
+    server.start()
+    try:
+        with tl.Context() as context:
+            context.connect({"worker": [address(server)]})
+            with tl.device(cpu(0)):
+                model = tl.load(tmp_path / "old")
+            model.kernel.assign(model.kernel * 3)
+            assert model.kernel.device == cpu(0)
+            model.save(tmp_path / "saved")
+            tl.save({"base": model}, tmp_path / "exported", model.signatures["serving_default"])
+    finally:
+        server.stop()
+    np.testing.assert_allclose([served(tmp_path / "saved"), served(tmp_path / "exported")], [expected(3)] * 2)

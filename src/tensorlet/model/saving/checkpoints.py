@@ -22,7 +22,9 @@ def write_checkpoint(prefix: fs.AnyPath, tensors: Mapping[str, Any]) -> None:
     """Saves arrays, tensors or variables by name, as `prefix.index` and `prefix.data-*`."""
     prefix = as_text(prefix)
     if not isinstance(tensors, Mapping) or not fs.basename(prefix) or fs.is_dir(prefix):
-        raise errors.InvalidArgumentError("expected a prefix such as 'folder/weights', and a mapping of names to values")
+        raise errors.InvalidArgumentError(
+            "expected a prefix such as 'folder/weights', and a mapping of names to values"
+        )
     draft = f"{prefix}.{os.urandom(8).hex()}.tmp"
     try:
         checkpoint.write_checkpoint(draft, itertools.starmap(entry, tensors.items()))

@@ -73,7 +73,9 @@ def _variables(objects: ExportedObjects) -> list[Item]:
 
 
 def _info(tensor: Any) -> proto.TensorInfo:
-    return proto.TensorInfo(name=tensor.name, dtype=tensor.dtype.as_datatype_enum, tensor_shape=encode_shape(tensor.shape))
+    return proto.TensorInfo(
+        name=tensor.name, dtype=tensor.dtype.as_datatype_enum, tensor_shape=encode_shape(tensor.shape)
+    )
 
 
 class _GraphHalf:
@@ -81,7 +83,8 @@ class _GraphHalf:
 
     def __init__(self, objects: ExportedObjects, entries: list[checkpoint.Entry]) -> None:
         library = LibraryWriter()
-        self.meta_graph = proto.MetaGraphDef(meta_info_def={"tags": ["serve"]}, object_graph_def=objects.saved(library))
+        self.meta_graph = proto.MetaGraphDef(object_graph_def=objects.saved(library))
+        self.meta_graph.meta_info_def.tags.append("serve")
         self._objects = objects
         self._graph = Graph()
         with self._graph.as_default():
@@ -110,7 +113,9 @@ class _GraphHalf:
             name: placeholder(spec.dtype, spec.shape, re.sub(r"\W", "_", f"{key}_{name}", flags=re.ASCII).lstrip("_"))
             for name, spec in sorted(concrete.structured_input_signature[1].items())
         }
-        outputs = zip(sorted(concrete.structured_outputs), self._call(concrete, list(inputs.values())).outputs, strict=True)
+        outputs = zip(
+            sorted(concrete.structured_outputs), self._call(concrete, list(inputs.values())).outputs, strict=True
+        )
         definition = proto.SignatureDef(
             inputs={name: _info(tensor) for name, tensor in inputs.items()},
             outputs={name: _info(tensor) for name, tensor in outputs},
@@ -137,5 +142,9 @@ class _GraphHalf:
         with graph.control_dependencies(assignments):
             restore = graph.create_op("NoOp", name="restore")
         saver = self.meta_graph.saver_def
-        saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name = prefix.name, saved.name, restore.name
+        saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name = (
+            prefix.name,
+            saved.name,
+            restore.name,
+        )
         saver.version = proto.SaverDef.V2

@@ -116,7 +116,9 @@ def _upload(draft: str, target: str) -> None:
             fs.make_dirs(fs.dirname(fs.join(target, name)))
             fs.copy(fs.join(draft, name), fs.join(target, name))
     has_weights = f"{VARIABLES}.index" in new
-    clean_up = checkpoints.install(fs.join(draft, VARIABLES), fs.join(target, VARIABLES), fs.copy) if has_weights else None
+    clean_up = (
+        checkpoints.install(fs.join(draft, VARIABLES), fs.join(target, VARIABLES), fs.copy) if has_weights else None
+    )
     fs.copy(fs.join(draft, new[-1]), fs.join(target, new[-1]))
     if clean_up is not None:
         clean_up()

@@ -64,7 +64,9 @@ class ExportedObjects:
         if isinstance(resource, Var):
             resource = Variable._from_handle(tensor, resource.dtype, resource.shape, resource.name, trainable=False)
         if not isinstance(resource, Variable | Table):
-            raise errors.UnimplementedError(f"{concrete.name} uses {tensor!r:.80}; only variables and local tables save")
+            raise errors.UnimplementedError(
+                f"{concrete.name} uses {tensor!r:.80}; only variables and local tables save"
+            )
         holder = self._root.children.get(_CAPTURED) or self._add(self._root, _CAPTURED, [])
         item = self._by_tensor[key] = self._add(holder, str(len(holder.children)), resource)
         if isinstance(table := resource, Table):

@@ -1,5 +1,6 @@
 """`model.save`: the files that were loaded, with a checkpoint of the present values."""
 
+import copy
 import os
 
 from tensorlet import fs, proto
@@ -12,7 +13,7 @@ from tensorlet.formats.model_paths import SAVED_MODEL_NAMES
 from tensorlet.fs.paths import as_text
 from tensorlet.model.objects import ObjectGraph
 from tensorlet.model.residence import Residence
-from tensorlet.model.saving import folders, state
+from tensorlet.model.saving import folders, legacy, state
 from tensorlet.model.saving.checkpoints import OBJECT_GRAPH_KEY
 from tensorlet.model.stored_model import StoredModel
 
@@ -36,8 +37,22 @@ def save_loaded(residence: Residence, objects: ObjectGraph, path: fs.AnyPath) ->
         vars(stored).pop("checkpoint", None)
         if is_intact:
             _copy_files(stored, draft, as_text(path))
-        if not is_intact or file.kind != "saved_model":
-            fs.write_bytes(fs.join(draft, SAVED_MODEL_NAMES[0]), _as_saved_model(file).SerializeToString())
+        _write_graph(file, draft)
+
+
+def _write_graph(file: ModelFile, draft: str) -> None:
+    """Does nothing where a copy of the loaded file will do."""
+    copies = [path for name in SAVED_MODEL_NAMES if fs.exists(path := fs.join(draft, name))]
+    saved = _as_saved_model(file)
+    if legacy.needs_upgrade(saved):
+        saved = copy.deepcopy(saved)
+        for meta_graph in saved.meta_graphs:
+            legacy.upgrade(meta_graph.graph_def)
+    elif copies and fs.basename(file.path) in SAVED_MODEL_NAMES:
+        return
+    for path in copies:
+        fs.remove(path)
+    fs.write_bytes(fs.join(draft, SAVED_MODEL_NAMES[0]), saved.SerializeToString())
 
 
 def _is_still_there(file: ModelFile) -> bool:
@@ -67,13 +82,12 @@ def _copy_files(stored: StoredModel, draft: str, target: str) -> None:
         if source != file.path:
             policy.check_read(source)
         for part in [f"{name}/{below}" for below in folders.files_in(source)] if fs.is_dir(source) else [name]:
-            FilePolicy(folders=[draft]).check_read(fs.join(draft, part))
+            if ".." in part.split("/"):
+                raise errors.InvalidArgumentError(f"the asset {part!r} would lie outside the saved model")
             fs.make_dirs(fs.dirname(fs.join(draft, part)))
             if part != name:
                 policy.check_read(fs.join(file.folder, part))
             fs.copy(fs.join(file.folder, part), fs.join(draft, part))
-    if file.kind == "saved_model" and fs.basename(file.path) not in SAVED_MODEL_NAMES:
-        fs.write_bytes(fs.join(draft, SAVED_MODEL_NAMES[0]), _as_saved_model(file).SerializeToString())
 
 
 def _as_saved_model(file: ModelFile) -> proto.SavedModel:

@@ -17,6 +17,7 @@ from tensorlet.formats.checkpoint import Entry
 from tensorlet.formats.graph.nodes import parse_edge
 from tensorlet.model.objects import ObjectGraph
 from tensorlet.model.residence import Residence
+from tensorlet.model.saving import legacy
 from tensorlet.model.stored_model import StoredModel
 from tensorlet.ops.tables.table import StaticTable, Table
 
@@ -24,7 +25,8 @@ from tensorlet.ops.tables.table import StaticTable, Table
 def current_entries(residence: Residence, objects: ObjectGraph) -> list[Entry]:
     stored = residence.stored
     _bring_home(residence)
-    entries = _from_saver(stored) if stored.meta_graph.saver_def.save_tensor_name else list(_by_name(stored))
+    has_saver = bool(stored.meta_graph.saver_def.save_tensor_name)
+    entries = (legacy.entries(stored) or _from_saver(stored)) if has_saver else list(_by_name(stored))
     covered = {entry.name for entry in entries}
     for object_id in objects.ids("variable"):
         key, var = objects._checkpoint_keys.get(object_id), objects.value(object_id).item()
