@@ -50,8 +50,8 @@ def encode(value: Any) -> proto.StructuredValue:
             fields = {"dict_value": {"fields": {key: encode(item) for key, item in value.items()}}}
         case _:
             raise errors.InvalidArgumentError(
-                f"a saved function cannot take or return {value!r:.80}; only tensors, numbers, strings, dtypes and None "
-                "can be saved, alone or in lists, tuples and dicts with string keys"
+                f"a saved function cannot take or return {value!r:.80}; only tensors, numbers, strings, dtypes and "
+                "None can be saved, alone or in lists, tuples and dicts with string keys"
             )
     return proto.StructuredValue(**fields)
 
@@ -117,7 +117,7 @@ def as_signature(key: str, function: Any) -> ConcreteFunction:
     found = traces_of(function) if isinstance(function, FUNCTIONS) else []
     if len(found) != 1:
         raise errors.InvalidArgumentError(
-            f"signature {key!r} must be a concrete function or a tl.function with an input_signature, not {function!r:.80}"
+            f"signature {key!r} needs a concrete function or a tl.function with input_signature, not {function!r:.80}"
         )
     [concrete] = found
     specs = _named_inputs(key, concrete)
