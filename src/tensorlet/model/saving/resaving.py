@@ -47,7 +47,7 @@ def _write_graph(file: ModelFile, draft: str) -> None:
     if legacy.needs_upgrade(saved):
         saved = copy.deepcopy(saved)
         for meta_graph in saved.meta_graphs:
-            legacy.upgrade(meta_graph.graph_def)
+            legacy.upgrade(meta_graph)
     elif copies and fs.basename(file.path) in SAVED_MODEL_NAMES:
         return
     for path in copies:
