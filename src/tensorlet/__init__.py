@@ -83,6 +83,9 @@ from tensorlet.math import (
     tanh,
 )
 from tensorlet.model import RaggedTensor, SparseTensor, load
+from tensorlet.model.saving.checkpoints import write_checkpoint
+from tensorlet.model.saving.exporting import save
+from tensorlet.model.sessions import load_session
 from tensorlet.runtime.arrays import (
     broadcast_to,
     cast,
@@ -213,6 +216,7 @@ __all__ = [
     "less",
     "less_equal",
     "load",
+    "load_session",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -254,6 +258,7 @@ __all__ = [
     "resource",
     "reverse",
     "round",
+    "save",
     "shape",
     "sigmoid",
     "sign",
@@ -278,6 +283,7 @@ __all__ = [
     "variant",
     "where",
     "while_loop",
+    "write_checkpoint",
     "zeros",
     "zeros_like",
 ]

@@ -11,6 +11,7 @@ from tensorlet.formats.graph.nodes import parse_edge
 from tensorlet.formats.model_file import open_model
 from tensorlet.model.objects import ObjectGraph, RestoredObject
 from tensorlet.model.residence import Declared, Residence
+from tensorlet.model.saving.resaving import save_loaded
 from tensorlet.model.signatures import Port, Signature, Signatures
 from tensorlet.model.stored_model import StoredModel
 from tensorlet.model.trust import ModelFiles
@@ -52,6 +53,10 @@ class Model(RestoredObject):
         )
         _ = signature._function  # A wrong name or a missing op is reported now.
         return signature
+
+    def save(self, path: fs.AnyPath) -> None:
+        """Writes a SavedModel with the present values. A model at that path is replaced once the new one is whole."""
+        save_loaded(self._residence, self._objects, path)
 
     def _own_list(self, name: str) -> list[Variable]:
         saved = self._objects.restore(self._children[name], name) if name in self._children else None

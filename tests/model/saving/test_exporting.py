@@ -130,3 +130,10 @@ def test_a_checkpoint_is_replaced_while_it_is_mapped(tmp_path):
     with pytest.raises(tl.errors.InvalidArgumentError):
         tl.write_checkpoint(prefix, {"v": X, "bad": object()})
     assert sorted(path.name for path in prefix.parent.iterdir()) == ["weights.data-00000-of-00001", "weights.index"]
+
+
+def test_a_loaded_model_is_saved_with_other_signatures(load, tmp_path):
+    case = ModelCase(shared("models", "serving_half_plus_two_tf2"))
+    model = case.load()
+    tl.save(model, tmp_path, {"renamed": case.function(model)})
+    case.check(load(tmp_path).signatures["renamed"](**case.inputs))

@@ -149,3 +149,28 @@ def test_variables_on_a_worker_are_saved_with_their_values_there(tmp_path):
     finally:
         server.stop()
     np.testing.assert_allclose([served(tmp_path / "saved"), served(tmp_path / "exported")], [expected(3)] * 2)
+
+
+def test_a_saver_for_v1_checkpoints_is_upgraded(tmp_path):
+    with v1.Session(graph=tf.Graph()) as session:
+        whole, sliced = v1.Variable([1.0], name="whole"), v1.Variable([2.0], name="sliced")
+        path, named = v1.placeholder(tf.string, []), {"dt": tf.float32}
+        save = tf.raw_ops.Save(filename=path, tensor_names=["a", "b"], data=[whole, sliced])
+        a = tf.raw_ops.Restore(file_pattern=path, tensor_name="a", **named)
+        b = tf.raw_ops.RestoreSlice(file_pattern=path, tensor_name="b", shape_and_slice="", **named)
+        with tf.control_dependencies([save]):
+            saved = tf.identity(path)
+        restore = tf.group(whole.assign(a), sliced.assign(b))
+        tf.add(whole, sliced, name="y")
+        session.run(v1.global_variables_initializer())
+        session.run(save, {path: str(tmp_path / "old")})
+        saver = v1.train.SaverDef(
+            filename_tensor_name=path.name, save_tensor_name=saved.name, restore_op_name=restore.name
+        )
+        v1.train.export_meta_graph(str(tmp_path / "old.meta"), saver_def=saver)
+    model = tl.load(tmp_path / "old.meta")
+    model.variables[1].assign([20])
+    model.save(tmp_path / "new")
+    with v1.Session(graph=tf.Graph()) as session:
+        v1.saved_model.load(session, ["serve"], str(tmp_path / "new"))
+        assert session.run("y:0") == tl.load_session(tmp_path / "new").run("y:0") == 21

@@ -30,10 +30,8 @@ def needs_upgrade(saved: proto.SavedModel) -> bool:
     return any(node.op in _RESTORES for meta_graph in saved.meta_graphs for node in meta_graph.graph_def.node)
 
 
-def upgrade(meta_graph: proto.MetaGraphDef) -> None:
+def upgrade(graph: proto.GraphDef) -> None:
     """Turns each V1 restore op into RestoreV2, which reads both formats and takes its names as vectors."""
-    graph, info = meta_graph.graph_def, meta_graph.meta_info_def
-    info.tensorflow_version = info.tensorflow_version.removesuffix(".head")  # TensorFlow cannot parse "0.12.head".
     taken = {node.name for node in graph.node}
 
     def add(name: str, op: str, inputs: list[str], **attrs: proto.AttrValue) -> str:

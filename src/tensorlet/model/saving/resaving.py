@@ -47,7 +47,7 @@ def _write_graph(file: ModelFile, draft: str) -> None:
     if legacy.needs_upgrade(saved):
         saved = copy.deepcopy(saved)
         for meta_graph in saved.meta_graphs:
-            legacy.upgrade(meta_graph)
+            legacy.upgrade(meta_graph.graph_def)
     elif copies and fs.basename(file.path) in SAVED_MODEL_NAMES:
         return
     for path in copies:
@@ -95,6 +95,7 @@ def _as_saved_model(file: ModelFile) -> proto.SavedModel:
         return file.saved_model
     meta_graph = file.meta_graph or proto.MetaGraphDef(graph_def=file.graph_def)
     saved = proto.SavedModel(saved_model_schema_version=1, meta_graphs=[meta_graph])
-    if not (tags := saved.meta_graphs[0].meta_info_def.tags):
-        tags.append("serve")
+    info = saved.meta_graphs[0].meta_info_def
+    info.tags[:] = list(info.tags) or ["serve"]
+    info.tensorflow_version = info.tensorflow_version.removesuffix(".head")  # TensorFlow cannot parse "0.12.head".
     return saved

@@ -7,9 +7,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tensorlet import proto
 from tensorlet.core import dtypes, errors, logs, nest
-from tensorlet.core.tensor_proto import encode_shape
+from tensorlet.core.apply import convert
+from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor_proto import encode_shape, encode_tensor
 from tensorlet.model.functions import BareFunction, RestoredFunction, Trace
 from tensorlet.model.signatures import Signature
 from tensorlet.runtime.concrete import ConcreteFunction
@@ -38,6 +42,9 @@ def encode(value: Any) -> proto.StructuredValue:
             fields = {"string_value": value}
         case dtypes.DType():
             fields = {"tensor_dtype_value": value.as_datatype_enum}
+        case np.ndarray() | Tensor():  # The default value of an argument.
+            tensor = convert(value)
+            fields = {"tensor_value": encode_tensor(tensor._host(), tensor.dtype)}
         case TensorSpec():
             spec = {"name": value.name, "shape": encode_shape(value.shape), "dtype": value.dtype.as_datatype_enum}
             fields = {"tensor_spec_value": spec}
