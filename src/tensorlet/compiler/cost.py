@@ -12,7 +12,7 @@ GUESSED_SIZE = 32
 # An engine call costs about as much as three small NumPy nodes, or as this many operations.
 _ENGINE_CALL_NODES = 3
 _ENGINE_CALL_OPERATIONS = 20_000
-_MANY_TURNS = 10_000
+MANY_TURNS = 10_000
 
 
 def elements(fact: Fact) -> int:
@@ -52,6 +52,6 @@ def may_loop_for_long(function: Function) -> bool:
         facts = ir.facts_by_edge(body)
         for node in body.body.nodes:
             turns = facts[node.inputs[0]].scalar() if node.op == "_TlLoop" else None if node.op == "While" else 0
-            if turns is None or turns > _MANY_TURNS:
+            if turns is None or turns > MANY_TURNS:
                 return True
     return False

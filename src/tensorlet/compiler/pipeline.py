@@ -24,7 +24,8 @@ def make_plan(function: Function, facts: Sequence[Fact], env: Environment, optio
         program = rewrite(program, env, backend)
         release_mapped_pages()  # Most weights have been folded by now, and the engines pack copies of their own.
     steps = tuning.assign(partition(program, backend, options), env, options)
-    return Plan(program, steps, facts, assumptions, env, options)
+    plan_type = (backend and backend.plan_type) or Plan
+    return plan_type(program, steps, facts, assumptions, env, options)
 
 
 def _inlined_size(function: Function, sizes: dict[Function, int], depth: int) -> int:

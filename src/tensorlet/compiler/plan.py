@@ -48,8 +48,11 @@ class Plan:
         self.steps = steps
         self.facts = facts
         self.assumptions = assumptions
-        self.calls = [_RegionCall(s, env, options).run if isinstance(s, Region) else _bind(s, env) for s in steps]
+        self.calls = [self.bind(step, env, options) for step in steps]
         self.run = self.link(self.calls)
+
+    def bind(self, step: Node | Region, env: Environment, options: Options) -> Callable[..., Any]:
+        return _RegionCall(step, env, options).run if isinstance(step, Region) else _bind(step, env)
 
     def link(self, calls: Sequence[Callable[..., Any]]) -> Runner:
         """Joins one callable per step into a function. A profiler can pass wrapped ones."""
@@ -132,7 +135,7 @@ class _RegionCall:
         try:
             self._engine = region.backend.compile(region.function, options)
         except EngineError as error:
-            self._report(error)
+            report(self._region, error)
             self._engine = self._reference
 
     def run(self, *arrays: Array) -> list[Array]:
@@ -142,18 +145,21 @@ class _RegionCall:
             current_step().check()
             results = self._reference(*arrays)
             if not error.declined:
-                self._report(error)
+                report(self._region, error)
             return results
 
     @functools.cached_property
     def _reference(self) -> Runner:
-        function = self._region.function
-        nodes = [node for node in function.body.nodes if node.op != "Const"]
-        env = kernels.interpreting_environment(resources=self._env.resources)
-        return _link(function, nodes, [_bind(node, env) for node in nodes])
+        return reference(self._region.function, self._env)
 
-    def _report(self, error: EngineError) -> None:
-        message = (
-            f"the {self._region.backend.name} back end failed, so NumPy runs part of this model. Please report: {error}"
-        )
-        warnings.warn(message, EngineWarning, stacklevel=2)
+
+def reference(function: Function, env: Environment) -> Runner:
+    """Runs a region's function with NumPy's kernels alone."""
+    nodes = [node for node in function.body.nodes if node.op != "Const"]
+    plain = kernels.interpreting_environment(resources=env.resources)
+    return _link(function, nodes, [_bind(node, plain) for node in nodes])
+
+
+def report(region: Region, error: EngineError) -> None:
+    message = f"the {region.backend.name} back end failed, so NumPy runs part of this model. Please report: {error}"
+    warnings.warn(message, EngineWarning, stacklevel=2)

@@ -23,6 +23,9 @@ class Dependent(Protocol):
 class Var:
     """The storage of a variable. An assignment replaces the array, so a value once read never changes."""
 
+    is_foldable = True
+    """Whether a plan may take the value for a constant while it does not change."""
+
     def __init__(self, name: str, dtype: DType, shape: Shape, value: Array | None = None) -> None:
         self.name = name
         self.dtype = dtype
@@ -41,6 +44,10 @@ class Var:
     def element(self) -> Fact:
         return Fact(self.dtype, self.shape)
 
+    def peek(self) -> Array | None:
+        """The value, for a look at its shape. Unlike `value`, it is not fetched if it is on a device."""
+        return self.value
+
     def read(self) -> Array:
         value = self.value
         if value is None:
@@ -50,7 +57,8 @@ class Var:
     def assign(self, value: Array | None) -> None:
         """Takes the array over; None makes the variable uninitialised."""
         with self.lock:
-            reshaped = value is None or self.value is None or value.shape != self.value.shape
+            old = self.peek()
+            reshaped = value is None or old is None or value.shape != old.shape
             if self._dependents and (reshaped or self._is_folded):
                 for dependent, on_value in list(self._dependents.items()):
                     if on_value or reshaped:
@@ -68,7 +76,7 @@ class Var:
                 self._dependents = weakref.WeakKeyDictionary()
             self._dependents[dependent] = on_value or self._dependents.get(dependent, False)
             self._is_folded |= on_value
-            return self.value
+            return self.peek()
 
     def __repr__(self) -> str:
         return f"<variable {self.name!r}: {self.element}>"
@@ -77,7 +85,8 @@ class Var:
 class Resources:
     """The named resources of one device, session or loaded model."""
 
-    def __init__(self) -> None:
+    def __init__(self, new_variable: Callable[[str, DType, Shape], Var] = Var) -> None:
+        self.new_variable = new_variable
         self._lock = threading.RLock()
         self._items: dict[tuple[str, str], Any] = {}
 

@@ -105,6 +105,8 @@ class Context(Mode):
     @property
     def devices(self) -> list[str]:
         """The full names of its devices."""
+        if not self._is_closed:
+            self._devices.add_gpus()
         return [device.name for device in self._devices]
 
     @property

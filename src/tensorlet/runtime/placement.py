@@ -1,16 +1,16 @@
 """A context's devices, and which of them an op runs on."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from tensorlet.core import device_names, dtypes, errors
+from tensorlet.core import accelerators, device_names, dtypes, errors
 from tensorlet.core.device_names import DeviceName
+from tensorlet.core.logs import get_logger
 from tensorlet.core.tensor import Tensor
 from tensorlet.runtime.custom import CustomAdapter, CustomTensor
 from tensorlet.runtime.devices import CpuDevice, Device, DeviceTensor
 
-DISCOVERERS: dict[str, Callable[["DeviceSet"], None]] = {}
-"""By device type: adds the local devices of that type. It is called when one is first asked for."""
+_log = get_logger(__name__)
 
 
 class DeviceSet:
@@ -23,7 +23,8 @@ class DeviceSet:
         self._by_name: dict[str, Device] = {cpu.name: cpu for cpu in cpus}
         self._cpus_by_any_name = {cpu.name: cpu for cpu in cpus}
         self._found: dict[str, Device] = {}
-        self._discovered: set[str] = set()
+        self._has_sought_gpus = False
+        self._has_warned = False
 
     def __iter__(self) -> Iterator[Device]:
         with self._lock:
@@ -78,15 +79,31 @@ class DeviceSet:
                     self._found[name] = device
                 elif soft:
                     device = self._match(wanted.task_only)
+                    if device is not None and not self._has_warned and self._lacks_gpus(wanted):
+                        self._has_warned = True
+                        _log.warning("There is no GPU, so %s is used. %s", device.name, accelerators.INSTALL_ADVICE)
         if device is None:
             known = errors.choices((device.name for device in self), most=100)
-            raise errors.InvalidArgumentError(f"there is no device {name!r}; the devices are {known}")
+            advice = f". {accelerators.INSTALL_ADVICE}" if self._lacks_gpus(wanted) else ""
+            raise errors.InvalidArgumentError(f"there is no device {name!r}; the devices are {known}{advice}")
         return device
 
+    def add_gpus(self) -> None:
+        """Adds the local GPUs, once. Finding them starts JAX, so it waits until one is asked for or all are listed."""
+        with self._lock:
+            if not self._has_sought_gpus and (found := accelerators.gpus()):
+                from tensorlet.runtime.gpu import GpuDevice
+
+                for number, gpu in enumerate(found):
+                    self.add(GpuDevice(str(self.task._replace(type="GPU", number=number)), gpu, self.host.env))
+            self._has_sought_gpus = True
+
+    def _lacks_gpus(self, wanted: DeviceName) -> bool:
+        return wanted.type == "GPU" and self._match(wanted._replace(number=None)) is None
+
     def _match(self, wanted: DeviceName) -> Device | None:
-        if wanted.type in DISCOVERERS and wanted.type not in self._discovered:
-            DISCOVERERS[wanted.type](self)
-            self._discovered.add(wanted.type)
+        if wanted.type == "GPU":
+            self.add_gpus()
         named = [(device_names.parse(device.name), device) for device in self]
         matching = [(name, d) for name, d in named if wanted.matches(name) and (wanted.type or name.type == "CPU")]
         local = [device for name, device in matching if name.task_only == self.task]

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tensorlet.compiler.options import Options
 from tensorlet.core import ir, registry, signature
@@ -13,6 +13,9 @@ from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Function, Node
 from tensorlet.core.registry import Op, Rule
 from tensorlet.core.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tensorlet.compiler.plan import Plan
 
 R = TypeVar("R", bound=Rule)
 
@@ -39,6 +42,8 @@ class Backend:
     """
 
     name: str
+    plan_type: "type[Plan] | None" = None
+    """For an engine whose values are not NumPy arrays: a kind of plan that keeps them as they are between steps."""
 
     def __init__(self, dtypes: Collection[DType]) -> None:
         self.dtypes = frozenset(dtypes)

@@ -73,14 +73,14 @@ class Variables:
         return not (self._outdated or could_fold)
 
     def _is_foldable(self, var: Var) -> bool:
-        return not (var.volatile or var in self._written or self._writes_unknown)
+        return var.is_foldable and not (var.volatile or var in self._written or self._writes_unknown)
 
     def resolve(self, builder: "Builder", op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor] | None:
         """The results of a read of a known variable."""
         var = _variable(inputs[0]) if inputs else None
         if var is None or op.name != "ReadVariableOp" or attrs["dtype"] is not var.dtype:
             return None
-        builder = builder if var.value is None else builder.reads_in
+        builder = builder if var.peek() is None else builder.reads_in
         if var not in builder.contents:
             self._read.add(var)
             fold = self._folding and self._is_foldable(var) and var.value is not None

@@ -56,7 +56,7 @@ def reduce_windows(combine: np.ufunc, x: Array, windows: Windows, fill: Any) -> 
     return x
 
 
-def _window_counts(windows: Windows, dtype: np.dtype[Any]) -> Array:
+def window_counts(windows: Windows, dtype: np.dtype[Any]) -> Array:
     """How many input elements each window holds, as `[*outputs, 1]`. Padding does not count."""
     counts = []
     for axis, size in enumerate(windows.sizes):
@@ -68,7 +68,7 @@ def _window_counts(windows: Windows, dtype: np.dtype[Any]) -> Array:
 def _average_pool(sliding: Sliding, x: Array) -> Array:
     windows, _ = fit(sliding, x.shape)
     totals = reduce_windows(np.add, widen(sliding.channels_last(x)), windows, 0)
-    return sliding.restore(totals / _window_counts(windows, totals.dtype), x)
+    return sliding.restore(totals / window_counts(windows, totals.dtype), x)
 
 
 def _unpooled_shape(sliding: Sliding, sizes: Fact | Tensor, grad: Fact | Tensor) -> Dims:
@@ -84,7 +84,7 @@ def _average_pool_grad(sliding: Sliding, sizes: Array, grad: Array) -> Array:
     windows, _ = fit(sliding, tuple(sizes.tolist()), grad.shape)
     share = widen(sliding.channels_last(grad))
     result = windows.canvas(share.shape[0], share.shape[-1], share.dtype)
-    share = share / _window_counts(windows, share.dtype)
+    share = share / window_counts(windows, share.dtype)
     if all(count == 1 for count in windows.outputs):
         result[(slice(None), *map(slice, windows.kernel))] = share
     else:
@@ -98,7 +98,7 @@ def _average_pool_grad_as_sums(sliding: Sliding, sizes: Tensor, grad: Tensor) ->
     (windows, _), channels = fit(sliding, shape, grad.shape), sliding.split(shape)[2]
     if not windows.is_static or not channels:
         return NotImplemented
-    share = folding.channels_last(sliding, grad) / convert(_window_counts(windows, grad.dtype.numpy))
+    share = folding.channels_last(sliding, grad) / convert(window_counts(windows, grad.dtype.numpy))
     for axis in reversed(range(sliding.rank - 2)):
         current = [*windows.outputs[: axis + 1], *windows.sizes[axis + 1 :], channels]
         share = folding.overlap_add([share] * windows.kernel[axis], windows, axis, current)

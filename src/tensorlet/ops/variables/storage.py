@@ -35,7 +35,7 @@ def var_handle(
 ) -> Var:
     name = shared_name or ctx.name or ANONYMOUS
     label = (debug_name or ctx.name or "Variable") if name == ANONYMOUS else name
-    var = ctx.env.resources.get_or_create(container, name, lambda: Var(label, dtype, shape))
+    var = ctx.env.resources.get_or_create(container, name, lambda: ctx.env.resources.new_variable(label, dtype, shape))
     if not isinstance(var, Var):
         raise errors.InvalidArgumentError(f"the name {name!r} belongs to a {type(var).__name__}, not to a variable")
     if var.shape != shape:
@@ -113,7 +113,7 @@ def _pass_gradient(call: Call, grad: Grad) -> Grad:
     tags=Tag.READS,
 )
 def is_initialized(handle: Array) -> Array:
-    return np.array(variable(handle).value is not None)
+    return np.array(variable(handle).peek() is not None)
 
 
 def _shape_fact(handle: Fact, *, out_type: DType) -> Fact:
@@ -142,8 +142,8 @@ def assign_variable(handle: Array, value: Array, *, validate_shape: bool) -> Non
     var = variable(handle)
     check_dtype(var, value)
     with var.lock:
-        if validate_shape and var.value is not None:
-            _check_same_shape(var.value, value)
+        if validate_shape and (old := var.peek()) is not None:
+            _check_same_shape(old, value)
         if var.shape != value.shape:
             var.shape = shapes.relax(var.shape, value.shape)
         var.assign(value)

@@ -1,0 +1,217 @@
+"""Lowerings of elementwise ops, reductions and products."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tensorlet.compiler.backends.xla.table import (
+    COMPLEX,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    REALS,
+    SIGNED,
+    Builder,
+    Value,
+    are_inline,
+    ints,
+    lowering,
+    sizes,
+    widened,
+)
+from tensorlet.core import dtypes
+from tensorlet.core.dtypes import DType
+from tensorlet.core.facts import Fact
+
+
+def _softplus(x: Value) -> Value:
+    return jnp.maximum(x, 0) + jnp.log1p(jnp.exp(-jnp.abs(x)))
+
+
+_POINTWISE: dict[tuple[DType, ...], dict[str, Any]] = {
+    NUMBERS: {"AddV2": jnp.add, "Sub": jnp.subtract, "Mul": jnp.multiply, "Neg": jnp.negative},
+    REALS: {
+        "Abs": jnp.abs,
+        "Sign": jnp.sign,
+        "Maximum": jnp.maximum,
+        "Minimum": jnp.minimum,
+        "Less": jnp.less,
+        "LessEqual": jnp.less_equal,
+        "Greater": jnp.greater,
+        "GreaterEqual": jnp.greater_equal,
+        "Relu": lambda x: jnp.maximum(x, 0),
+        "Relu6": lambda x: jnp.clip(x, 0, 6),
+    },
+    FLOATS: {
+        "RealDiv": jnp.divide,
+        "Reciprocal": jnp.reciprocal,
+        "Pow": jnp.power,
+        "Sqrt": jnp.sqrt,
+        "Rsqrt": lax.rsqrt,
+        "Exp": jnp.exp,
+        "Expm1": jnp.expm1,
+        "Log": jnp.log,
+        "Log1p": jnp.log1p,
+        "Sin": jnp.sin,
+        "Cos": jnp.cos,
+        "Tan": jnp.tan,
+        "Asin": jnp.arcsin,
+        "Acos": jnp.arccos,
+        "Atan": jnp.arctan,
+        "Atan2": jnp.arctan2,
+        "Sinh": jnp.sinh,
+        "Cosh": jnp.cosh,
+        "Tanh": jnp.tanh,
+        "Asinh": jnp.arcsinh,
+        "Acosh": jnp.arccosh,
+        "Atanh": jnp.arctanh,
+        "Erf": lax.erf,
+        "Erfc": lax.erfc,
+        "Floor": jnp.floor,
+        "Ceil": jnp.ceil,
+        "Round": jnp.rint,
+        "IsNan": jnp.isnan,
+        "IsInf": jnp.isinf,
+        "Sigmoid": jax.nn.sigmoid,
+        "Elu": jax.nn.elu,
+        "Selu": jax.nn.selu,
+        "Softplus": _softplus,
+    },
+    INTEGERS: {
+        "BitwiseAnd": jnp.bitwise_and,
+        "BitwiseOr": jnp.bitwise_or,
+        "BitwiseXor": jnp.bitwise_xor,
+        "Invert": jnp.invert,
+    },
+    (dtypes.bool_,): {"LogicalAnd": jnp.logical_and, "LogicalOr": jnp.logical_or, "LogicalNot": jnp.logical_not},
+    COMPLEX: {"Conj": jnp.conj},
+}
+for _types, _functions in _POINTWISE.items():
+    for _op, _function in _functions.items():
+        lowering(_op, types=_types)(lambda b, *inputs, function=_function: function(*map(widened, inputs)))
+
+for _op, _function in (("Real", jnp.real), ("Imag", jnp.imag), ("ComplexAbs", jnp.abs)):
+    lowering(_op, when=lambda x, *, Tout: x.dtype.real_dtype is Tout)(lambda b, x, function=_function: function(x))
+lowering("Complex", when=lambda x, y, *, Tout: Tout.real_dtype is x.dtype)(
+    lambda b, x, y: lax.complex(*jnp.broadcast_arrays(x, y))
+)
+
+lowering("Equal", when=lambda x, y, *, incompatible_shape_error: incompatible_shape_error)(
+    lambda b, x, y: jnp.equal(x, y)
+)
+lowering("SelectV2")(lambda b, condition, x, y: jnp.where(condition, x, y))
+lowering("LeakyRelu", types=FLOATS)(lambda b, x, *, alpha: jnp.where(x > 0, x, jnp.multiply(x, alpha)))
+lowering("Softmax", types=FLOATS, when=lambda x: x.rank)(lambda b, x: jax.nn.softmax(widened(x)))
+lowering("LogSoftmax", types=FLOATS, when=lambda x: x.rank)(lambda b, x: jax.nn.log_softmax(widened(x)))
+
+
+@lowering("Cast", when=lambda x, *, Truncate: not Truncate)
+def _cast(b: Builder, x: Value, *, SrcT: DType, DstT: DType) -> Value:
+    x = jnp.asarray(x).real if SrcT.is_complex and not DstT.is_complex else jnp.asarray(x)
+    if DstT.is_integer and DstT.size < 8 and DstT is not dtypes.int32 and not (SrcT.is_integer or SrcT.is_bool):
+        x = x.astype(jnp.int64)  # XLA saturates, where a processor wraps around.
+    return x.astype(DstT.numpy)
+
+
+def _is_float(x: Value) -> bool:
+    return bool(jnp.issubdtype(x.dtype, jnp.floating))
+
+
+def _divisor(b: Builder, y: Value) -> Value:
+    if not _is_float(y) and not (isinstance(y, np.ndarray) and y.all()):
+        b.fail_if(y == 0)
+    return y
+
+
+def _rounded_quotient(x: Value, y: Value) -> Value:
+    """XLA may multiply by a reciprocal instead, which can put a whole quotient just below its value."""
+    divisor = lax.optimization_barrier(jnp.broadcast_to(y, jnp.broadcast_shapes(x.shape, y.shape)))
+    return (jnp.asarray(x, jnp.float64) / divisor.astype(jnp.float64)).astype(x.dtype)
+
+
+@lowering("FloorDiv", types=REALS)
+def _floor_div(b: Builder, x: Value, y: Value) -> Value:
+    return jnp.floor(_rounded_quotient(x, y)) if _is_float(x) else jnp.floor_divide(x, _divisor(b, y))
+
+
+lowering("FloorMod", types=REALS)(lambda b, x, y: jnp.mod(x, _divisor(b, y)))
+lowering("Mod", "TruncateMod", types=REALS)(lambda b, x, y: jnp.fmod(x, _divisor(b, y)))
+lowering("TruncateDiv", types=SIGNED)(lambda b, x, y: lax.div(*jnp.broadcast_arrays(x, _divisor(b, y))))
+
+
+def _has_known_axes(x: Fact, axes: Fact) -> bool:
+    return are_inline(axes)
+
+
+def _has_one_axis(x: Fact, axis: Fact) -> bool:
+    return are_inline(axis) and axis.rank == 0 and bool(x.rank) and -(x.rank or 0) <= (axis.scalar() or 0) < (x.rank or 0)
+
+
+def _reduce(function: Any, b: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+    return function(widened(x), tuple(ints(axes)), keepdims=keep_dims)
+
+
+for _op, _function, _types in (
+    ("Sum", functools.partial(jnp.sum, promote_integers=False), NUMBERS),
+    ("Prod", functools.partial(jnp.prod, promote_integers=False), REALS),
+    ("Mean", jnp.mean, FLOATS),
+    ("Max", jnp.max, REALS),
+    ("Min", jnp.min, REALS),
+    ("All", jnp.all, (dtypes.bool_,)),
+    ("Any", jnp.any, (dtypes.bool_,)),
+):
+    lowering(_op, types=_types, when=_has_known_axes)(functools.partial(_reduce, _function))
+
+
+def _arg_extreme(find: Any, worst: float, b: Builder, x: Value, axis: Value) -> Value:
+    """TensorFlow passes over NaN."""
+    return find(jnp.where(jnp.isnan(x), worst, x) if _is_float(x) else x, int(axis))
+
+
+lowering("ArgMax", types=REALS, when=_has_one_axis)(functools.partial(_arg_extreme, jnp.argmax, -math.inf))
+lowering("ArgMin", types=REALS, when=_has_one_axis)(functools.partial(_arg_extreme, jnp.argmin, math.inf))
+
+
+def _accumulate(scan: Any, neutral: int, b: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
+    along, x = int(axis) % x.ndim, widened(x)
+    if exclusive:
+        shift = [((-1, 1, 0) if reverse else (1, -1, 0)) if n == along else (0, 0, 0) for n in range(x.ndim)]
+        x = lax.pad(x, np.array(neutral, x.dtype), shift)
+    return scan(x, along, reverse=reverse)
+
+
+lowering("Cumsum", types=REALS, when=_has_one_axis)(functools.partial(_accumulate, lax.cumsum, 0))
+lowering("Cumprod", types=REALS, when=_has_one_axis)(functools.partial(_accumulate, lax.cumprod, 1))
+
+
+@lowering("TopKV2", types=REALS, when=lambda x, k: are_inline(k) and k.rank == 0 and x.rank)
+def _top_k(b: Builder, x: Value, k: Value) -> list[Value]:
+    if not _is_float(x):
+        return list(lax.top_k(x, int(k)))
+    b.fail_if(jnp.isnan(x))  # XLA ranks NaN first, and -0 below 0.
+    indices = lax.top_k(jnp.where(x == 0, 0, x), int(k))[1]
+    return [jnp.take_along_axis(x, indices, -1), indices]
+
+
+@lowering("BatchMatMulV2", types=(*FLOATS, *COMPLEX, dtypes.int32, dtypes.int64))
+def _matmul(b: Builder, x: Value, y: Value, *, adj_x: bool, adj_y: bool) -> Value:
+    x, y = (jnp.conj(jnp.swapaxes(m, -1, -2)) if adjoint else m for m, adjoint in ((x, adj_x), (y, adj_y)))
+    return jnp.matmul(x, y, precision=b.precision)
+
+
+@lowering("RFFT", when=lambda x, length, *, Tcomplex: are_inline(length) and Tcomplex.real_dtype is x.dtype)
+def _real_fft(b: Builder, x: Value, length: Value, *, out: Sequence[Fact]) -> Value:
+    (count,) = ints(length)
+    if count > x.shape[-1]:
+        b.fail_if(True)
+    return jnp.fft.rfft(x, count).reshape(sizes(out))
+
+
+lowering("FFT", when=lambda x: x.rank)(lambda b, x: jnp.fft.fft(x))
+lowering("IFFT", when=lambda x: x.rank)(lambda b, x: jnp.fft.ifft(x))

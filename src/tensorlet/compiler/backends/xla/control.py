@@ -1,0 +1,126 @@
+"""Lowerings of branches and loops. Each hands on, as one more value, whether anything inside it failed."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tensorlet.compiler import cost
+from tensorlet.compiler.backends.xla.table import SIZED, Builder, Value, lowering
+from tensorlet.core import dtypes
+from tensorlet.core.facts import Fact
+from tensorlet.core.ir import Function, facts_by_edge
+
+# Nothing outside can stop XLA, so a loop that may run for long asks the host this often whether to go on.
+_TURNS_BETWEEN_POLLS = 256
+
+_tickets = itertools.count()
+_running: set[int] = set()
+
+
+@contextlib.contextmanager
+def stoppable() -> Iterator[tuple[Any, Callable[[], None]]]:
+    """A ticket for one run, and what makes its loops stop."""
+    number = next(_tickets) % 2**31
+    _running.add(number)
+    try:
+        yield np.array(number, np.int32), lambda: _running.discard(number)
+    finally:
+        _running.discard(number)
+
+
+def _is_stopped(b: Builder, turn: Value) -> Value:
+    def poll() -> Value:
+        answer = jax.ShapeDtypeStruct((), np.bool_)  # type: ignore[no-untyped-call]
+        return jax.pure_callback(lambda ticket, _: np.bool_(int(ticket) not in _running), answer, b.ticket, turn)
+
+    return lax.cond((turn + 1) % _TURNS_BETWEEN_POLLS == 0, poll, lambda: np.False_)
+
+
+class _Scope:
+    """Lowers the functions of one op, and notes whether any of them can fail."""
+
+    def __init__(self, outer: Builder) -> None:
+        self._outer = outer
+        self._may_fail = False
+
+    def call(self, function: Function, inputs: Sequence[Value], turns: int | None = None) -> tuple[list[Value], Value]:
+        """With `turns`, the first input counts up to that."""
+        b = self._outer.child()
+        b.bounds = [] if turns is None else [(inputs[0], turns)]
+        results = SIZED.lower(b, function, inputs)
+        self._may_fail |= bool(b.faults)
+        return list(map(jnp.asarray, results)), b.failed()
+
+    def is_stopped(self, turn: Value) -> Value:
+        self._may_fail = True
+        return _is_stopped(self._outer, turn)
+
+    def close(self, failed: Value) -> None:
+        if self._may_fail:
+            self._outer.fail_if(failed)
+
+
+def _is_flag(fact: Fact) -> bool:
+    return fact.dtype is dtypes.bool_ and fact.shape == ()
+
+
+def _switch(b: Builder, index: Value, branches: Sequence[Function], inputs: list[Value]) -> list[Value]:
+    scope = _Scope(b)
+    results, failed = lax.switch(index, [lambda branch=branch: scope.call(branch, inputs) for branch in branches])
+    scope.close(failed)
+    return list(results)
+
+
+@lowering("If", when=lambda condition, inputs, *, out: _is_flag(condition) and out)
+def _if(b: Builder, flag: Value, inputs: list[Value], *, then_branch: Function, else_branch: Function) -> list[Value]:
+    return _switch(b, flag.astype(np.int32), [else_branch, then_branch], inputs)
+
+
+@lowering("Case", when=lambda index, inputs, *, out: index.shape == () and out)
+def _case(b: Builder, index: Value, inputs: list[Value], *, branches: Sequence[Function]) -> list[Value]:
+    return _switch(b, jnp.where(index < 0, len(branches), index), branches, inputs)
+
+
+@lowering("While", when=lambda inputs, *, cond: _is_flag(facts_by_edge(cond)[cond.body.results[0]]))
+def _while(b: Builder, inputs: list[Value], *, cond: Function, body: Function) -> list[Value]:
+    scope = _Scope(b)
+
+    def turn(state: Any) -> Any:
+        count, values, _, _ = state
+        values, failed = scope.call(body, values)
+        (holds,), failed_test = scope.call(cond, values)
+        return count + 1, values, holds, failed | failed_test | scope.is_stopped(count)
+
+    (holds,), failed = scope.call(cond, inputs)
+    _, results, _, failed = lax.while_loop(lambda s: s[2] & ~s[3], turn, (np.int32(0), inputs, holds, failed))
+    scope.close(failed)
+    return list(results)
+
+
+@lowering("_TlLoop", when=lambda count, carried, fixed, *, out: out)
+def _counted_loop(
+    b: Builder, count: Value, carried: list[Value], fixed: list[Value], *, body: Function, out: Sequence[Fact]
+) -> list[Value]:
+    scope, turns = _Scope(b), int(count) if isinstance(count, np.ndarray) else None
+    is_brief = turns is not None and turns <= cost.MANY_TURNS
+
+    def turn(state: Any) -> Any:
+        index, values, stacks, failed = state
+        results, failed_now = scope.call(body, [index, *values, *fixed], turns)
+        pairs = zip(stacks, results[len(values) :], strict=True)
+        stacks = [lax.dynamic_update_index_in_dim(*pair, index, 0, allow_negative_indices=False) for pair in pairs]
+        failed |= failed_now if is_brief else failed_now | scope.is_stopped(index)
+        return index + 1, results[: len(values)], stacks, failed
+
+    # Where the test is a plain count, a GPU runs the turns without waiting for the host.
+    holds = (lambda s: s[0] < count) if is_brief else (lambda s: (s[0] < count) & ~s[3])
+    empty = [jnp.zeros(fact.shape, fact.dtype.numpy) for fact in out[len(carried) :]]
+    _, results, stacks, failed = lax.while_loop(holds, turn, (np.int32(0), carried, empty, np.False_))
+    scope.close(failed)
+    return [*results, *stacks]

@@ -1,0 +1,213 @@
+"""GPUs as devices. Importing this module imports JAX."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, cast
+
+import jax
+import numpy as np
+
+from tensorlet.compiler import CompiledFunction, Options, compiling_environment, with_constants
+from tensorlet.compiler.backends.xla.memory import Accelerator, DeviceVar, Held, accelerator_of, to_host
+from tensorlet.compiler.backends.xla.plan import XlaPlan, sized_plan
+from tensorlet.compiler.backends.xla.table import BACKEND, TYPES
+from tensorlet.compiler.backends.xla.updates import as_read_and_assignment
+from tensorlet.compiler.partition import Region
+from tensorlet.core import dtypes, errors, ir, kernels, signature
+from tensorlet.core.apply import Mode, using
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.environment import Environment
+from tensorlet.core.facts import MOST_TRACKED_INTS, Fact
+from tensorlet.core.ir import Body, Function, Node, Param
+from tensorlet.core.registry import Op
+from tensorlet.core.replay import check_arguments, nested_call
+from tensorlet.core.resources import Resources
+from tensorlet.core.signature import Attrs
+from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.runtime.devices import Device, DeviceTensor, DirectCall
+
+_MOST_OP_PLANS = 1024
+# Up to this size a Python value is cheaper sent along with each launch than uploaded by itself.
+_MOST_CARRIED_BYTES = 1 << 16
+
+
+class GpuTensor(DeviceTensor):
+    """Strings, handles, lists and shapes are held on the host, and so is whatever a NumPy kernel has just made."""
+
+    __slots__ = ("_held",)
+    _home: "GpuDevice"
+
+    def __init__(self, held: Held, dtype: DType, home: "GpuDevice") -> None:
+        self._held = held
+        self.dtype = dtype
+        self._home = home
+
+    @property
+    def _fact(self) -> Fact:
+        held = self._held
+        return Fact.of(held, self.dtype) if type(held) is np.ndarray else Fact(self.dtype, held.shape)
+
+    def _host(self) -> Array:
+        return to_host(self._held)
+
+    def _buffer(self) -> Held:
+        """The value in the device's memory."""
+        if self.dtype not in TYPES:
+            raise errors.InvalidArgumentError(f"a GPU cannot hold {self.dtype}")
+        if type(self._held) is np.ndarray:
+            self._held = self._home.accelerator.upload(self._held)
+        return self._held
+
+    def _operand(self) -> Held:
+        """The value for a launch. A large one is uploaded, so that the next launch finds it there."""
+        held = self._held
+        is_due = type(held) is np.ndarray and held.nbytes > _MOST_CARRIED_BYTES and self.dtype in TYPES
+        return self._buffer() if is_due else held
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._buffer().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        kind, number = self._buffer().__dlpack_device__()
+        return int(kind), number
+
+
+def _is_shape_like(held: Held) -> bool:
+    return bool(held.dtype.kind == "i" and held.size <= MOST_TRACKED_INTS)
+
+
+class GpuDevice(Device):
+    """Runs what XLA can on one of JAX's devices, and the rest with NumPy."""
+
+    def __init__(self, name: str, device: Any, host: Environment) -> None:
+        self.name = name
+        self.accelerator = accelerator_of(device)
+        self._options = Options("xla", keep_small_regions=True)
+        resources = Resources(self.accelerator.new_variable)
+        self.env = compiling_environment(self._options, resources=resources, files=host.files, device=name)
+        self.env.services = {**host.services, **self.env.services, Accelerator: self.accelerator}
+        self._plans: dict[Hashable, XlaPlan] = {}
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        tensors = cast(Sequence[GpuTensor], inputs)
+        try:
+            if op.name in ("PartitionedCall", "StatefulPartitionedCall"):
+                check_arguments(attrs["f"], inputs)
+                with nested_call:
+                    results = _launch(cast(CompiledFunction, self.env.prepare(attrs["f"])), [t._operand() for t in tensors])
+                return self._wrap(results, attrs["f"].result_dtypes)
+            if any(tensor.dtype is dtypes.resource for tensor in inputs):
+                results = self._on_variable(op, tensors, attrs, origin)
+            else:
+                results = self._compiled(op, tensors, attrs)
+            if results is None:
+                kernel = np.errstate(all="ignore")(kernels.bind_kernel(op, attrs, self.env, origin))
+                results = kernel(*[tensor._host() for tensor in inputs])
+        except kernels.KERNEL_ERRORS as error:
+            raise kernels.explain(error, op, origin) from None
+        return self._wrap(results, op.signature.output_dtypes(attrs))
+
+    def _wrap(self, results: Sequence[Held], types: Sequence[DType]) -> list[Tensor]:
+        return [GpuTensor(held, dtype, self) for held, dtype in zip(results, types, strict=True)]
+
+    def _on_variable(self, op: Op, inputs: Sequence[GpuTensor], attrs: Attrs, origin: Node | None) -> Any:
+        """The results of an op that can use a variable where it is, or else None."""
+        var = inputs[0]._held.flat[0] if inputs[0].dtype is dtypes.resource and inputs[0]._held.size == 1 else None
+        if not isinstance(var, DeviceVar) or op.function_attrs:
+            return None
+        if op.name == "ReadVariableOp":
+            return [var.share()] if attrs["dtype"] is var.dtype else None
+        if op.name == "AssignVariableOp" and inputs[1].dtype is var.dtype:
+            return kernels.bind_kernel(op, attrs, self.env, origin)(inputs[0]._held, inputs[1]._held)
+        with var.lock, using(_OnDevice(self)):
+            outputs = as_read_and_assignment(op.name, inputs)
+            if outputs is None and op.decomposition:
+                result = op.call(op.decomposition, inputs, attrs)
+                outputs = None if result is NotImplemented else signature.flatten(op.signature.outputs, result)
+        return outputs and [cast(GpuTensor, tensor)._held for tensor in outputs]
+
+    def _compiled(self, op: Op, inputs: Sequence[GpuTensor], attrs: Attrs) -> Any:
+        """The results of a pure op that XLA may be able to run, or else None."""
+        values = [tensor._operand() for tensor in inputs]
+        is_lowered = op.name in BACKEND.lowerings or op.decomposition
+        is_about_shapes = all(type(held) is np.ndarray and _is_shape_like(held) for held in values)
+        if not is_lowered or op.stateful or is_about_shapes or any(tensor.dtype not in TYPES for tensor in inputs):
+            return None
+        key = op, ir.attrs_key(attrs), tuple([held.shape for held in values])
+        plan = self._plan(key, op, attrs, [Fact(t.dtype, held.shape) for t, held in zip(inputs, values, strict=True)])
+        if not all(isinstance(step, Region) for step in plan.steps):
+            # Perhaps XLA has to know an axis or a size.
+            known = [to_host(held) if _is_shape_like(held) else None for held in values]
+            facts = [Fact(fact.dtype, fact.shape, value) for fact, value in zip(plan.facts, known, strict=True)]
+            plan = self._plan((key, *(v if v is None else v.tobytes() for v in known)), op, attrs, facts)
+        return plan.launch(*values)
+
+    def _plan(self, key: Hashable, op: Op, attrs: Attrs, facts: Sequence[Fact]) -> XlaPlan:
+        if (plan := self._plans.get(key)) is None:
+            if len(self._plans) >= _MOST_OP_PLANS:
+                self._plans.clear()
+            params = [Param(f"input_{index}", fact.without_value()) for index, fact in enumerate(facts)]
+            node, types = Node(op.name, op.name, tuple((p.name, 0) for p in params), attrs), op.signature.output_dtypes(attrs)
+            function = Function(op.name, params, types, Body([node], [(op.name, n) for n in range(len(types))]))
+            plan = self._plans[key] = sized_plan(function, facts, self.env, self._options)
+        return plan
+
+    def direct_call(self, function: Function, captures: Sequence[Tensor]) -> DirectCall:
+        first, types = len(function.params) - len(captures), function.result_dtypes
+        held = cast(Sequence[GpuTensor], captures)
+        handles = {index: t._held for index, t in enumerate(held, first) if t.dtype is dtypes.resource}
+        others = [tensor._operand() for tensor in held if tensor.dtype is not dtypes.resource]
+        compiled = CompiledFunction(with_constants(function, handles), self.env, self._options)
+
+        def call(arguments: Sequence[Any]) -> list[Tensor] | None:
+            values = []
+            for argument in arguments:
+                if type(argument) is np.ndarray:
+                    values.append(argument)
+                elif type(argument) is HostTensor:
+                    values.append(argument._value)
+                elif type(argument) is GpuTensor and argument._home is self:
+                    values.append(argument._operand())
+                else:
+                    return None
+            values += others
+            results = cast(XlaPlan, compiled.plan_for(values)).launch(*values)
+            return [GpuTensor(held, dtype, self) for held, dtype in zip(results, types, strict=False)]
+
+        return call
+
+    def constant(self, value: Array, dtype: DType) -> Tensor:
+        return GpuTensor(value, dtype, self)
+
+    def copy_in(self, tensor: HostTensor) -> Tensor:
+        stays = tensor.dtype not in TYPES or _is_shape_like(tensor._value)
+        return GpuTensor(tensor._value if stays else self.accelerator.upload(tensor._value), tensor.dtype, self)
+
+    def copy_out(self, tensor: Tensor) -> HostTensor:
+        return HostTensor(tensor._host(), tensor.dtype)
+
+    def copy_to(self, tensor: Tensor, target: Device) -> Tensor:
+        held = cast(GpuTensor, tensor)._held
+        if isinstance(target, GpuDevice) and type(held) is not np.ndarray:
+            return GpuTensor(target.accelerator.upload(held), tensor.dtype, target)
+        return super().copy_to(tensor, target)
+
+    def close(self) -> None:
+        self._plans.clear()
+
+
+def _launch(compiled: CompiledFunction, values: Sequence[Held]) -> list[Held]:
+    return cast(XlaPlan, compiled.plan_for(values)).launch(*values)
+
+
+class _OnDevice(Mode):
+    """Runs the parts of a decomposition on one GPU."""
+
+    def __init__(self, device: GpuDevice) -> None:
+        self._device = device
+
+    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        return self._device.execute(op, inputs, attrs, origin)
+
+    def constant(self, value: Array, dtype: DType) -> Tensor:
+        return self._device.constant(value, dtype)
