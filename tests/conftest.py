@@ -4,6 +4,8 @@ import os
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# Where there is no GPU, the tests of GPU devices run on these.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 from hypothesis import HealthCheck, settings
 

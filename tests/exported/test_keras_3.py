@@ -9,8 +9,8 @@ LEFT_OUT = {
     "Layer": "a base class",
     "Wrapper": "a base class",
     "InputLayer": "it makes no op",
-    "FlaxLayer": "it exports XlaCallModule, which is refused by name",
-    "JaxLayer": "it exports XlaCallModule, which is refused by name",
+    "FlaxLayer": "it exports XlaCallModule, which has tests of its own",
+    "JaxLayer": "it exports XlaCallModule, which has tests of its own",
     "TorchModuleWrapper": "it needs the PyTorch back end of Keras",
     "TFSMLayer": "it wraps an exported model, which the test of whole models does",
 }

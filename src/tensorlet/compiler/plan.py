@@ -102,7 +102,8 @@ def _link(program: Function, steps: Sequence[Node | Region], calls: Sequence[Cal
         targets = ", ".join(names[edge] for edge in outputs)
         facts = () if isinstance(step, Region) else step.facts or ()
         if isinstance(step, Node) and registry.lookup(step.op).has_one_output:
-            code = f"{targets} = {code}" if facts[0].rank else f"{targets} = as_value({code})"
+            gives_array = facts[0].rank or step.op == "ReadVariableOp"
+            code = f"{targets} = {code}" if gives_array else f"{targets} = as_value({code})"
         else:
             code = f"[{targets}] = {code}"
         done = [names[e] for e in dict.fromkeys([*inputs, *outputs]) if last_use.get(e, index) == index]

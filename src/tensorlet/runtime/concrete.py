@@ -16,6 +16,7 @@ from tensorlet.formats.graph import write_function
 from tensorlet.formats.graph.library import call_attrs
 from tensorlet.runtime.constants import convert_to_tensor
 from tensorlet.runtime.context import Context
+from tensorlet.runtime.direct import DirectRoute
 from tensorlet.runtime.python_trace import PythonTrace
 from tensorlet.runtime.spec import TensorSpec
 
@@ -43,6 +44,7 @@ class ConcreteFunction:
         self.variables = tuple(trace.variables.values())
         self._creates_variables = trace.creates_variables
         self._attrs = call_attrs(self._function)
+        self._route = DirectRoute(self._function, self.captured_inputs)
         self._direct: tuple[str, Any, Runner | None] = ("", None, None)
 
     @property
@@ -68,6 +70,8 @@ class ConcreteFunction:
     def _call_flat(self, inputs: Sequence[Tensor]) -> Any:
         outputs = self._run_at_once(inputs)
         if outputs is None:
+            outputs = self._route(inputs)
+        if outputs is None:
             for variable in self.variables:
                 variable._announce()
             outputs = emit(registry.lookup("StatefulPartitionedCall"), [*inputs, *self.captured_inputs], self._attrs)
@@ -85,8 +89,10 @@ class ConcreteFunction:
         name, device, runner = self._direct
         if device is not host or name is not host.name:
             name, device, runner = self._direct = host.name, host, self._prepare(context)
+        if runner is None:
+            return None
         arrays = [tensor._value for tensor in inputs if type(tensor) is HostTensor and tensor._device == name]
-        if runner is None or len(arrays) < len(inputs):
+        if len(arrays) < len(inputs):
             return None
         current_step().check()
         return [HostTensor(*pair, name) for pair in zip(runner(*arrays), self._function.result_dtypes, strict=False)]

@@ -9,6 +9,7 @@ import numpy as np
 from tensorlet.core import dlpack, dtypes, errors, limits
 from tensorlet.core.apply import convert, current_mode
 from tensorlet.core.tensor import Operand, Tensor, to_array
+from tensorlet.runtime.context import current_context
 
 
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Tensor:
@@ -51,4 +52,10 @@ def _constant(value: Any, dtype: Any, shape: Sequence[int] | None) -> Tensor:
 
 def from_dlpack(source: Any) -> Tensor:
     """A tensor that shares the memory of a DLPack capsule, or of an object with `__dlpack__`."""
+    if hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] != dlpack.CPU[0]:
+        devices = current_context()._devices
+        devices.add_gpus()
+        for device in devices:
+            if (tensor := device.adopt(source)) is not None:
+                return tensor
     return current_mode().constant(*dlpack.adopt(source))

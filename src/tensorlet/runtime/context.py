@@ -326,6 +326,13 @@ class Context(Mode):
             return executor._submit(target, inputs, dtypes, work)
         return work([ready(tensor) for tensor in inputs], target)
 
+    def _is_unobserved(self) -> bool:
+        """Whether an op would run now, with no tape to see it and no policy to mind its copies."""
+        overrides = self._overrides
+        if state.recorders or self._is_closed or (overrides.executor or self._executor).asynchronous:
+            return False
+        return (overrides.copy_policy or self._copy_policy) == "silent"
+
     def plain_host(self) -> str | None:
         if state.recorders or state.device or self._is_closed:
             return None

@@ -1,9 +1,9 @@
 """What a context needs of a device, and the CPU."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from tensorlet.compiler import Options, compiling_environment
 from tensorlet.core import kernels
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import Environment, FilePolicy, Runner
-from tensorlet.core.ir import Node
+from tensorlet.core.ir import Function, Node
 from tensorlet.core.registry import Op, Tag
 from tensorlet.core.shortcuts import QUIET
 from tensorlet.core.signature import Attrs
@@ -24,6 +24,9 @@ CORE_SHARERS: ContextVar[int] = ContextVar("core sharers", default=1)
 
 _Bound: TypeAlias = tuple[Runner, list[DType], Attrs]
 """A kernel, its output dtypes, and its attributes, which are held so that their `id` stays theirs."""
+
+DirectCall: TypeAlias = Callable[[Sequence[Any]], list[Tensor] | None]
+"""Takes tensors or arrays. Gives None if one of them first has to be copied from another device."""
 
 
 class Pipeline(Protocol):
@@ -65,6 +68,14 @@ class Device:
         """The tensor for a Python value in this device's scope."""
         return self.copy_in(HostTensor(value, dtype))
 
+    def direct_call(self, function: Function, captures: Sequence[Tensor]) -> DirectCall | None:
+        """A way to call the function with these last arguments that is quicker than `execute`, if there is one."""
+        return None
+
+    def adopt(self, producer: Any) -> Tensor | None:
+        """A tensor on the memory of a DLPack producer, if that memory is this accelerator's."""
+        return None
+
     def pipeline(self) -> Pipeline | None:
         """A new pipeline, if this device gains from one."""
         return None
@@ -94,6 +105,13 @@ class DeviceTensor(Tensor):
 
     def __repr__(self) -> str:
         return f"<Tensor {self._fact} on {self.device}>"
+
+
+class LocalTensor(DeviceTensor):
+    """A tensor on an accelerator of this process. `_held` is an array of NumPy's or of the accelerator's."""
+
+    __slots__ = ("_held",)
+    _held: Any
 
 
 class CpuDevice(Device):

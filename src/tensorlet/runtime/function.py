@@ -15,6 +15,7 @@ from tensorlet.core.apply import convert
 from tensorlet.core.facts import Fact
 from tensorlet.core.tensor import HostTensor, Operand, Tensor
 from tensorlet.runtime.concrete import ConcreteFunction
+from tensorlet.runtime.devices import LocalTensor
 from tensorlet.runtime.spec import TensorSpec
 
 
@@ -59,6 +60,8 @@ class PolymorphicFunction:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         plain = tuple([(arg.dtype, arg._value.shape) for arg in args if type(arg) is HostTensor])
+        if len(plain) < len(args):
+            plain = tuple([(arg.dtype, arg._held.shape) for arg in args if isinstance(arg, LocalTensor)])
         is_plain = len(plain) == len(args) and not kwargs
         if is_plain and (concrete := self._traces.by_plain_call.get(plain)) is not None:
             return concrete._call_flat(args)

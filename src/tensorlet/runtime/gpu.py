@@ -1,10 +1,11 @@
 """GPUs as devices. Importing this module imports JAX."""
 
+import collections
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, cast
 
-import jax
+import jax.dlpack
 import numpy as np
 
 from tensorlet.compiler import CompiledFunction, Options, compiling_environment, with_constants
@@ -24,17 +25,17 @@ from tensorlet.core.replay import check_arguments, nested_call
 from tensorlet.core.resources import Resources
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import HostTensor, Tensor
-from tensorlet.runtime.devices import Device, DeviceTensor, DirectCall
+from tensorlet.runtime.devices import Device, DirectCall, LocalTensor
 
 _MOST_OP_PLANS = 1024
 # Up to this size a Python value is cheaper sent along with each launch than uploaded by itself.
 _MOST_CARRIED_BYTES = 1 << 16
 
 
-class GpuTensor(DeviceTensor):
+class GpuTensor(LocalTensor):
     """Strings, handles, lists and shapes are held on the host, and so is whatever a NumPy kernel has just made."""
 
-    __slots__ = ("_held",)
+    __slots__ = ()
     _home: "GpuDevice"
 
     def __init__(self, held: Held, dtype: DType, home: "GpuDevice") -> None:
@@ -85,16 +86,20 @@ class GpuDevice(Device):
         self._options = Options("xla", keep_small_regions=True)
         resources = Resources(self.accelerator.new_variable)
         self.env = compiling_environment(self._options, resources=resources, files=host.files, device=name)
-        self.env.services = {**host.services, **self.env.services, Accelerator: self.accelerator}
+        self.env.services = cast(
+            Any, collections.ChainMap({Accelerator: self.accelerator}, self.env.services, host.services)
+        )
         self._plans: dict[Hashable, XlaPlan] = {}
 
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
-        tensors = cast(Sequence[GpuTensor], inputs)
+        tensors = [t if isinstance(t, GpuTensor) else GpuTensor(t._host(), t.dtype, self) for t in inputs]
         try:
             if op.name in ("PartitionedCall", "StatefulPartitionedCall"):
                 check_arguments(attrs["f"], inputs)
                 with nested_call:
-                    results = _launch(cast(CompiledFunction, self.env.prepare(attrs["f"])), [t._operand() for t in tensors])
+                    results = _launch(
+                        cast(CompiledFunction, self.env.prepare(attrs["f"])), [t._operand() for t in tensors]
+                    )
                 return self._wrap(results, attrs["f"].result_dtypes)
             if any(tensor.dtype is dtypes.resource for tensor in inputs):
                 results = self._on_variable(op, tensors, attrs, origin)
@@ -147,12 +152,17 @@ class GpuDevice(Device):
             if len(self._plans) >= _MOST_OP_PLANS:
                 self._plans.clear()
             params = [Param(f"input_{index}", fact.without_value()) for index, fact in enumerate(facts)]
-            node, types = Node(op.name, op.name, tuple((p.name, 0) for p in params), attrs), op.signature.output_dtypes(attrs)
+            node, types = (
+                Node(op.name, op.name, tuple((p.name, 0) for p in params), attrs),
+                op.signature.output_dtypes(attrs),
+            )
             function = Function(op.name, params, types, Body([node], [(op.name, n) for n in range(len(types))]))
             plan = self._plans[key] = sized_plan(function, facts, self.env, self._options)
         return plan
 
-    def direct_call(self, function: Function, captures: Sequence[Tensor]) -> DirectCall:
+    def direct_call(self, function: Function, captures: Sequence[Tensor]) -> DirectCall | None:
+        if not all(isinstance(tensor, GpuTensor) and tensor._home is self for tensor in captures):
+            return None
         first, types = len(function.params) - len(captures), function.result_dtypes
         held = cast(Sequence[GpuTensor], captures)
         handles = {index: t._held for index, t in enumerate(held, first) if t.dtype is dtypes.resource}
@@ -191,6 +201,20 @@ class GpuDevice(Device):
         if isinstance(target, GpuDevice) and type(held) is not np.ndarray:
             return GpuTensor(target.accelerator.upload(held), tensor.dtype, target)
         return super().copy_to(tensor, target)
+
+    def adopt(self, producer: Any) -> Tensor | None:
+        if tuple(map(int, producer.__dlpack_device__())) != self._dlpack_device:
+            return None
+        try:
+            with jax.enable_x64(True):
+                held = jax.dlpack.from_dlpack(producer, copy=False)
+        except (RuntimeError, TypeError, ValueError, BufferError) as error:
+            raise errors.InvalidArgumentError(f"this DLPack data is not supported: {error}") from None
+        return GpuTensor(held, dtypes.from_numpy(held.dtype), self)
+
+    @functools.cached_property
+    def _dlpack_device(self) -> tuple[int, int]:
+        return GpuTensor(np.zeros((), np.float32), dtypes.float32, self).__dlpack_device__()
 
     def close(self) -> None:
         self._plans.clear()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tensorlet.core import accelerators, device_names, dtypes, errors
 from tensorlet.core.device_names import DeviceName
@@ -9,6 +10,9 @@ from tensorlet.core.logs import get_logger
 from tensorlet.core.tensor import Tensor
 from tensorlet.runtime.custom import CustomAdapter, CustomTensor
 from tensorlet.runtime.devices import CpuDevice, Device, DeviceTensor
+
+if TYPE_CHECKING:
+    from tensorlet.runtime.gpu import GpuDevice
 
 _log = get_logger(__name__)
 
@@ -23,6 +27,7 @@ class DeviceSet:
         self._by_name: dict[str, Device] = {cpu.name: cpu for cpu in cpus}
         self._cpus_by_any_name = {cpu.name: cpu for cpu in cpus}
         self._found: dict[str, Device] = {}
+        self.gpus: list[GpuDevice] = []
         self._has_sought_gpus = False
         self._has_warned = False
 
@@ -58,6 +63,8 @@ class DeviceSet:
                 name = device_names.parse(device.name)
                 if name.task_only == old and not isinstance(device, CustomAdapter):
                     device.name = str(task._replace(type=name.type, number=name.number))
+            for gpu in self.gpus:
+                gpu.env.device = gpu.name
             for cpu in self.cpus:
                 cpu.env.device = cpu.name
                 self._cpus_by_any_name[cpu.name] = cpu
@@ -95,7 +102,8 @@ class DeviceSet:
                 from tensorlet.runtime.gpu import GpuDevice
 
                 for number, gpu in enumerate(found):
-                    self.add(GpuDevice(str(self.task._replace(type="GPU", number=number)), gpu, self.host.env))
+                    self.gpus.append(GpuDevice(str(self.task._replace(type="GPU", number=number)), gpu, self.host.env))
+                    self.add(self.gpus[-1])
             self._has_sought_gpus = True
 
     def _lacks_gpus(self, wanted: DeviceName) -> bool:

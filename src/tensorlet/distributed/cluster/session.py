@@ -25,7 +25,7 @@ from tensorlet.ops.control.transfers import Rendezvous
 from tensorlet.proto import cluster as pb
 from tensorlet.runtime import copies
 from tensorlet.runtime.context import Context
-from tensorlet.runtime.devices import CpuDevice
+from tensorlet.runtime.devices import CpuDevice, Device
 
 
 class Session:
@@ -143,6 +143,8 @@ class Session:
         operation, response = request.operation, pb.RunComponentFunctionResponse()
         with self.working(), self._exchange.in_step(operation.func_step_id):
             device = self._own_device(operation.device)
+            if not isinstance(device, CpuDevice):
+                raise errors.UnimplementedError("a function that TensorFlow has partitioned cannot run on a GPU")
             given = [self._input(item, device) for item in operation.op_inputs]
             inputs = [t if type(t) is HostTensor else copies.mirror(self._devices, t, t, device) for t in given]
             outputs = self.catalog.component(operation.name).run(device, inputs)
@@ -167,13 +169,13 @@ class Session:
                 self.tensors[op_id, number] = tensor
                 answer.shape.append(wire.encode_shape(tensor.shape))
 
-    def _own_device(self, name: str) -> CpuDevice:
+    def _own_device(self, name: str) -> Device:
         device = self._devices.find(name)
-        if not isinstance(device, CpuDevice):
+        if not (isinstance(device, CpuDevice) or device in self._devices.gpus):
             raise errors.InvalidArgumentError(f"{name!r} is not a device of {self.peers.task}")
         return device
 
-    def _input(self, given: pb.Operation.Input, device: CpuDevice) -> Tensor:
+    def _input(self, given: pb.Operation.Input, device: Device) -> Tensor:
         if given.HasField("tensor"):
             return self._received(given.tensor, device.name)
         return self._resolve(given.remote_handle)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensorlet.core import errors
+from tensorlet.core import accelerators, errors
 from tensorlet.core.environment import FilePolicy
 from tensorlet.core.logs import get_logger
 from tensorlet.core.resources import Resources
@@ -17,7 +17,6 @@ from tensorlet.distributed.cluster.rendezvous import Mailboxes
 from tensorlet.distributed.cluster.session import Session
 from tensorlet.proto import cluster as pb
 from tensorlet.runtime.context import Context
-from tensorlet.runtime.placement import DISCOVERERS
 
 _SWEEP_SECONDS = 0.25
 _NOMINAL_MEMORY = 256 << 20  # What TensorFlow reports for any CPU.
@@ -41,15 +40,17 @@ class Worker:
         self._allow_files = allow_files
         self._devices = [
             pb.DeviceAttributes(
-                name=f"{task}/device:CPU:{number}",
-                device_type="CPU",
+                name=f"{task}/device:{kind}:{number}",
+                device_type=kind,
                 memory_limit=_NOMINAL_MEMORY,
                 incarnation=1 + secrets.randbits(63),
                 physical_device_desc=wire.NATIVE,
                 xla_global_id=-1,
             )
-            for number in range(len(resources))
+            for kind, count in (("CPU", len(resources)), ("GPU", len(accelerators.gpus())))
+            for number in range(count)
         ]
+        self._gpu_resources: dict[int, Resources] = {}
         self.mailboxes = Mailboxes({device.incarnation for device in self._devices})
         self.sessions: dict[int, Session] = {}
         self._lock = threading.Lock()
@@ -105,11 +106,15 @@ class Worker:
         task = spec.task_name(definition.job_name, definition.task_index)
         addresses = spec.read_cluster(definition.cluster).addresses
         context = self._new_context()
-        context._devices._discovered.update(DISCOVERERS)  # It offers only the devices that it has announced.
         for cpu, shared in zip(context._devices.cpus, self._resources, strict=True):
             cpu.env.files = FilePolicy(allow_all=self._allow_files)
             if not definition.default_session_config.isolate_session_state:
                 cpu.env.resources = shared
+        context._devices.add_gpus()
+        for number, gpu in enumerate(context._devices.gpus):
+            gpu.env.files = FilePolicy(allow_all=self._allow_files)
+            if not definition.default_session_config.isolate_session_state:
+                gpu.env.resources = self._gpu_resources.setdefault(number, gpu.env.resources)
         peer_timeout = spec.seconds("peer_timeout", request.peer_timeout_secs or wire.DEFAULT_PEER_TIMEOUT)
         session = Session(context, task, Settings(request.context_id, self._credentials, peer_timeout), self.mailboxes)
         session.view, session.keep_alive = request.context_view_id, request.keep_alive_secs

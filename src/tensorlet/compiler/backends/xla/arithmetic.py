@@ -102,9 +102,12 @@ lowering("Complex", when=lambda x, y, *, Tout: Tout.real_dtype is x.dtype)(
     lambda b, x, y: lax.complex(*jnp.broadcast_arrays(x, y))
 )
 
-lowering("Equal", when=lambda x, y, *, incompatible_shape_error: incompatible_shape_error)(
-    lambda b, x, y: jnp.equal(x, y)
-)
+
+def _can_broadcast(x: Fact, y: Fact) -> bool:
+    return all(m == n or 1 in (m, n) for m, n in zip(reversed(x.shape or ()), reversed(y.shape or ()), strict=False))
+
+
+lowering("Equal", when=_can_broadcast)(lambda b, x, y: jnp.equal(x, y))
 lowering("SelectV2")(lambda b, condition, x, y: jnp.where(condition, x, y))
 lowering("LeakyRelu", types=FLOATS)(lambda b, x, *, alpha: jnp.where(x > 0, x, jnp.multiply(x, alpha)))
 lowering("Softmax", types=FLOATS, when=lambda x: x.rank)(lambda b, x: jax.nn.softmax(widened(x)))
@@ -150,7 +153,9 @@ def _has_known_axes(x: Fact, axes: Fact) -> bool:
 
 
 def _has_one_axis(x: Fact, axis: Fact) -> bool:
-    return are_inline(axis) and axis.rank == 0 and bool(x.rank) and -(x.rank or 0) <= (axis.scalar() or 0) < (x.rank or 0)
+    return (
+        are_inline(axis) and axis.rank == 0 and bool(x.rank) and -(x.rank or 0) <= (axis.scalar() or 0) < (x.rank or 0)
+    )
 
 
 def _reduce(function: Any, b: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
@@ -179,15 +184,17 @@ lowering("ArgMin", types=REALS, when=_has_one_axis)(functools.partial(_arg_extre
 
 
 def _accumulate(scan: Any, neutral: int, b: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
-    along, x = int(axis) % x.ndim, widened(x)
+    along = int(axis) % x.ndim
     if exclusive:
         shift = [((-1, 1, 0) if reverse else (1, -1, 0)) if n == along else (0, 0, 0) for n in range(x.ndim)]
         x = lax.pad(x, np.array(neutral, x.dtype), shift)
     return scan(x, along, reverse=reverse)
 
 
-lowering("Cumsum", types=REALS, when=_has_one_axis)(functools.partial(_accumulate, lax.cumsum, 0))
-lowering("Cumprod", types=REALS, when=_has_one_axis)(functools.partial(_accumulate, lax.cumprod, 1))
+# TensorFlow rounds each running total to half precision, which a parallel scan cannot imitate.
+_SCANNED = (dtypes.float32, dtypes.float64, *INTEGERS)
+lowering("Cumsum", types=_SCANNED, when=_has_one_axis)(functools.partial(_accumulate, lax.cumsum, 0))
+lowering("Cumprod", types=_SCANNED, when=_has_one_axis)(functools.partial(_accumulate, lax.cumprod, 1))
 
 
 @lowering("TopKV2", types=REALS, when=lambda x, k: are_inline(k) and k.rank == 0 and x.rank)

@@ -53,6 +53,8 @@ def _pad(b: Builder, x: Value, amounts: Value, fill: Value) -> Value:
 
 @lowering("MirrorPad", when=lambda x, amounts: are_inline(amounts) and x.rank)
 def _mirror_pad(b: Builder, x: Value, amounts: Value, *, mode: str) -> Value:
+    if (amounts.max(1) > np.array(x.shape) - (mode == "REFLECT")).any():
+        b.fail_if(True)
     return jnp.pad(x, amounts.tolist(), mode.lower())
 
 
@@ -132,7 +134,9 @@ def _batch_to_space(b: Builder, x: Value, blocks: Value, margins: Value) -> Valu
 
 def _can_reverse(x: Fact, lengths: Fact, *, seq_dim: int, batch_dim: int) -> bool:
     dims = shapes.known(x.shape) or ()
-    return seq_dim != batch_dim and {seq_dim, batch_dim} <= set(range(len(dims))) and lengths.shape == (dims[batch_dim],)
+    return (
+        seq_dim != batch_dim and {seq_dim, batch_dim} <= set(range(len(dims))) and lengths.shape == (dims[batch_dim],)
+    )
 
 
 @lowering("ReverseSequence", when=_can_reverse)

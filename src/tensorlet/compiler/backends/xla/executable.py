@@ -72,15 +72,17 @@ class Executable:
         """Returns once the work is queued, unless it holds a loop that may have to be stopped."""
         if self.may_last:
             with stoppable() as (ticket, stop):
-                return run_interruptibly(lambda: self._finish(self._call(*arguments, *self._weights, ticket)), stop, True)
+                return run_interruptibly(
+                    lambda: self._finish(self._call(*arguments, *self._weights, ticket)), stop, True
+                )
         return self._call(*arguments, *self._weights)
 
     def _call(self, *arguments: Held) -> list[Held]:
         try:
-            if not self._has_wide_arguments:
-                return self._compiled(*arguments)  # type: ignore[no-any-return]
-            with jax.enable_x64(True):
-                return self._compiled(*arguments)  # type: ignore[no-any-return]
+            if self._has_wide_arguments or jax.config.jax_disable_jit:
+                with jax.enable_x64(True), jax.disable_jit(False):
+                    return self._compiled(*arguments)  # type: ignore[no-any-return]
+            return self._compiled(*arguments)  # type: ignore[no-any-return]
         except jax.errors.JaxRuntimeError as error:
             raise failure(error) from None
 

@@ -28,7 +28,9 @@ def _coordinates(b: Builder, indices: Value, shape: Sequence[int]) -> tuple[Valu
     return tuple(jnp.unstack(jnp.asarray(indices), axis=-1))
 
 
-@lowering("GatherNd", when=lambda x, indices, *, bad_indices_policy: bad_indices_policy in _REFUSING and indices.shape[-1])
+@lowering(
+    "GatherNd", when=lambda x, indices, *, bad_indices_policy: bad_indices_policy in _REFUSING and indices.shape[-1]
+)
 def _gather_nd(b: Builder, x: Value, indices: Value) -> Value:
     return jnp.asarray(x).at[_coordinates(b, indices, x.shape)].get(mode="clip")
 

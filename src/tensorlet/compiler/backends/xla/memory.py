@@ -66,7 +66,7 @@ class Accelerator:
         return self._weights[key]
 
     def new_variable(self, name: str, dtype: DType, shape: Shape) -> Var:
-        return (DeviceVar(self, name, dtype, shape) if dtype in TYPES else Var(name, dtype, shape))
+        return DeviceVar(self, name, dtype, shape) if dtype in TYPES else Var(name, dtype, shape)
 
 
 accelerator_of = functools.cache(Accelerator)

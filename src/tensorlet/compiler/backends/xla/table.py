@@ -45,6 +45,8 @@ class Xla(Backend):
         facts = [*inputs, *(node.facts or ())]
         if not self._open_sizes or all(map(is_sized, facts)):
             return Backend.supports(SIZED, node, inputs)
+        if node.op == "Reshape" and inputs[1].value is None and inputs[1].partial is None:
+            return False  # Data sets the sizes.
         fits = node.op in self.lowerings and all(map(self.can_hold, facts))
         return fits and all(map(self._supports_function, node.functions()))
 

@@ -55,7 +55,9 @@ def as_read_and_assignment(op: str, inputs: Sequence[Tensor]) -> list[Tensor] | 
     return []
 
 
-rule(*_COMBINERS, *_SCATTERS, stage=Stage.SPECIALIZE)(lambda builder, site: as_read_and_assignment(site.op, site.inputs))
+rule(*_COMBINERS, *_SCATTERS, stage=Stage.SPECIALIZE)(
+    lambda builder, site: as_read_and_assignment(site.op, site.inputs)
+)
 
 
 def absorb_variables(program: Function, steps: Sequence[Node | Region]) -> list[Node | Region]:
@@ -70,7 +72,11 @@ def absorb_variables(program: Function, steps: Sequence[Node | Region]) -> list[
     while pending:
         step = pending.popleft()
         if isinstance(step, Node):
-            if step.op == "ReadVariableOp" and (var := _variable(facts[step.inputs[0]])) and _fits(var, facts, (step.name, 0)):
+            if (
+                step.op == "ReadVariableOp"
+                and (var := _variable(facts[step.inputs[0]]))
+                and _fits(var, facts, (step.name, 0))
+            ):
                 reads[step.name, 0] = var
             elif ir.has_effect(step):
                 reads = {}
