@@ -19,6 +19,7 @@ from tensorlet.model.inputs import Argument
 from tensorlet.model.residence import Residence
 from tensorlet.model.trust import confine
 from tensorlet.runtime.context import Context
+from tensorlet.runtime.direct import DirectRoute
 
 
 class FlatFunction:
@@ -46,6 +47,8 @@ class FlatFunction:
 
     def _apply(self, arguments: Sequence[Argument]) -> list[Tensor]:
         attrs, residence = self._call_attrs, self._residence
+        if not residence.is_local and (results := self._route(arguments)) is not None:
+            return results
         at_home = not (residence.is_local or state.device)
         with device(residence.device) if at_home else contextlib.nullcontext():
             inputs = []
@@ -55,6 +58,14 @@ class FlatFunction:
                     value = residence.use(value) if dtype is dtypes.resource else current_mode().constant(value, dtype)
                 inputs.append(value)
             return emit(registry.lookup("StatefulPartitionedCall"), inputs, attrs)
+
+    @functools.cached_property
+    def _route(self) -> DirectRoute:
+        function, held = self._call_attrs["f"], self.closure.captures
+        types = [param.fact.dtype for param in function.params[len(function.params) - len(held) :]]
+        pairs = zip(held, types, strict=True)
+        captures = [self._residence.place(x) if t is dtypes.resource else HostTensor(x, t) for x, t in pairs]
+        return DirectRoute(function, captures, self._residence.device)
 
     @functools.cached_property
     def _call_attrs(self) -> dict[str, Any]:

@@ -15,7 +15,9 @@ from tensorlet.runtime.devices import DirectCall
 class DirectRoute:
     """Calls a function with its captures, or gives None where the call has to be placed, queued or recorded."""
 
-    def __init__(self, function: Function, captures: Sequence[Tensor]) -> None:
+    def __init__(self, function: Function, captures: Sequence[Tensor], device: str = "") -> None:
+        """`device` is the one to ask for outside every scope."""
+        self._device = device
         self._function = function
         self._captures = captures
         own = function.params[: len(function.params) - len(captures)]
@@ -40,7 +42,7 @@ class DirectRoute:
     def _prepare(self, context: Context) -> DirectCall | None:
         if not self._is_plain:
             return None
-        home = context._devices.place(state.device, self._captures)
+        home = context._devices.place(state.device or self._device, self._captures)
         if home not in self._calls:
             self._calls = {home: home.direct_call(self._function, self._captures)}
         return self._calls[home]

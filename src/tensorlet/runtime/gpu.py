@@ -161,10 +161,10 @@ class GpuDevice(Device):
         return plan
 
     def direct_call(self, function: Function, captures: Sequence[Tensor]) -> DirectCall | None:
-        if not all(isinstance(tensor, GpuTensor) and tensor._home is self for tensor in captures):
+        held = [tensor for tensor in map(self._own, captures) if tensor is not None]
+        if len(held) < len(captures):
             return None
         first, types = len(function.params) - len(captures), function.result_dtypes
-        held = cast(Sequence[GpuTensor], captures)
         handles = {index: t._held for index, t in enumerate(held, first) if t.dtype is dtypes.resource}
         others = [tensor._operand() for tensor in held if tensor.dtype is not dtypes.resource]
         compiled = CompiledFunction(with_constants(function, handles), self.env, self._options)
@@ -185,6 +185,11 @@ class GpuDevice(Device):
             return [GpuTensor(held, dtype, self) for held, dtype in zip(results, types, strict=False)]
 
         return call
+
+    def _own(self, tensor: Tensor) -> GpuTensor | None:
+        if type(tensor) is HostTensor and tensor.dtype is not dtypes.resource:
+            return GpuTensor(tensor._value, tensor.dtype, self)
+        return tensor if isinstance(tensor, GpuTensor) and tensor._home is self else None
 
     def constant(self, value: Array, dtype: DType) -> Tensor:
         return GpuTensor(value, dtype, self)
