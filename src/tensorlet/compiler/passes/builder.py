@@ -99,6 +99,8 @@ class Builder(Trace):
         """The `Turns` of the counted loop whose body this is."""
         self.contents: dict[Any, Tensor] = {}
         """What each variable is known to hold at this point of the program."""
+        self.root = self
+        """The builder of the whole program, outside every branch and loop."""
         self.reads_in = self
         """Where variables are read. A loop that assigns none reads them before it starts, and so stays pure."""
         self._uses: collections.Counter[Edge] = collections.Counter()
@@ -107,7 +109,7 @@ class Builder(Trace):
     def child(self) -> "Builder":
         """A builder for a branch or a loop body, which may use this one's tensors."""
         child = Builder(self.env, self.backend, self.stage, self.variables)
-        child.inlining, child.origin = self.inlining, self.origin
+        child.root, child.inlining, child.origin = self.root, self.inlining, self.origin
         child.reads_in = child if self.reads_in is self else self.reads_in
         return child
 

@@ -57,6 +57,8 @@ class Variables:
 
     def __init__(self, function: Function) -> None:
         self._written: set[Var] = set()
+        self._written_inside: set[Var] = set()
+        """Those that a branch or a loop writes."""
         self._shapes: dict[Var, Shape] = {}
         self._writes_unknown = False
         # Folding waits for a trace that has seen all the writes: constants that turn out to change are costly.
@@ -80,7 +82,10 @@ class Variables:
         var = _variable(inputs[0]) if inputs else None
         if var is None or op.name != "ReadVariableOp" or attrs["dtype"] is not var.dtype:
             return None
-        builder = builder if var.peek() is None else builder.reads_in
+        if var.peek() is not None:
+            # What is never folded is read outside the branches and loops, so that an engine can still take them.
+            is_steady = not (var.is_foldable or var in self._written_inside or self._writes_unknown)
+            builder = builder.root if is_steady else builder.reads_in
         if var not in builder.contents:
             self._read.add(var)
             fold = self._folding and self._is_foldable(var) and var.value is not None
@@ -107,6 +112,9 @@ class Variables:
             self._note_unknown_write()
         for var in filter(None, map(_variable, handles)):
             self._written.add(var)
+            if builder is not builder.root and var not in self._written_inside:
+                self._written_inside.add(var)
+                self._outdated |= not var.is_foldable
             builder.contents.pop(var, None)
             if op.name in ("AssignVariableOp", "Assign") and inputs[1].dtype is var.dtype:
                 self._note_shape(var, inputs[1].shape)
