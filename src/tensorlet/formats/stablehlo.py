@@ -12,7 +12,7 @@ import jax
 import jax.extend
 import ml_dtypes
 import numpy as np
-from jax.extend.mlir import ir
+from jax.extend.mlir import ir, refine_polymorphic_shapes
 from jax.extend.mlir.dialects import func, stablehlo
 from jax.interpreters import mlir
 
@@ -57,11 +57,16 @@ def load(artifact: bytes, platform_index: int | None, inputs: tuple[Type, ...]) 
         try:
             _give_sizes(module, platform_index, inputs)
             module.operation.verify()
-            module = mlir.refine_polymorphic_shapes(module)
+            code = refine_polymorphic_shapes(
+                mlir.module_to_bytecode(module),
+                enable_shape_assertions=True,
+                validate_static_shapes=True,
+                enable_shardy=True,
+            )
         except (ValueError, KeyError, RuntimeError, ir.MLIRError) as error:
             raise errors.InvalidArgumentError(f"the StableHLO module cannot take these inputs: {error}") from None
-        results = ir.SymbolTable(module.operation)["main"].type.results
-        return Module(mlir.module_to_bytecode(module), tuple(map(_type_of, results)))
+        results = ir.SymbolTable((refined := ir.Module.parse(code)).operation)["main"].type.results
+        return Module(mlir.module_to_bytecode(refined), tuple(map(_type_of, results)))
 
 
 def _operations(operation: Any) -> Iterator[Any]:
