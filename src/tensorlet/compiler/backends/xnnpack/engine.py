@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tensorlet.compiler import cost
 from tensorlet.compiler.backends.backend import Backend
-from tensorlet.compiler.backends.xnnpack import batches, schema, thin_convolutions, winograd
+from tensorlet.compiler.backends.xnnpack import batches, flatbuffer, schema, thin_convolutions, winograd
 from tensorlet.compiler.backends.xnnpack.fusion import fuse
 from tensorlet.compiler.backends.xnnpack.graph import MOST_AXES, Graph, Value, in_order, sizes_of
 from tensorlet.compiler.options import Options
@@ -36,7 +36,7 @@ class Xnnpack(Backend):
 
     def compile(self, region: Function, options: Options) -> Runner:
         # Choosing among back ends needs only the table, so the engine's libraries wait until now.
-        from tensorlet.compiler.backends.xnnpack import flatbuffer, interpreters
+        from tensorlet.compiler.backends.xnnpack import interpreters
 
         graph, inputs = Graph(), _inputs_of(region)
         outputs = self.lower(graph, region, inputs)

@@ -1,10 +1,11 @@
 """Writes a graph in LiteRT's file format. Constants follow the flatbuffer, so its limit of 2 GB spares them."""
 
+import functools
 import io
+import struct
 from collections.abc import Sequence
 from typing import Any
 
-import flatbuffers
 import numpy as np
 
 from tensorlet.compiler.backends.xnnpack import schema
@@ -14,10 +15,11 @@ from tensorlet.core.dtypes import Array
 # XNNPACK may read a little beyond a tensor, so as much is also left free at the end.
 _ALIGNMENT = 64
 # More than a value's tensor, buffer and operator take, apart from the list of its inputs.
-_MOST_BYTES_PER_VALUE = 320
+_MOST_BYTES_PER_VALUE = 512
 _FORMAT_VERSION = 3
 _LAST_SHORT_CODE = 127
-_ROWS_PER_COPY = 32
+_ROWS_PER_COPY = 16
+_SLOT = 8
 
 
 def write(values: Sequence[Value], inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
@@ -54,7 +56,7 @@ def _copy(source: Array, target: Array) -> None:
 
 def _describe(
     values: Sequence[Value], inputs: Sequence[int], outputs: Sequence[int], places: dict[Value, tuple[int, Array]]
-) -> bytearray:
+) -> bytes:
     w = _Writer()
     index = {value: position for position, value in enumerate(values)}
     buffer_of = {value: position for position, value in enumerate(places, 1)}
@@ -79,40 +81,45 @@ def _describe(
 
 
 class _Writer:
+    """Writes from back to front, as references point forward. An object is known by its distance from the end.
+
+    Giving every field eight bytes leaves nothing to align, and makes this many times quicker than a general builder.
+    """
+
     def __init__(self) -> None:
-        self._builder = builder = flatbuffers.Builder()
-        self._vectors: dict[tuple[int, ...], int] = {}
-        self._slots = {
-            "?": builder.PrependBoolSlot,
-            "b": builder.PrependInt8Slot,
-            "B": builder.PrependUint8Slot,
-            "i": builder.PrependInt32Slot,
-            "I": builder.PrependUint32Slot,
-            "Q": builder.PrependUint64Slot,
-            "f": builder.PrependFloat32Slot,
-            "t": builder.PrependUOffsetTRelativeSlot,
-        }
+        self._pieces: list[bytes] = []
+        self._size = 0
 
     def table(self, types: str, *fields: Any) -> int:
         """A type is a letter of `struct`, or `t` for a table or a vector. None leaves a field at its default."""
-        self._builder.StartObject(len(fields))
-        for slot, (letter, value) in enumerate(zip(types, fields, strict=True)):
-            if value is not None:
-                self._slots[letter](slot, value, None)
-        return int(self._builder.EndObject())
+        layout, size = _layout(types), _SLOT * (len(fields) + 1)
+        start = self._size + size
+        places = [0 if field is None else _SLOT * slot for slot, field in enumerate(fields, 1)]
+        directory = struct.pack(f"<{len(places) + 2}H", 2 * len(places) + 4, size, *places)
+        items = [start - at - f if t == "t" and at else f or 0 for t, f, at in zip(types, fields, places, strict=True)]
+        self._prepend(layout.pack(len(directory) + -len(directory) % _SLOT, *items))
+        self._prepend(directory)
+        return start
 
-    def tables(self, offsets: Sequence[int]) -> int:
-        self._builder.StartVector(4, len(offsets), 4)
-        for offset in reversed(offsets):
-            self._builder.PrependUOffsetTRelative(offset)
-        return int(self._builder.EndVector())
+    def tables(self, targets: Sequence[int]) -> int:
+        start = self._size + _SLOT * (len(targets) // 2 + 1)
+        return self.ints([start - 4 * position - target for position, target in enumerate(targets, 1)])
 
     def ints(self, values: Sequence[int]) -> int:
-        key = tuple(values)
-        if key not in self._vectors:
-            self._vectors[key] = self._builder.CreateNumpyVector(np.array(key, np.int32))
-        return self._vectors[key]
+        return self._prepend(struct.pack(f"<{len(values) + 1}i", len(values), *values))
 
-    def finish(self, root: int) -> bytearray:
-        self._builder.Finish(root, b"TFL3")
-        return self._builder.Output()  # type: ignore[no-any-return]
+    def finish(self, root: int) -> bytes:
+        self._prepend(struct.pack("<I4s", self._size + _SLOT - root, b"TFL3"))
+        return b"".join(reversed(self._pieces))
+
+    def _prepend(self, piece: bytes) -> int:
+        self._pieces.append(piece + bytes(-len(piece) % _SLOT))
+        self._size += len(self._pieces[-1])
+        return self._size
+
+
+@functools.cache
+def _layout(types: str) -> struct.Struct:
+    """A table starts with the distance back to the directory of its fields."""
+    letters = "i" + types.replace("t", "I")
+    return struct.Struct("<" + "".join(f"{letter}{_SLOT - struct.calcsize(letter)}x" for letter in letters))

@@ -40,7 +40,7 @@ def reform(g: Graph, conv: Value) -> Value | None:
     if outputs == 1 and inputs == x.shape[3] >= _LEAST_DEPTHWISE_CHANNELS and 1 < height * taps <= _MOST_DEPTHWISE_TAPS:
         return _by_channel(conv)
     form = best_form(conv)
-    return form and _in_blocks(g, conv, form)
+    return _in_blocks(g, conv, form) if form else None
 
 
 def _by_channel(conv: Value) -> Value:
