@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet.core.apply import raw
-from tensorlet.core.dtypes import Array
+from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.registry import Tag, composite, op
 from tensorlet.core.shapes import Shape
@@ -34,6 +34,11 @@ def _layer_norm(x: Tensor, scale: Tensor, shift: Tensor, *, epsilon: float) -> A
     """Over the last axis."""
     centered = x - raw.Mean(x, -1, keep_dims=True)
     return centered / raw.Sqrt(raw.Mean(centered * centered, -1, keep_dims=True) + epsilon) * scale + shift
+
+
+@op("_TlRound(x: float32) -> (y: float32)", "to: float16|bfloat16", shape=_like_first, tags=Tag.POINTWISE)
+def _round(x: Array, *, to: DType) -> Array:
+    return x.astype(to.numpy).astype(np.float32)
 
 
 def _sigmoid(x: Array) -> Any:

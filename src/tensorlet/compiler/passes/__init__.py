@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tensorlet.compiler.backends import Backend
-from tensorlet.compiler.passes import algebra, control, dilation, fusion, lists, loops, patterns  # noqa: F401  (they register rules)
+from tensorlet.compiler.passes import algebra, control, dilation, fusion, halves, lists, loops, patterns  # noqa: F401  (they register rules)
 from tensorlet.compiler.passes.builder import Builder, Stage
 from tensorlet.compiler.passes.variables import Assumptions, Variables
 from tensorlet.core.environment import Environment

@@ -38,7 +38,13 @@ def _drop_idle_cast(builder: Builder, site: Site) -> Tensor | None:
 
 @rule("BroadcastTo", "Tile", "Slice")
 def _drop_copy(builder: Builder, site: Site) -> Tensor | None:
-    return site.inputs[0] if _same_known_shape(site.inputs[0], site) else None
+    is_single_tile = site.op == "Tile" and site.inputs[0].shape is not None and _is_all(site.inputs[1], 1)
+    return site.inputs[0] if is_single_tile or _same_known_shape(site.inputs[0], site) else None
+
+
+@rule("Minimum", "Maximum")
+def _drop_choice_of_equals(builder: Builder, site: Site) -> Tensor | None:
+    return site.inputs[0] if site.inputs[0] is site.inputs[1] else None
 
 
 @rule("EnsureShape")

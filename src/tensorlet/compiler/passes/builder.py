@@ -50,6 +50,9 @@ class Site:
     """Those of the outputs. Empty for an op that holds functions, and is not recorded yet."""
 
 
+ANY_OP = "*"
+"""A rule for this name is tried on every op, after the op's own."""
+
 Rewrite = TypeVar("Rewrite", bound=Callable[["Builder", Site], Any])
 _RULES: dict[str, list[tuple[Stage, bool, Callable[["Builder", Site], Any]]]] = collections.defaultdict(list)
 
@@ -181,7 +184,7 @@ class Builder(Trace):
             if not op.stateful and (values := _fold(op, inputs, attrs, facts)) is not None:
                 return wrap(values, output_dtypes)
         site = Site(op.name, inputs, attrs, facts)
-        for stage, engines_only, rewrite in _RULES.get(op.name, ()):
+        for stage, engines_only, rewrite in (*_RULES.get(op.name, ()), *_RULES[ANY_OP]):
             if stage & self.stage and (self.backend or not engines_only) and (new := rewrite(self, site)) is not None:
                 return new if isinstance(new, list) else [new]
         if op.decomposition and self.backend and self.backend.wants_decomposed(op, inputs, facts):

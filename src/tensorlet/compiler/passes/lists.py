@@ -24,7 +24,23 @@ def rows_of(collection: Tensor) -> Tensor | None:
         count = rows.shape[0] if rows.shape else None
         if count and _is_range(indices, count) and target._fact.length in (0, count) and _fits(target, rows):
             return rows
+        if _fills_reserved(target, indices) and _fits(target, rows):
+            return rows
+    if (write := made_by(collection, "TensorListSetItem")) and collection._fact.length == 1:
+        target, index, item = write.inputs
+        if index._fact.scalar() == 0 and item.shape is not None and _fits(target, rows := raw.ExpandDims(item, 0)):
+            return rows
     return None
+
+
+def _fills_reserved(collection: Tensor, indices: Tensor) -> bool:
+    """Whether the indices are those of a counted loop with a turn for each item, when their number is an open size."""
+    reserved, steps = made_by(collection, "TensorListReserve"), made_by(indices, "Range")
+    if reserved is None or steps is None or [bound._fact.scalar() for bound in steps.inputs[::2]] != [0, 1]:
+        return False
+    count, turns = reserved.inputs[1], made_by(steps.inputs[1], "Maximum")
+    is_a_size = (cut := made_by(count, "StridedSlice")) is not None and made_by(cut.inputs[0], "Shape") is not None
+    return is_a_size and turns is not None and turns.inputs[0] is count and turns.inputs[1]._fact.scalar() == 0
 
 
 def _fits(collection: Tensor, rows: Tensor) -> bool:

@@ -197,9 +197,14 @@ def matrix_band_part(x: Array, num_lower: Array, num_upper: Array) -> Array:
 @decomposition("MatrixBandPart")
 def _select_band(x: Tensor, num_lower: Tensor, num_upper: Tensor) -> Any:
     below, above = known_int(num_lower), known_int(num_upper)
-    if x.shape is None or None in x.shape[-2:] or below is None or above is None:
+    if x.shape is None or len(x.shape) < 2 or below is None or above is None:
         return NotImplemented
-    return raw.SelectV2(_band_mask(x.shape, below, above), x, zero_of(x.dtype))
+    if None not in x.shape[-2:]:
+        return raw.SelectV2(_band_mask(x.shape, below, above), x, zero_of(x.dtype))
+    if (below, above) not in ((-1, 0), (0, -1)):  # Only the triangles suit every size.
+        return NotImplemented
+    rows, columns = raw.Range(0, size_along(x, -2), 1)[:, None], raw.Range(0, size_along(x, -1), 1)
+    return raw.SelectV2(rows >= columns if below else rows <= columns, x, zero_of(x.dtype))
 
 
 gradient("MatrixBandPart")(lambda call, grad: raw.MatrixBandPart(grad, *call.inputs[1:]))

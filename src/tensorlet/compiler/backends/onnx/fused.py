@@ -4,7 +4,9 @@ import numpy as np
 
 from tensorlet.compiler.backends.onnx.engine import FLOAT, lowering
 from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
-from tensorlet.core.dtypes import Array
+from tensorlet.core import dtypes
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.proto import onnx
 
 
 @lowering("_TlGelu", types=FLOAT)
@@ -24,6 +26,12 @@ def _prelu(g: Graph, x: Value, slope: Value) -> Operand:
 @lowering("_TlLayerNorm", types=FLOAT)
 def _layer_norm(g: Graph, x: Value, scale: Value, shift: Value, *, epsilon: float) -> Operand:
     return g.op("LayerNormalization", x, scale, shift, epsilon=epsilon)
+
+
+@lowering("_TlRound")
+def _round(g: Graph, x: Value, *, to: DType) -> Operand:
+    half = onnx.TensorProto.FLOAT16 if to is dtypes.float16 else onnx.TensorProto.BFLOAT16
+    return g.cast(g.op("Cast", x, to=half), dtypes.float32)
 
 
 def _array(value: Value) -> Array:

@@ -155,6 +155,10 @@ class Graph:
         if self.can_decline:
             self.probes.append(self.op("ReduceSum", x, keepdims=0))
 
+    def decline_unless(self, conditions: Operand) -> None:
+        """For checks that can be made only at run time."""
+        self.decline_on_nan(self.op("Where", conditions, np.zeros((), np.float32), np.array(np.nan, np.float32)))
+
     def input(self, fact: Fact) -> Value:
         name = self.fresh()
         self.current.input.append(_value_info(name, fact))

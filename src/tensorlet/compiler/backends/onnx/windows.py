@@ -1,4 +1,4 @@
-"""Lowerings of convolutions, pools and image ops.
+"""Lowerings of convolutions, pools and the ops that move blocks of pixels.
 
 ONNX wants channels first, so each is written between two transposes. The engine's optimiser moves those through the
 elementwise ops between, where they cancel: a network keeps one at its start and at most one at its end.
@@ -85,16 +85,40 @@ def _can_transpose_conv(sliding: Sliding, sizes: Fact, weights: Fact, grad: Fact
     if target is None or kernel is None or len(target) != 4 or grad.rank != 4:
         return False
     _, spatial, channels = sliding.split(target)
-    return (
-        channels == kernel[2]
-        and None not in spatial
-        and sliding.place(spatial, kernel[:2]).outputs == sliding.split(grad.shape)[1]
-    )
+    fits = None in spatial or sliding.place(spatial, kernel[:2]).outputs == sliding.split(grad.shape)[1]
+    return channels == kernel[2] and fits
+
+
+def _open_conv_transpose(g: Graph, sliding: Sliding, sizes: Value, weights: Value, grad: Value) -> Operand:
+    """Computes all that the windows cover, then cuts or extends that to sizes known only at run time."""
+    strides = int64s([1, 1, *sliding.strides])
+    geometry = {"strides": list(sliding.strides), "dilations": list(sliding.dilations)}
+    planes = _first(g, grad, sliding)
+    covered = g.op("ConvTranspose", planes, _outputs_first(g, weights), **geometry)
+    wanted = g.op("Gather", g.int64(sizes), int64s([0, 1, 2, 3] if sliding.channels_first else [0, 3, 1, 2]))
+    excess = g.op("Sub", g.op("Shape", covered), wanted)
+    before: Operand
+    if sliding.padding == "SAME":
+        before = g.op("Div", g.op("Max", excess, int64s(0)), int64s(2))
+        spans = [
+            (n - 1) * gap + 1 for n, gap in zip(shapes.known(weights.shape[:2]) or (), sliding.dilations, strict=True)
+        ]
+        unused = g.op("Sub", excess, int64s([1, 1, *spans]) - strides)
+    else:
+        before = int64s([0, 0, *(first for first, _ in sliding.explicit)])
+        unused = g.op("Sub", int64s([0, 0, *map(sum, sliding.explicit)]), excess)
+    # TensorFlow refuses sizes from which the convolution would not give the gradient's.
+    g.decline_unless(g.op("And", g.op("GreaterOrEqual", unused, int64s(0)), g.op("Less", unused, strides)))
+    amounts = g.op("Concat", g.op("Neg", before), g.op("Sub", before, excess), axis=0)
+    return _restored(g, g.op("Pad", covered, amounts), sliding)
 
 
 @_windowed_lowering("Conv2DBackpropInput", when=_can_transpose_conv)
 def _conv_transpose(g: Graph, sliding: Sliding, sizes: Value, weights: Value, grad: Value) -> Operand:
-    w = sliding.place(sliding.split(sizes.fact.ints())[1], weights.shape[:2])
+    spatial = sliding.split(sizes.fact.ints())[1]
+    if None in spatial:
+        return _open_conv_transpose(g, sliding, sizes, weights, grad)
+    w = sliding.place(spatial, weights.shape[:2])
     axes = zip(w.outputs, w.strides, w.kernel, w.dilations, w.before, w.sizes, strict=True)
     # How far the last window reaches beyond the input. A negative amount is input that no window covers.
     excess = [(n - 1) * stride + (k - 1) * gap + 1 - before - size for n, stride, k, gap, before, size in axes]
@@ -175,51 +199,3 @@ def _batch_to_space(g: Graph, x: Value, blocks: Value, margins: Value) -> Operan
     full = np.multiply(sizes[:count], blocks.known)
     merged = g.reshape(g.transpose(g.reshape(x, [*blocks.known, -1, *sizes]), order), [-1, *full, *sizes[count:]])
     return g.op("Slice", merged, int64s(margins.known[::2]), full - margins.known[1::2], int64s(range(1, count + 1)))
-
-
-def _can_resize(x: Fact, size: Fact, *, align_corners: bool, half_pixel_centers: bool) -> bool:
-    return (
-        size.value is not None
-        and x.shape is not None
-        and None not in x.shape[1:3]
-        and not (align_corners and half_pixel_centers)
-    )
-
-
-def _positions(source: int, target: int, align_corners: bool, half_pixel_centers: bool) -> Any:
-    """Where each output pixel lies in the input, in TensorFlow's single-precision arithmetic."""
-    corner = int(align_corners and target > 1)
-    scale = np.float32(source - corner) / np.float32(target - corner)
-    return (np.arange(target, dtype=np.float32) + np.float32(0.5 * half_pixel_centers)) * scale
-
-
-@lowering("ResizeNearestNeighbor", types=FLOAT, when=_can_resize)
-def _resize_nearest(g: Graph, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Operand:
-    picks = []
-    for source, target in zip(shapes.known(x.shape[1:3]) or (), size.known, strict=True):
-        positions = _positions(source, target, align_corners, half_pixel_centers).astype(np.float64)
-        picks.append(np.minimum(np.floor(positions + 0.5 * align_corners), source - 1).astype(np.int64))
-    factors = [len(pick) // (source or 1) for pick, source in zip(picks, x.shape[1:3], strict=True)]
-    if all(
-        n and np.array_equal(p, np.arange(s or 0).repeat(n))
-        for p, n, s in zip(picks, factors, x.shape[1:3], strict=True)
-    ):
-        # Plain upsampling stays in the layout of the convolutions around it.
-        modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        scales = np.array([1, 1, *factors], np.float32)
-        return g.transpose(g.op("Resize", g.transpose(x, [0, 3, 1, 2]), "", scales, **modes), [0, 2, 3, 1])
-    return g.op("Gather", g.op("Gather", x, picks[0], axis=1), picks[1], axis=2)
-
-
-@lowering("ResizeBilinear", types=FLOAT, when=_can_resize)
-def _resize_bilinear(g: Graph, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Operand:
-    result: Operand = x
-    for axis in (2, 1):
-        source = x.shape[axis] or 0
-        positions = _positions(source, size.known[axis - 1], align_corners, half_pixel_centers)
-        positions -= np.float32(0.5 * half_pixel_centers)
-        ends = (np.clip(end(positions), 0, source - 1).astype(np.int64) for end in (np.floor, np.ceil))
-        low, high = (g.op("Gather", result, indices, axis=axis) for indices in ends)
-        share = (positions - np.floor(positions)).reshape([-1] + [1] * (3 - axis))
-        result = g.op("Add", low, g.op("Mul", g.op("Sub", high, low), share))
-    return result
