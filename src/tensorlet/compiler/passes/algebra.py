@@ -36,6 +36,14 @@ def _drop_idle_cast(builder: Builder, site: Site) -> Tensor | None:
     return site.inputs[0] if site.attrs["SrcT"] is site.attrs["DstT"] else None
 
 
+@rule("Shape")
+def _measure_before_cast(builder: Builder, site: Site) -> Any:
+    """ONNX Runtime does the same, but breaks the graph when it meets two casts in a row."""
+    cast = made_by(site.inputs[0], "Cast", "_TlRound")
+    is_held = cast is not None and builder.backend is not None and cast.inputs[0].dtype in builder.backend.dtypes
+    return raw.Shape(cast.inputs[0], out_type=site.attrs["out_type"]) if cast and is_held else None
+
+
 @rule("BroadcastTo", "Tile", "Slice")
 def _drop_copy(builder: Builder, site: Site) -> Tensor | None:
     is_single_tile = site.op == "Tile" and site.inputs[0].shape is not None and _is_all(site.inputs[1], 1)

@@ -2,12 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
 from tensorlet.compiler.passes.algebra import RESHAPES
 from tensorlet.compiler.passes.builder import Builder, Site, Stage, constant, made_by, rule
 from tensorlet.compiler.passes.fusion import CONVOLUTIONS
-from tensorlet.core import shapes
+from tensorlet.core import registry, shapes
 from tensorlet.core.apply import apply, raw
+from tensorlet.core.dtypes import Array
 from tensorlet.core.tensor import Tensor
+
+_MOST_MARGIN = 1 << 16
+_VAST = 1 << 36
 
 
 def _through_reshape(tensor: Tensor, *ops: str) -> Site | None:
@@ -17,26 +23,29 @@ def _through_reshape(tensor: Tensor, *ops: str) -> Site | None:
     return made_by(reshape.inputs[0] if reshape else tensor, *ops)
 
 
-def _elements(tensor: Tensor) -> list[int | Tensor]:
-    """The numbers and scalar tensors that were packed into a tensor. A part that was not packed counts as one."""
+def _terms(tensor: Tensor, unknowns: dict[int, Array]) -> Array:
+    """Stands in for an integer tensor of known shape. Each unknown element is some vast number of its own."""
     if (value := constant(tensor)) is not None:
-        return list(value.reshape(-1).tolist())
-    if reshape := made_by(tensor, *RESHAPES):
-        return _elements(reshape.inputs[0])
-    if (joined := made_by(tensor, "ConcatV2")) and joined.inputs[-1]._fact.scalar() == 0:
-        return [element for part in joined.inputs[:-1] for element in _elements(part)]
-    return [tensor]
+        return value.astype(np.int64)
+    site = made_by(tensor, *RESHAPES, "ConcatV2", "StridedSlice", "AddV2")
+    if site is not None and all(shapes.known(x.shape) is not None for x in site.inputs):
+        data = len(site.inputs) - 1 if site.op == "ConcatV2" else 2 if site.op == "AddV2" else 1
+        if all(constant(x) is not None for x in site.inputs[data:]):
+            op, arrays = registry.lookup(site.op), [_terms(x, unknowns) for x in site.inputs]
+            return np.asarray(op.call(op.kernel, arrays, site.attrs))  # type: ignore[arg-type]
+    if id(tensor) not in unknowns:
+        numbers = np.random.default_rng(len(unknowns)).integers(_VAST, _VAST << 20, shapes.known(tensor.shape))
+        unknowns[id(tensor)] = np.asarray(numbers)
+    return unknowns[id(tensor)]
 
 
-def _margin(pad: int | Tensor, crop: int | Tensor) -> int | None:
-    """The padding that is not cropped again. With open sizes, both hold what fills up the last block."""
-    if isinstance(pad, int) or isinstance(crop, int):
-        return pad - crop if isinstance(pad, int) and isinstance(crop, int) else None
-    if pad is crop:
-        return 0
-    total = made_by(pad, "AddV2")
-    others = [term for term in total.inputs if term is not crop] if total else []
-    return others[0]._fact.scalar() if len(others) == 1 else None
+def _margins(pads: Tensor, crops: Tensor, axes: int) -> list[int] | None:
+    """The padding that is not cropped again. With open sizes both hold what fills the last block, which cancels."""
+    if not pads.shape == crops.shape == (axes, 2):
+        return None
+    unknowns: dict[int, Array] = {}
+    margins: list[int] = (_terms(pads, unknowns) - _terms(crops, unknowns)).reshape(-1).tolist()
+    return margins if all(0 <= margin < _MOST_MARGIN for margin in margins) else None
 
 
 @rule("BatchToSpaceND", stage=Stage.SPECIALIZE)
@@ -50,9 +59,7 @@ def _dilate(builder: Builder, site: Site) -> Any:
     x, blocks = spread.inputs[0], site.inputs[1]._fact.known_ints()
     if not blocks or blocks != spread.inputs[1]._fact.known_ints() or x.ndim != len(blocks) + 2:
         return None
-    pads, crops = _elements(spread.inputs[2]), _elements(site.inputs[2])
-    margins = list(map(_margin, pads, crops))
-    if not len(pads) == len(crops) == 2 * len(blocks) or any(margin is None or margin < 0 for margin in margins):
+    if (margins := _margins(spread.inputs[2], site.inputs[2], len(blocks))) is None:
         return None
     is_row = len(blocks) == 1
     before, after = spread.facts[0].shape or (), site.inputs[0].shape or ()

@@ -6,6 +6,8 @@ from tensorlet.core.apply import apply, emit, raw
 from tensorlet.core.tensor import Tensor
 
 _HALVES = (dtypes.float16, dtypes.bfloat16)
+# TensorFlow rounds these after every addition, which a long sum shows.
+_ROUNDED_AT_EACH_STEP = ("Cumsum", "UnsortedSegmentSum")
 
 
 def _can_round(builder: Builder) -> bool:
@@ -15,7 +17,7 @@ def _can_round(builder: Builder) -> bool:
 @rule(ANY_OP)
 def _widen(builder: Builder, site: Site) -> list[Tensor] | None:
     half = site.attrs.get("T")
-    if half not in _HALVES or builder.backend is None or not _can_round(builder):
+    if half not in _HALVES or site.op in _ROUNDED_AT_EACH_STEP or builder.backend is None or not _can_round(builder):
         return None
     op = registry.lookup(site.op)
     if op.stateful or op.function_attrs or not (op.decomposition or op.name in builder.backend.lowerings):

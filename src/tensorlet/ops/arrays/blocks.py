@@ -50,6 +50,9 @@ def _where_known(rule: Any) -> Any:
     def shape(x: Fact, blocks: Fact, amounts: Fact) -> Shape:
         if x.shape is not None and blocks.value is not None and amounts.value is not None:
             return rule(x.shape, blocks.value, amounts.value)  # type: ignore[no-any-return]
+        if x.shape is not None and blocks.value is not None:
+            moved = 1 + len(_blocks(x.shape, blocks.value))
+            return (None,) * moved + x.shape[moved:]
         return shapes.unknown(x.rank)
 
     return shape

@@ -75,11 +75,16 @@ def empty(shape: Array, *, dtype: DType) -> Array:
     return zeros(vector(shape, "shape"), dtype.numpy)
 
 
-@op(
-    "BroadcastTo(input: T, shape: Tidx) -> (output: T)",
-    "T: type; Tidx: indices = int32",
-    shape=lambda x, shape: shape.ints(),
-)
+def _broadcast_shape(x: Fact, shape: Fact) -> Shape:
+    sizes = shape.ints()
+    if sizes is not None and x.shape is not None and 0 not in sizes:
+        pairs = zip(x.shape[::-1], sizes[::-1], strict=False)
+        if len(x.shape) > len(sizes) or any(new is not None and old not in (None, 1, new) for old, new in pairs):
+            raise errors.InvalidArgumentError(f"cannot broadcast {shapes.show(x.shape)} to {shapes.show(sizes)}")
+    return sizes
+
+
+@op("BroadcastTo(input: T, shape: Tidx) -> (output: T)", "T: type; Tidx: indices = int32", shape=_broadcast_shape)
 def broadcast_to(x: Array, shape: Array) -> Array:
     sizes = tuple(vector(shape, "shape"))
     if sizes == x.shape:
@@ -102,6 +107,8 @@ def _tile_shape(x: Fact, multiples: Fact) -> Shape:
     counts = multiples.ints()
     if counts is None:
         return shapes.unknown(x.rank)
+    if any(count is not None and count < 0 for count in counts):
+        raise errors.InvalidArgumentError(f"multiples must not be negative, got {shapes.show(counts)}")
     return tuple(map(times, shapes.with_rank(x.shape, len(counts)), counts))
 
 

@@ -21,10 +21,17 @@ def _first_shape(x: Fact, *others: Fact) -> Shape:
     return x.shape
 
 
+def _reversed_shape(x: Fact, axis: Fact) -> Shape:
+    axes = axis.known_ints()
+    if axes and x.rank and len({shapes.axis(index, x.rank) for index in axes}) < len(axes):
+        raise errors.InvalidArgumentError(f"the axes {list(axes)} name one twice")
+    return x.shape
+
+
 @op(
     "ReverseV2(tensor: T, axis: Tidx) -> (output: T)",
     f"Tidx: indices = int32; {_REVERSIBLE}",
-    shape=_first_shape,
+    shape=_reversed_shape,
 )
 def reverse_v2(x: Array, axis: Array) -> Array:
     return np.flip(x, tuple(vector(axis, "axis"))) if x.ndim else x

@@ -20,6 +20,8 @@ def _reshape_fact(x: Fact, shape: Fact) -> Fact | Shape:
     sizes, count = shape.ints(), shapes.size(x.shape)
     if sizes is None:
         return None
+    if sizes.count(-1) > 1:
+        raise errors.InvalidArgumentError(f"only one size may be -1, got {list(sizes)}")
     result = shapes.as_shape(sizes) or ()
     given = math.prod(size for size in result if size is not None)
     if count is not None and result.count(None) == 1 and given and count % given == 0:

@@ -28,6 +28,9 @@ def _slice_fact(x: Fact, begin: Fact, size: Fact) -> Fact | Shape:
         count if count != -1 else None if start is None or dim is None else dim - start
         for start, count, dim in zip(starts, sizes, whole, strict=True)
     )
+    for start, count, dim in zip(starts, result, whole, strict=True):
+        if min(start or 0, count or 0) < 0 or (dim is not None and (start or 0) + (count or 0) > dim):
+            raise errors.InvalidArgumentError(f"the slice leaves the shape {shapes.show(whole)}")
     elements = tracked(x)
     if elements is None or rank != 1 or starts[0] is None or result[0] is None:
         return result
