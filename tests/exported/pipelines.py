@@ -638,7 +638,7 @@ def converter_traps():
     yield "measured_casts", Case(lambda x: tf.shape(tf.cast(tf.cast(x + 1, tf.int32), tf.float64)), MATRICES)
     yield (
         "half_overflow",
-        Case(lambda x: tf.cast(tf.cast(x, tf.float16) * 6e4 / 6e4, tf.float32), MATRICES, tolerance=2e-3),
+        Case(lambda x: tf.cast(tf.cast(x, tf.float16) * 6e4, tf.float32), MATRICES, tolerance=2e-3),
     )
     yield "passed_through", Case(lambda x, _: [x, x, w, tf.shape(x)], MATRICES, MATRICES)
 

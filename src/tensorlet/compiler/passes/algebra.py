@@ -107,7 +107,8 @@ def _merge_transposes(builder: Builder, site: Site) -> Tensor | None:
 def _fix_partial_shape(builder: Builder, site: Site) -> Any:
     """With one size unknown, -1 can stand for it, and the arithmetic that built the shape is no longer needed."""
     target = site.facts[0].shape
-    if constant(site.inputs[1]) is not None or target is None or target.count(None) != 1 or 0 in target:
+    is_built = constant(site.inputs[1]) is None and site.inputs[1]._fact.partial is not None
+    if not is_built or target is None or target.count(None) != 1 or 0 in target:
         return None
     return raw.Reshape(site.inputs[0], [-1 if size is None else size for size in target])
 

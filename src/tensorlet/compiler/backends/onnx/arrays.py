@@ -48,11 +48,9 @@ def _shape(g: Graph, x: Value, *, out_type: DType) -> Operand:
     return g.cast(g.op("Shape", x), out_type)
 
 
-@lowering(
-    "Range", when=lambda start, limit, delta: start.dtype is dtypes.int32 and (start.scalar(), delta.scalar()) == (0, 1)
-)
+@lowering("Range", when=lambda start, limit, delta: start.dtype is dtypes.int32 and delta.scalar() == 1)
 def _range(g: Graph, start: Value, limit: Value, delta: Value) -> Operand:
-    g.decline_on_nan(g.op("Sqrt", g.cast(limit, dtypes.float32)))  # TensorFlow refuses a negative limit.
+    g.decline_unless(g.op("LessOrEqual", start, limit))  # TensorFlow refuses a limit below the start.
     return g.op("Range", start, limit, delta)
 
 
@@ -183,7 +181,11 @@ def _tile(g: Graph, x: Value, multiples: Value) -> Operand:
 
 @lowering("BroadcastTo", when=lambda x, shape, *, out: out[0].rank and _is_bounded(shape, out[0]))
 def _broadcast_to(g: Graph, x: Value, shape: Value) -> Operand:
-    return g.op("Expand", x, g.int64(shape))
+    result = g.op("Expand", x, g.int64(shape))
+    if any(size != 1 for size in x.shape) and (None in x.shape or shape.fact.value is None):
+        # The engine also broadcasts the other way, which TensorFlow refuses.
+        g.decline_unless(g.op("Equal", g.op("Shape", result), g.int64(shape)))
+    return result
 
 
 def _is_bounded(shape: Fact, result: Fact) -> bool:

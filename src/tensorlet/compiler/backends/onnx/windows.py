@@ -5,7 +5,7 @@ elementwise ops between, where they cancel: a network keeps one at its start and
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ def _geometry(windows: Windows) -> dict[str, Any]:
     return {"kernel_shape": list(windows.kernel), "strides": list(windows.strides), **padding}
 
 
-def _windowed_lowering(*ops: str, when: Any) -> Any:
+def _windowed_lowering(*ops: str, when: Any) -> Callable[[Any], Any]:
     """As `lowering`, for `rule(g, sliding, *inputs)` and `when(sliding, *facts)`."""
 
     def register(rule: Any) -> Any:
