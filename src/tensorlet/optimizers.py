@@ -133,16 +133,16 @@ class Optimizer:
         version = stored.pop(_FORMAT_KEY, None)
         if version is None or version.tolist() != _FORMAT_VERSION:
             raise errors.InvalidArgumentError(
-                f"{prefix} does not hold an optimiser's state of format version {_FORMAT_VERSION} (found {version})"
+                f"{prefix!r} does not hold an optimiser's state of format version {_FORMAT_VERSION} (found {version})"
             )
         if differing := sorted(stored.keys() ^ state.keys()):
             raise errors.InvalidArgumentError(
-                f"the state in {prefix} differs from this optimiser's in {errors.choices(differing)}; "
+                f"the state in {prefix!r} differs from this optimiser's in {errors.choices(differing)}; "
                 "use the same kind of optimiser, and call build() with the same variables first"
             )
         for key, variable in state.items():
             if stored[key].dtype != variable.dtype.numpy or not shapes.compatible(variable.shape, stored[key].shape):
-                raise errors.InvalidArgumentError(f"{key!r} in {prefix} does not fit {variable!r}")
+                raise errors.InvalidArgumentError(f"{key!r} in {prefix!r} does not fit {variable!r}")
         for key, variable in state.items():
             variable.assign(stored[key])
 

@@ -50,7 +50,7 @@ def _record_choice(record: Record, op: Op, inputs: Sequence[Tensor], attrs: Attr
     facts, watched = [tensor._fact for tensor in arguments], record.tracks(arguments)
     splits = [split_function(function, facts, watched) for function in functions]
     branches = [_Branch(split, list(dict.fromkeys(splits))) for split in splits]
-    choose = functools.partial(_choose, is_case, selector)
+    choose: Callable[..., list[Tensor]] = functools.partial(_choose, is_case, selector)
     with record.paused():
         outputs = choose([branch.forward for branch in branches], arguments)
     values = [*arguments, *outputs]

@@ -47,7 +47,7 @@ def check_gradient(
         # Subtracting before summing keeps the outputs that did not move from adding their rounding.
         return float(np.sum(np.where(above == below, 0, above - below)) / (high - low))
 
-    unit = float(ml_dtypes.finfo(dtype.numpy).eps) ** (1 / 3)
+    unit = float(ml_dtypes.finfo(dtype.numpy).eps) ** (1 / 3)  # type: ignore[no-untyped-call]
     with np.errstate(all="ignore"):
         slopes = [_settle(lambda step, i=i: slope(i, step), float(x), unit) for i, x in enumerate(point.flat)]  # type: ignore[misc]
     return convert(np.array(slopes).reshape(point.shape).astype(dtype.numpy))

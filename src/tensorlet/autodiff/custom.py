@@ -23,7 +23,7 @@ class _UsedVariables:
     def __init__(self) -> None:
         self.by_id: dict[int, Variable] = {}
 
-    def record(self, *application: Any) -> None:  # type: ignore[override]
+    def record(self, *application: Any) -> None:
         pass
 
     def watch_variable(self, variable: Variable) -> None:

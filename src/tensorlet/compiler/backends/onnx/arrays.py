@@ -198,7 +198,10 @@ def _checked(g: Graph, indices: Value) -> Operand:
     known = indices.fact.value
     if indices.name in g.nonnegative or (known is not None and (known >= 0).all()):
         return indices
-    return g.op("Where", g.op("Less", indices, indices.number(0)), indices.number(2**31 - 1), indices)
+    key = g.current.name, indices.name
+    if known is not None or key not in g.checked:
+        g.checked[key] = g.op("Where", g.op("Less", indices, indices.number(0)), indices.number(2**31 - 1), indices)
+    return g.checked[key]
 
 
 def _is_plain_gather(x: Fact, indices: Fact, axis: Fact, *, batch_dims: int) -> bool:

@@ -77,6 +77,8 @@ class Graph:
         self.weights: dict[str, Array] = {}
         self.nonnegative: set[str] = set()
         """Indices that need no check."""
+        self.checked: dict[tuple[str, str], str] = {}
+        """The checked form of other indices, by the names of the graph and of the indices."""
         self.planar: set[str] = set()
         """Images that the engine's optimiser will hold with their channels first."""
         self.probes: list[str] = []
