@@ -1,0 +1,102 @@
+"""Fine-tuning loaded models, against the same steps in TensorFlow."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tensorlet as tl
+from tests.support.cases import ModelCase
+from tests.support.shared import shared
+
+
+def outputs_around_steps(t, model, inputs, variables):
+    """The outputs before and after two SGD steps, whose size follows from the gradient's."""
+    signature = model.signatures["serving_default"]
+    optimizer = (tf.keras if t is tf else tl).optimizers.SGD(0.02, global_clipnorm=1.0)
+    inputs = {key: t.constant(value) for key, value in inputs.items()}
+
+    @t.function
+    def step():
+        with t.GradientTape() as tape:
+            loss = 1000 * t.add_n([t.reduce_mean(t.square(y - 1)) for y in signature(**inputs).values()])
+        grads = [g if g is None else t.convert_to_tensor(g) for g in tape.gradient(loss, variables)]
+        optimizer.apply_gradients(zip(grads, variables, strict=True))
+
+    def outputs():
+        return np.concatenate([y.numpy().ravel() for _, y in sorted(signature(**inputs).items())])
+
+    before = outputs()
+    step(), step()
+    return before, outputs()
+
+
+def check_training(case):
+    ours, theirs = tl.load(case.path), tf.saved_model.load(str(case.path))
+    before, expected = outputs_around_steps(tf, theirs, case.inputs, list(theirs.trainable_variables))
+    _, got = outputs_around_steps(tl, ours, case.inputs, list(ours.trainable_variables))
+    change = np.abs(expected - before).max()
+    assert change > 1e-4
+    np.testing.assert_allclose(got, expected, atol=0.02 * change)
+
+
+@pytest.mark.parametrize("name", ["basic_pitch", "tfnet_keras_lstm"])
+def test_sgd_steps_change_a_real_model_as_in_tensorflow(name):
+    check_training(ModelCase(shared(f"models/{name}")))
+
+
+def test_the_custom_gradients_that_a_file_stores_are_used(tmp_path):
+    module = tf.Module()
+    module.scale = tf.Variable(3.0)
+
+    @tf.custom_gradient
+    def odd(x):
+        only_for_the_gradient = tf.exp(x)
+        return x * 2, lambda upstream: upstream * only_for_the_gradient * x
+
+    module.f = tf.function(lambda x: odd(x * module.scale) * x, input_signature=[tf.TensorSpec([2])])
+    tf.saved_model.save(module, str(tmp_path))
+    found = []
+    for t, model in ((tl, tl.load(tmp_path)), (tf, module)):
+        x = t.constant([0.1, 0.2])
+        with t.GradientTape() as tape:
+            tape.watch(x)
+            y = model.f(x)
+        found.append(np.append(*tape.gradient(y, [x, model.scale])))
+    np.testing.assert_allclose(*found, rtol=1e-5)
+
+
+def test_the_example_learns_the_digits(tmp_path):
+    tf.keras.utils.set_random_seed(0)
+    layers = [tf.keras.Input((64,)), tf.keras.layers.Dense(128, "relu"), tf.keras.layers.Dense(10)]
+    tf.keras.Sequential(layers).export(str(tmp_path), verbose=False)
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "fine_tune_digits.py"))
+    before, after = example["fine_tune"](tl.load(tmp_path), epochs=10)
+    assert before < 0.3
+    assert after > 0.9
+
+
+def test_a_graphs_own_train_op_runs_as_in_tensorflow():
+    case = ModelCase(shared("models/mlnet_mnist_conv"))
+    rng = np.random.default_rng(0)
+    batch = {"Features:0": rng.random((8, 28, 28, 1), np.float32), "DropoutProb:0": 1.0}
+    feeds = {**batch, "Label:0": np.arange(8), "learning_rate:0": 0.001}
+    with tf.compat.v1.Session(graph=tf.Graph()) as theirs:
+        signature = tf.compat.v1.saved_model.load(theirs, ["serve"], str(case.path)).signature_def["serving_default"]
+        output = signature.outputs["Prediction"].name
+        before = theirs.run(output, batch)
+        theirs.run("MomentumOp", feeds), theirs.run("MomentumOp", feeds)
+        expected = theirs.run(output, batch)
+    with tl.load_session(case.path) as ours:
+        ours.run("MomentumOp", feeds), ours.run("MomentumOp", feeds)
+        got = ours.run(output, batch)
+    assert np.abs(expected - before).max() > 1e-2
+    np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["mlp", "lstm"])
+def test_sgd_steps_change_a_benchmark_model_as_in_tensorflow(name, tmp_path):
+    runpy.run_path(str(shared("bench/make_models.py")))["write_case"](name, tmp_path)
+    check_training(ModelCase(tmp_path))
