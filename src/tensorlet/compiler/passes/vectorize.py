@@ -51,8 +51,9 @@ class Turns:
             varies = any(map(self.is_inside, site.inputs)) and not any(x is None for x in operands)
             return apply(site.op, *operands, **site.attrs) if varies else None
         sizes = shapes.known(tensor.shape)
-        if site.op == "Reshape" and sizes and (source := self.stack(site.inputs[0])) is not None:
-            return raw.Reshape(source, [-1, *sizes])
+        if site.op in ("Reshape", "ExpandDims") and (source := self.stack(site.inputs[0])) is not None:
+            is_column = site.inputs[0].ndim == 1 and tensor.shape[1:] == (1,)
+            return raw.ExpandDims(source, -1) if is_column else raw.Reshape(source, [-1, *sizes]) if sizes else None
         if site.op == "RandomUniform" and sizes and (site.attrs["seed"], site.attrs["seed2"]) == (0, 0):
             return raw.RandomUniform([self.count, *sizes], dtype=site.attrs["dtype"])
         return None

@@ -1,0 +1,110 @@
+"""The cache of plans, and what plans assume about variables."""
+
+import numpy as np
+import pytest
+
+from tensorlet.compiler import Options, compiling_environment, with_constants
+from tensorlet.compiler.backends import EngineError
+from tensorlet.compiler.backends.onnx import BACKEND
+from tensorlet.compiler.compiled import MOST_SPECIALIZATIONS
+from tensorlet.compiler.passes.variables import CALLS_BEFORE_REFOLDING
+from tensorlet.compiler.plan import EngineWarning
+from tensorlet.core import dtypes, errors
+from tensorlet.core.apply import raw
+from tensorlet.core.facts import Fact
+from tensorlet.core.resources import Var
+from tensorlet.core.tracing import trace
+from tests.support.plans import random_floats
+
+FLOATS = Fact(dtypes.float32)
+
+
+def compiled(python, *variables):
+    """`python(x, *handles)`, with the variables bound."""
+    function, _, _ = trace(lambda *args: [python(*args)], [FLOATS, *[Fact(dtypes.resource, ())] * len(variables)])
+    bound = with_constants(function, {1 + n: dtypes.box(variable) for n, variable in enumerate(variables)})
+    return compiling_environment(Options("onnxruntime", keep_small_regions=True)).prepare(bound)
+
+
+def read(handle):
+    return raw.ReadVariableOp(handle, dtype=dtypes.float32)
+
+
+def variable(*values):
+    return Var("v", dtypes.float32, None, np.array(values, np.float32))
+
+
+def test_changing_sizes_stop_causing_compilations():
+    run = compiled(lambda x: raw.Sum(raw.Tanh(x), 0))
+    inputs = [random_floats(rows, 3) for rows in range(1, 60)]
+    for x in inputs:
+        np.testing.assert_allclose(run(x)[0], np.tanh(x).sum(0), atol=1e-5)
+    plans = {run.plan_for([x]) for x in inputs}
+    assert len(plans) == MOST_SPECIALIZATIONS + 1
+    assert run.plan_for([inputs[-1]]).facts[0].shape == (None, 3)
+
+
+def test_the_general_plan_widens_for_other_sizes_and_ranks():
+    run = compiled(lambda x: x * 2 + raw.Cast(raw.Size(x), DstT=dtypes.float32))
+    for shape in [(n, 3) for n in range(1, 7)] + [(2, 5), (0, 5), (4,), (), (2, 2, 2), (9, 3)]:
+        x = np.ones(shape, np.float32)
+        np.testing.assert_array_equal(run(x)[0], x * 2 + x.size, strict=True)
+
+
+def test_an_assignment_never_leaves_a_stale_plan_and_recompiles_once():
+    weights, x = variable(1, 2), np.ones(2, np.float32)
+    run = compiled(lambda x, handle: x * raw.Exp(read(handle)), weights)
+    assert "Exp" not in run.plan_for([x]).program.op_types
+    plans = set()
+    for step in range(5):
+        weights.assign(np.full(2, step, np.float32))
+        np.testing.assert_allclose(run(x)[0], np.exp(weights.read()), rtol=1e-6)
+        plans.add(run.plan_for([x]))
+    assert len(plans) == 1
+
+
+def test_a_variable_that_stands_still_is_folded_again():
+    weights, x = variable(1, 2), np.ones(2, np.float32)
+    run = compiled(lambda x, handle: x * raw.Exp(read(handle)), weights)
+    run(x)
+    weights.assign(np.zeros(2, np.float32))
+    for _ in range(CALLS_BEFORE_REFOLDING + 1):
+        run(x)
+    assert "ReadVariableOp" not in run.plan_for([x]).program.op_types
+
+
+def test_a_variable_may_change_its_shape_between_and_within_calls():
+    def grow(x, handle):
+        raw.AssignVariableOp(handle, raw.ConcatV2([read(handle), x], 0))
+        return raw.Cast(raw.Size(read(handle)), DstT=dtypes.float32)
+
+    kept, x = variable(1), np.ones(2, np.float32)
+    run, count = compiled(grow, kept), compiled(lambda x, h: raw.Cast(raw.Size(read(h)), DstT=dtypes.float32), kept)
+    assert [(run(x)[0], count(x)[0]) for _ in range(4)] == [(3, 3), (5, 5), (7, 7), (9, 9)]
+
+
+def test_a_failed_assertion_stops_the_update_after_it():
+    def guarded(x, handle):
+        raw.Assert(raw.Sum(raw.Tanh(x), 0) > 0, [x])
+        raw.AssignAddVariableOp(handle, [1.0])
+        return x
+
+    count = variable(0)
+    with pytest.raises(errors.InvalidArgumentError, match="assertion failed"):
+        compiled(guarded, count)(-np.ones(3, np.float32))
+    assert count.read() == 0
+
+
+def test_an_error_inside_the_engine_names_its_node():
+    run = compiled(lambda x: raw.GatherV2(raw.Tanh(x), raw.Cast(x, DstT=dtypes.int32), 0))
+    with pytest.raises(errors.InvalidArgumentError, match=r"GatherV2.*-1"):
+        run(np.array([0, -1], np.float32))
+
+
+def test_an_engine_that_fails_is_reported_and_numpy_does_its_work(monkeypatch):
+    def refuse(region, options):
+        raise EngineError("no such kernel")
+
+    monkeypatch.setattr(BACKEND, "compile", refuse)
+    with pytest.warns(EngineWarning, match="no such kernel"):
+        assert compiled(lambda x: x + 1)(np.ones((), np.float32)) == [2]
