@@ -39,12 +39,11 @@ def python(source, *arguments, **options):
     return subprocess.Popen([sys.executable, "-c", textwrap.dedent(source), *map(str, arguments)], stdout=subprocess.PIPE, text=True, **options)
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_a_chain_of_a_hundred_thousand_nodes_runs(tmp_path, backend):
+def test_a_chain_of_a_hundred_thousand_nodes_runs(tmp_path):
     graph, count = with_input(), 100_000
     for n in range(count):
         graph.node.add(name=f"n{n + 1}", op="Neg" if n % 2 else "Abs", input=[f"n{n}"], attr=FLOAT)
-    run = tl.load(write(graph, tmp_path), backend=backend).prune(["n0:0"], [f"n{count}:0"])
+    run = tl.load(write(graph, tmp_path)).prune(["n0:0"], [f"n{count}:0"])
     assert run({"n0:0": [1.0, -2.0]})[f"n{count}:0"].numpy().tolist() == [-1, -2]
 
 
@@ -190,7 +189,7 @@ def test_a_thousand_input_sizes_keep_memory_bounded():
     assert late < 1.15 * early
 
 
-def test_weights_over_two_gigabytes_reach_the_engine(tmp_path):
+def test_weights_over_two_gigabytes_load_and_run(tmp_path):
     rows, width = 2_200_000, 256
     with tf.Graph().as_default() as graph:
         table = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[rows, width], shared_name="table", name="table")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from tensorlet.core import ir
+from tensorlet.core import ir, limits, shapes
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Edge, Function, Node
 
@@ -17,6 +17,10 @@ MANY_TURNS = 10_000
 
 def elements(fact: Fact) -> int:
     return GUESSED_SIZE if fact.shape is None else math.prod(GUESSED_SIZE if n is None else n for n in fact.shape)
+
+
+def is_over_limit(fact: Fact) -> bool:
+    return (shapes.size(fact.shape) or 0) * fact.dtype.size > limits.TENSOR_BYTES.value
 
 
 def operations(node: Node, facts: Mapping[Edge, Fact]) -> int:

@@ -12,6 +12,8 @@ from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Body, Edge, Function, Node, Param
 from tensorlet.core.registry import STATEFUL, Tag
 
+_LARGE_TABLE_BYTES = 16 << 20
+
 
 @dataclass(frozen=True)
 class Region:
@@ -35,7 +37,8 @@ def partition(program: Function, backend: Backend | None, options: Options) -> l
     stages: dict[int, list[Node]] = collections.defaultdict(list)
     for node, after in zip(nodes, _state_order(nodes, facts), strict=True):
         earliest = max((stage_of.get(name, 0) for name in (*(edge[0] for edge in node.inputs), *after)), default=0)
-        in_engine = backend.supports(node, [facts[edge] for edge in node.inputs])
+        inputs = [facts[edge] for edge in node.inputs]
+        in_engine = backend.supports(node, inputs) and not _reads_large_table(node, inputs)
         stage_of[node.name] = earliest + (earliest % 2 != in_engine)
         stages[stage_of[node.name]].append(node)
 
@@ -48,6 +51,11 @@ def partition(program: Function, backend: Backend | None, options: Options) -> l
         else:
             steps += members
     return steps
+
+
+def _reads_large_table(node: Node, inputs: Sequence[Fact]) -> bool:
+    """An engine would copy a whole embedding table, where NumPy touches only the mapped pages that it needs."""
+    return node.op == "GatherV2" and inputs[0].value is not None and inputs[0].value.nbytes > _LARGE_TABLE_BYTES
 
 
 def _state_order(nodes: Sequence[Node], facts: Mapping[Edge, Fact]) -> Iterator[list[str]]:

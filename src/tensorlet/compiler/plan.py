@@ -15,7 +15,7 @@ from tensorlet.compiler.backends import EngineError
 from tensorlet.compiler.options import Options
 from tensorlet.compiler.partition import Region
 from tensorlet.compiler.passes.variables import Assumptions
-from tensorlet.core import kernels, registry
+from tensorlet.core import kernels, limits, registry, shapes
 from tensorlet.core.cancellation import current_step
 from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import Environment, Runner
@@ -65,10 +65,13 @@ class Plan:
 def _bind(node: Node, env: Environment) -> Callable[..., Any]:
     op = registry.lookup(node.op)
     kernel = (kernels.bind_raw if op.has_one_output else kernels.bind_kernel)(op, node.attrs, env, node.origin)
-    if not op.function_attrs:
+    vast = [fact for fact in node.facts or () if cost.is_over_limit(fact)]
+    if not op.function_attrs and not vast:
         return kernel
 
     def call(*arrays: Array) -> Any:
+        for fact in vast:
+            limits.check_tensor(shapes.known(fact.shape) or (), fact.dtype.size)
         with nested_call:
             return kernel(*arrays)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tensorlet.compiler import cost
 from tensorlet.compiler.options import Options
 from tensorlet.core import ir, registry, signature
 from tensorlet.core.dtypes import DType
@@ -63,7 +64,9 @@ class Backend:
         return register
 
     def can_hold(self, fact: Fact) -> bool:
-        return fact.dtype in self.dtypes and fact.shape is not None and (0 not in fact.shape or fact.value is not None)
+        if fact.dtype not in self.dtypes or fact.shape is None:
+            return False
+        return fact.value is not None or (0 not in fact.shape and not cost.is_over_limit(fact))
 
     def wants_decomposed(self, op: Op, inputs: Sequence[Tensor], outputs: Sequence[Fact]) -> bool:
         """Whether the op's parts stand a better chance here than the op itself."""

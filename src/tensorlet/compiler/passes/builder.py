@@ -119,7 +119,11 @@ class Builder(Trace):
     def rebuild(self, function: Function, facts: Sequence[Fact]) -> Function:
         params = [self.parameter(fact) for fact in facts]
         inputs = [p if f.value is None else HostTensor(f.value, f.dtype) for p, f in zip(params, facts, strict=True)]
-        return self.finish(self.inline(function, inputs))
+        program = self.finish(self.inline(function, inputs))
+        # These refer back to the builder, and would keep discarded weights until the next garbage collection.
+        for table in (self.sites, self.contents, self._earlier, self._imported):
+            table.clear()
+        return program
 
     def inline(self, function: Function, inputs: Sequence[Tensor]) -> list[Tensor]:
         """As `replay`, but it keeps count of uses, and lets go of each value after its last."""
