@@ -36,7 +36,12 @@ def with_input():
 
 
 def python(source, *arguments, **options):
-    return subprocess.Popen([sys.executable, "-c", textwrap.dedent(source), *map(str, arguments)], stdout=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        [sys.executable, "-c", textwrap.dedent(source), *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        text=True,
+        **options,
+    )
 
 
 def test_a_chain_of_a_hundred_thousand_nodes_runs(tmp_path):
@@ -91,7 +96,9 @@ def test_a_tensor_of_terabytes_is_refused_before_it_is_made(tmp_path, grow, back
     with tf.Graph().as_default() as graph:
         tf.reduce_sum(tf.tanh(grow(tf.tanh(tf.compat.v1.placeholder(tf.float32, [2, 2], "x")))), name="y")
     with pytest.raises(tl.errors.ResourceExhaustedError, match="TENSORLET_MAX_TENSOR_BYTES"):
-        tl.load(write(graph.as_graph_def(), tmp_path), backend=backend).prune(["x:0"], ["y:0"])({"x:0": np.ones((2, 2))})
+        tl.load(write(graph.as_graph_def(), tmp_path), backend=backend).prune(["x:0"], ["y:0"])(
+            {"x:0": np.ones((2, 2))}
+        )
 
 
 @pytest.fixture
@@ -193,7 +200,9 @@ def test_weights_over_two_gigabytes_load_and_run(tmp_path):
     rows, width = 2_200_000, 256
     with tf.Graph().as_default() as graph:
         table = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[rows, width], shared_name="table", name="table")
-        picked = tf.raw_ops.ResourceGather(resource=table, indices=tf.compat.v1.placeholder(tf.int32, [2], "x"), dtype=tf.float32)
+        picked = tf.raw_ops.ResourceGather(
+            resource=table, indices=tf.compat.v1.placeholder(tf.int32, [2], "x"), dtype=tf.float32
+        )
         tf.reduce_max(tf.nn.relu(picked * 2 + 1), 1, name="y")
     values = np.zeros((rows, width), np.float32)
     values[-1] = 5

@@ -31,7 +31,9 @@ class Compiled:
         self.function, _, _ = trace(lambda *xs: oracle.flat(python(*xs)), facts)
         with warnings.catch_warnings():
             warnings.simplefilter("error", EngineWarning)
-            self.plan = compiling_environment(Options(backend, keep_small_regions=True)).prepare(self.function).compile(facts)
+            self.plan = (
+                compiling_environment(Options(backend, keep_small_regions=True)).prepare(self.function).compile(facts)
+            )
 
     @property
     def ops(self):

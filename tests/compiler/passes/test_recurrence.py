@@ -50,7 +50,10 @@ def unroll(cell, states, masked=False, emit=lambda new: new[0] * 2):
             output = emit(new)
             if masked:
                 finished = tl.reshape(time >= lengths, [-1, 1])
-                new, output = [tl.where(finished, old, value) for old, value in zip(state, new, strict=True)], tl.where(finished, 0.0, output)
+                new, output = (
+                    [tl.where(finished, old, value) for old, value in zip(state, new, strict=True)],
+                    tl.where(finished, 0.0, output),
+                )
             return [time + 1, raw.TensorListSetItem(outputs, time, output), *new]
 
         outputs = raw.TensorListReserve([-1, UNITS], count, element_dtype=tl.float32)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tensorlet.core import dtypes, registry, shapes
+from tensorlet.core.dtypes import Array
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Function
 from tensorlet.core.registry import Op, Tag
@@ -26,7 +27,13 @@ class Assumptions:
         self.hold = True
         self.unfolded: dict[Var, int] = {}
         """The versions of the variables that the plan only reads, yet did not fold as they have changed before."""
+        self.watched: dict[Var, bool] = {}
+        """For each variable, whether the plan relies on its value, or only on its shape."""
         self._calls = 0
+
+    def watch(self, var: Var, *, on_value: bool) -> Array | None:
+        self.watched[var] = on_value or self.watched.get(var, False)
+        return var.watch(self, on_value=on_value)
 
     def invalidate(self) -> None:
         self.hold = False
@@ -89,7 +96,7 @@ class Variables:
         if var not in builder.contents:
             self._read.add(var)
             fold = self._folding and self._is_foldable(var) and var.value is not None
-            value = var.watch(self.assumptions, on_value=fold)
+            value = self.assumptions.watch(var, on_value=fold)
             if fold and value is not None:
                 builder.contents[var] = HostTensor(value, var.dtype)
             else:
@@ -125,7 +132,7 @@ class Variables:
         self._writes_unknown = True
 
     def _note_shape(self, var: Var, shape: Shape) -> None:
-        value = var.watch(self.assumptions, on_value=False)
+        value = self.assumptions.watch(var, on_value=False)
         before = self._shapes.setdefault(var, shape if value is None else value.shape)
         self._shapes[var] = shapes.relax(before, shape)
         self._outdated |= self._shapes[var] != before and var in self._read
