@@ -160,3 +160,11 @@ def test_different_functions_of_one_name_are_exported_apart(graph):
     copy = tl.Graph()
     copy.merge(graph.as_graph_def())
     assert tl.Session(copy).run(y.name) == 30
+
+
+def test_a_tf1_loop_runs_within_one_step_of_a_partial_run(graph):
+    a, b = tl.placeholder(tl.int32, []), tl.placeholder(tl.int32, [])
+    first = count_to(a)
+    second, session = first * b, tl.Session()
+    handle = session.partial_run_setup([first, second], [a, b])
+    assert [session.partial_run(handle, first, {a: 3}), session.partial_run(handle, second, {b: 5})] == [3, 15]

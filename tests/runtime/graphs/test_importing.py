@@ -2,6 +2,9 @@ import pytest
 
 import tensorlet as tl
 from tensorlet.errors import InvalidArgumentError, NotFoundError, OpError
+from tensorlet.formats.model_file import open_model
+from tests.support.cases import ModelCase
+from tests.support.shared import shared
 
 
 def node(name, op, *inputs, more="", **attrs):
@@ -105,3 +108,12 @@ def test_import_graph_def_has_tensorflows_defaults(graph):
 def test_what_is_not_a_graph_def_is_refused(graph, source):
     with pytest.raises(InvalidArgumentError, match="GraphDef"):
         graph.merge(source)
+
+
+@pytest.mark.parametrize("name", ["espcn_x3", "kws_lstm", "ngraph_axpy_pbtxt", "utensor_cifar_cnn"])
+def test_a_real_graph_survives_import_and_export(name):
+    case, first, second = ModelCase(shared("models", name)), tl.Graph(), tl.Graph()
+    first.merge(open_model(case.path).graph_def)
+    second.merge(first.as_graph_def())
+    session = tl.Session(second, soft_placement=True, backend="numpy")
+    case.check(session.run({name: name for name in case.spec["outputs"]}, case.inputs))
