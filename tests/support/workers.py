@@ -1,23 +1,23 @@
 """Workers on loopback: servers in this process, and processes that can be killed or frozen."""
 
 import contextlib
+import functools
+import multiprocessing
+import os
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
 
 import tensorlet as tl
 
-_SERVE = """
-import sys, tensorlet as tl
-server = tl.Server({"worker": [sys.argv[1]]})
-server.start()
-print(server.target, flush=True)
-sys.stdin.read()
-"""
+# Forks of one process that has done the imports start in milliseconds.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["pytest", "tensorlet", "tensorlet.distributed.cluster.service"])
 
 
 def task(index, job="worker"):
@@ -40,31 +40,57 @@ def address(server):
     return server.target.removeprefix("grpc://")
 
 
+def _serve(at, parent):
+    with tl.Server({"worker": [at]}) as server, contextlib.suppress(EOFError):
+        parent.send(server.target)
+        while parent.recv():
+            held = [(len(session.tensors), len(session.catalog)) for session in sessions(server)]
+            parent.send((held, threading.active_count()))
+
+
 class WorkerProcess:
     """It ends by itself when this process does."""
 
-    def __init__(self, address="127.0.0.1:0", program=_SERVE):
-        command = [sys.executable, "-c", program, address]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self._target = None
+    def __init__(self, at="127.0.0.1:0"):
+        self._pipe, theirs = _FORKS.Pipe()
+        self.process = _FORKS.Process(target=_serve, args=(at, theirs), daemon=True)
+        self.process.start()
+        theirs.close()
 
-    @property
+    @functools.cached_property
     def target(self):
         """Waits until it serves."""
-        self._target = self._target or self.process.stdout.readline().strip()
-        assert self._target, "the worker did not start"
-        return self._target
+        return self._pipe.recv()
+
+    def census(self):
+        """How many tensors and functions it holds for each client, and how many threads it has."""
+        assert self.target
+        self._pipe.send(True)
+        return self._pipe.recv()
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
+        os.kill(self.process.pid, signal.SIGSTOP)
 
     def resume(self):
-        self.process.send_signal(signal.SIGCONT)
+        os.kill(self.process.pid, signal.SIGCONT)
 
     def stop(self):
         """With SIGKILL."""
-        with self.process:
-            self.process.kill()
+        self.process.kill()
+        self.process.join()
+        self._pipe.close()
+
+
+@contextlib.contextmanager
+def running(*arguments):
+    """A Python program, and the first line that it prints. It is killed at the end."""
+    with subprocess.Popen(
+        [sys.executable, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            yield process, process.stdout.readline().strip()
+        finally:
+            process.kill()
 
 
 class Workers(contextlib.ExitStack):

@@ -1,5 +1,6 @@
 """Real processes are killed, frozen and restarted. benchmarks/cluster.py measures how soon each failure is seen."""
 
+import signal
 import threading
 
 import pytest
@@ -7,7 +8,6 @@ import pytest
 import tensorlet as tl
 from tensorlet import errors
 from tests.support.workers import (
-    WorkerProcess,
     Workers,
     address,
     cpu,
@@ -16,6 +16,7 @@ from tests.support.workers import (
     fails,
     on,
     read,
+    running,
     sessions,
     shared_variable,
     square_on,
@@ -86,20 +87,18 @@ def test_clu_26_clu_35_a_frozen_worker_fails_calls_and_updates_but_can_come_back
 def test_clu_35_a_healthy_op_may_outlast_the_peer_timeout(survivor):
     with tl.Context() as context:
         context.connect({"worker": [address(survivor)]}, peer_timeout=1.5)
-        flag = on(cpu(0), tl.Variable, 0)
-        wait = tl.function(lambda: tl.while_loop(lambda seen: seen < 1, lambda seen: [flag.read_value()], [0])[0])
-        threading.Timer(3, lambda: context.run("AssignVariableOp", [flag.handle, 7])).start()
-        assert int(on(cpu(0), wait)) == 7
+        route = {"tensor_name": "late", "send_device": cpu(0), "send_device_incarnation": 0, "recv_device": cpu(0)}
+        threading.Timer(3, on, (cpu(0), context.run, "_Send", [7], route)).start()
+        assert int(on(cpu(0), context.run, "_Recv", [], route | {"tensor_type": tl.int32})[0]) == 7
 
 
 def test_clu_36_a_silent_client_loses_its_private_state_and_a_live_one_does_not():
     with Workers(1) as workers, tl.Context() as context:
         context.connect(workers.cluster, keep_alive=1)
         held = square_on(cpu(0))
-        silent = WorkerProcess(address(workers[0]), SILENT_CLIENT)
-        workers.callback(silent.stop)
-        assert silent.target == "connected"
-        silent.freeze()
+        silent, line = workers.enter_context(running("-c", SILENT_CLIENT, address(workers[0])))
+        assert line == "connected"
+        silent.send_signal(signal.SIGSTOP)
         eventually(lambda: len(sessions(workers[0])) == 1)
         assert (float(held), float(read(shared_variable(cpu(0), "v")))) == (9, 4)
 

@@ -1,4 +1,4 @@
-"""Both directions, against real TensorFlow. Its servers listen on every interface, so they live only for this module."""
+"""Both directions, against real TensorFlow. Its servers listen on every interface, so they are short-lived."""
 
 import json
 import subprocess
@@ -10,7 +10,7 @@ import pytest
 
 import tensorlet as tl
 from tensorlet import errors
-from tests.support.workers import WorkerProcess, Workers, address, cpu, fails, free_address, on, square_on, task
+from tests.support.workers import Workers, address, cpu, fails, free_address, on, running, square_on, task
 
 TENSORFLOW_WORKERS = """
 import os, sys, tensorflow as tf
@@ -37,9 +37,8 @@ SCENARIOS = [
 
 @pytest.fixture(scope="module")
 def theirs():
-    process = WorkerProcess(",".join(free_address() for _ in range(4)), TENSORFLOW_WORKERS)
-    yield process.target.split(",")
-    process.stop()
+    with running("-c", TENSORFLOW_WORKERS, ",".join(free_address() for _ in range(4))) as (_, addresses):
+        yield addresses.split(",")
 
 
 def run_tensorflow_client(addresses):

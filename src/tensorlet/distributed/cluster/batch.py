@@ -84,6 +84,7 @@ class Batch:
         self._answered = 0
         self._items: list[tuple[Sequence[Tensor], list[RemoteTensor]] | None] = []
         """For each item that awaits its answer, the op's inputs and outputs; None for a release."""
+        self._released: list[tuple[int, int] | str] = []
         self._failure: tuple[int, Exception] | None = None
 
     def add(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
@@ -91,7 +92,9 @@ class Batch:
         encoded = device.shipper.encode_attrs(op, attrs)
         self._open()
         if self._link.released and self._link.is_native:
-            self._items += [None] * len(self._link.take_released(request))
+            taken = self._link.take_released(request)
+            self._released += taken
+            self._items += [None] * len(taken)
         op_id = self._link.new_id()
         operation = request.queue.add().operation
         operation.id, operation.name, operation.device = op_id, op.name, device.name
@@ -149,10 +152,11 @@ class Batch:
                             self._accept(item[1], response)
         except errors.OpError as error:
             self._failure = self._answered, error
+            self._link.released.extend(self._released)
             for _, outputs in filter(None, items):  # If the connection is what failed, some of these may exist.
                 for tensor in outputs:
                     tensor.is_owned = self._link.is_native
-        self._stream, self._bounds, self._items = None, (), []
+        self._stream, self._bounds, self._items, self._released = None, (), [], []
 
     def _accept(self, outputs: list[RemoteTensor], response: pb.QueueResponse) -> None:
         for tensor, shape in zip(outputs, response.shape, strict=False):

@@ -123,8 +123,8 @@ class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
                     if response.queue_response:  # This tells the client which item failed.
                         yield response.SerializeToString()
                     raise
-                del message
                 yield response.SerializeToString()
+                del message, response  # They may be large, and the next request may be long in coming.
 
     def _exchange(self, handler: peers.Handler, context: str, messages: Iterator[bytes], call: Any) -> Iterator[bytes]:
         with _serving(call):

@@ -20,6 +20,7 @@ from tensorlet.distributed.cluster.remote import RemoteDevice
 from tensorlet.distributed.cluster.rendezvous import Exchange, Mailboxes
 from tensorlet.distributed.cluster.spec import Address, task_of
 from tensorlet.distributed.cluster.splitting import SplitCalls
+from tensorlet.distributed.cluster.store import Store
 from tensorlet.distributed.seat import Seat
 from tensorlet.ops.control.transfers import Rendezvous
 from tensorlet.proto import cluster as pb
@@ -36,7 +37,7 @@ class Session:
         self.view = 0
         self.keep_alive = 0
         self.last_heard = time.monotonic()
-        self.tensors: dict[tuple[int, int], Tensor] = {}
+        self.tensors = self.peers.shared(Store)
         self.catalog = Catalog()
         self._context = context
         self._devices = context._devices
@@ -104,15 +105,15 @@ class Session:
                 execute = functools.partial(self._execute, operation)
                 outputs = Seat.from_bytes(operation.seat).occupy(execute) if operation.seat else execute()
                 self._deliver(operation.id, range(len(outputs)), outputs, answer)
-            case "handle_to_decref":  # TensorFlow's clients also release what they never sent.
-                self.tensors.pop((item.handle_to_decref.op_id, item.handle_to_decref.output_num), None)
+            case "handle_to_decref":
+                self.tensors.release((item.handle_to_decref.op_id, item.handle_to_decref.output_num))
             case "send_tensor":
                 name = self._own_device(item.send_tensor.device_name).name
                 for number, message in enumerate(item.send_tensor.tensors):
-                    self.tensors[item.send_tensor.op_id, number] = self._received(message, name)
+                    self.tensors.put((item.send_tensor.op_id, number), self._received(message, name))
             case "send_packed_handle":
                 parts = [self._packed_part(handle) for handle in item.send_packed_handle.handles]
-                self.tensors[item.send_packed_handle.op_id, 0] = self._packer.pack(parts)
+                self.tensors.put((item.send_packed_handle.op_id, 0), self._packer.pack(parts))
             case "register_function":
                 self.catalog.register(item.register_function)
             case "remove_function":
@@ -161,12 +162,11 @@ class Session:
         outputs: Sequence[Tensor],
         answer: pb.QueueResponse | pb.RunComponentFunctionResponse,
     ) -> None:
-        current_step().check()  # A client that has gone would never release them.
         for number, tensor in zip(numbers, outputs, strict=True):
             if op_id == wire.INLINE:
                 wire.write_value(answer.tensor.add(), tensor._host(), tensor.dtype)
             else:
-                self.tensors[op_id, number] = tensor
+                self.tensors.put((op_id, number), tensor)
                 answer.shape.append(wire.encode_shape(tensor.shape))
 
     def _own_device(self, name: str) -> Device:

@@ -51,9 +51,10 @@ class Shipper:
             request = pb.EnqueueRequest(context_id=self._link.settings.context_id)
             library = proto.FunctionDefLibrary(function=callees)
             request.queue.add(register_function=pb.RegisterFunctionOp(function_def=own, library=library))
+            registration = _Registration(self._link, own.signature.name)  # It also undoes a call that is cut short.
             self._link.call(wire.ENQUEUE, request)
-            with self._lock:  # Of two threads that got here, one drops its registration again.
-                registration = self._registered.setdefault(function, _Registration(self._link, own.signature.name))
+            with self._lock:
+                registration = self._registered.setdefault(function, registration)
         return registration
 
 

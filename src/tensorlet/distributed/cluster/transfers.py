@@ -57,6 +57,9 @@ def _is_large(count: int, dtype: DType) -> bool:
 def _send(device: "RemoteDevice", values: Sequence[Array], dtype: DType) -> list[RemoteTensor]:
     tensors = [RemoteTensor(device, dtype, (device.link.new_id(), 0), value.shape) for value in values]
 
+    for tensor in tensors:  # Even an upload that is cut short may leave them there.
+        tensor.is_owned = device.link.is_native
+
     def requests() -> Iterator[bytes]:
         for tensor, value in zip(tensors, values, strict=True):
             request = pb.EnqueueRequest(context_id=device.link.settings.context_id)
