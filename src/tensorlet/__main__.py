@@ -1,0 +1,3 @@
+from tensorlet.cli import main
+
+main(prog_name="tensorlet")
