@@ -8,13 +8,13 @@ import numpy as np
 from tensorlet.compiler import Options, compiling_environment
 from tensorlet.compiler.partition import Region
 from tensorlet.compiler.plan import EngineWarning
-from tensorlet.core import dtypes, registry
+from tensorlet.core import dtypes, errors, registry
 from tensorlet.core.apply import bind, emit
 from tensorlet.core.facts import Fact
 from tensorlet.core.kernels import wrap
 from tensorlet.core.tracing import trace
 from tests.ops.samples import Case, cases
-from tests.support import oracle
+from tests.support import outcomes
 
 
 def floats(*shape):
@@ -26,7 +26,7 @@ def compiled(python, backend, *arguments, **options):
     """The plan of a Python function of tensors, for arguments given as arrays or as facts."""
     facts = [x if isinstance(x, Fact) else Fact(dtypes.from_numpy(x.dtype), x.shape) for x in arguments]
     env = compiling_environment(Options(backend, keep_small_regions=True, **options))
-    return env.prepare(trace(lambda *params: oracle.flat(python(*params)), facts)[0]).compile(facts)
+    return env.prepare(trace(lambda *params: outcomes.flat(python(*params)), facts)[0]).compile(facts)
 
 
 def variants(inputs, chance):
@@ -61,7 +61,7 @@ def run_compiled(op, inputs, attrs, facts, backend):
 
     with warnings.catch_warnings():
         warnings.simplefilter("error", EngineWarning)
-        return oracle.outcome(run), any(isinstance(step, Region) for plan in plans for step in plan.steps)
+        return outcomes.outcome(run), any(isinstance(step, Region) for plan in plans for step in plan.steps)
 
 
 def check_samples(name, seed, backend, variants=variants):
@@ -70,15 +70,15 @@ def check_samples(name, seed, backend, variants=variants):
     for case in cases(name, seed):
         if not isinstance(case, Case) or op.stateful:
             continue
-        expected = oracle.ours(name, case)
+        expected = outcomes.ours(name, case)
         try:
-            with oracle.numpy_mode():
-                inputs, attrs = bind(op, oracle.map_inputs(oracle.host_tensor, case.inputs), case.attrs)
-        except oracle.errors.InvalidArgumentError:
+            with outcomes.numpy_mode():
+                inputs, attrs = bind(op, outcomes.map_inputs(outcomes.host_tensor, case.inputs), case.attrs)
+        except errors.InvalidArgumentError:
             continue
         for facts in variants(inputs, chance):
             got, on_engine = run_compiled(op, inputs, attrs, facts, backend)
-            oracle.assert_same_outcome(got, expected, Described(case, facts))
+            outcomes.assert_same_outcome(got, expected, Described(case, facts))
             used += on_engine
     return used
 
