@@ -10,6 +10,7 @@ os.environ["TENSORLET_CACHE_DIR"] = ""  # No test touches the user's cache.
 
 from hypothesis import HealthCheck, settings
 
+from tests.support.benchmark_models import benchmark_case  # noqa: F401 (a fixture)
 from tests.support.gcs import fake_gcs, gcs_emulator  # noqa: F401 (fixtures)
 
 settings.register_profile(

@@ -97,6 +97,5 @@ def test_a_graphs_own_train_op_runs_as_in_tensorflow():
 
 
 @pytest.mark.parametrize("name", ["mlp", "lstm"])
-def test_sgd_steps_change_a_benchmark_model_as_in_tensorflow(name, tmp_path):
-    runpy.run_path(str(shared("bench/make_models.py")))["write_case"](name, tmp_path)
-    check_training(ModelCase(tmp_path))
+def test_sgd_steps_change_a_benchmark_model_as_in_tensorflow(name, benchmark_case):
+    check_training(benchmark_case(name))

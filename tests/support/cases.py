@@ -1,9 +1,20 @@
 """Model cases, in the format of ../shared/models/README.md. This module must work without TensorFlow."""
 
 import json
+import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
+
+
+def isolate(absent):
+    """Makes some packages impossible to import in this process, and an engine's failure an error."""
+    assert sys.modules.keys().isdisjoint(absent)
+    sys.modules.update(dict.fromkeys(absent))
+    from tensorlet.compiler.plan import EngineWarning
+
+    warnings.simplefilter("error", EngineWarning)
 
 
 class ModelCase:
