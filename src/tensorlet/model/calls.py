@@ -49,7 +49,7 @@ class FlatFunction:
         attrs, residence = self._call_attrs, self._residence
         if not residence.is_local and (results := self._route(arguments)) is not None:
             return results
-        at_home = not (residence.is_local or state.device)
+        at_home = not (residence.is_local or state.device or (residence.is_custom and not current_mode().is_eager))
         with device(residence.device) if at_home else contextlib.nullcontext():
             inputs = []
             for value, param in zip([*arguments, *self.closure.captures], self.closure.function.params, strict=True):

@@ -13,6 +13,7 @@ from tensorlet.model.stored_model import StoredModel
 from tensorlet.ops.tables.dense import DenseTable
 from tensorlet.ops.tables.table import StaticTable, Table
 from tensorlet.runtime.context import current_context
+from tensorlet.runtime.custom import CustomAdapter
 from tensorlet.runtime.devices import CpuDevice
 from tensorlet.runtime.variable import Variable
 
@@ -32,6 +33,8 @@ class Residence:
         devices = self._context._devices
         home = devices.find(state.device, soft=devices.soft_placement) if state.device else devices.host
         self.is_local = isinstance(home, CpuDevice)
+        self.is_custom = isinstance(home, CustomAdapter)
+        """Such a device gets a traced function whole, so the function's nodes must not ask for it."""
         self.device = home.name
         self._declare = declare
         self.lock = threading.RLock()
