@@ -7,6 +7,7 @@ import sys
 import jax
 import numpy as np
 import pytest
+from jax.experimental.layout import Format, Layout
 
 import tensorlet as tl
 from tensorlet.compiler.backends.xla import plan
@@ -50,11 +51,29 @@ def test_float32_products_use_every_bit(on_gpu):
     np.testing.assert_allclose(tl.matmul(x, np.eye(256, dtype=np.float32)), x, rtol=1e-6)
 
 
+@pytest.mark.parametrize(("setting", "precision"), [("", "HIGHEST"), ("1", "HIGH")])
+def test_only_the_user_lowers_the_precision_of_products(on_gpu, monkeypatch, setting, precision):
+    monkeypatch.setenv("TENSORLET_ALLOW_TF32", setting)
+    asked, matmul = [], jax.numpy.matmul
+    monkeypatch.setattr(jax.numpy, "matmul", lambda x, y, precision: asked.append(precision.name) or matmul(x, y))
+    with jax.default_matmul_precision("bfloat16"):
+        tl.matmul(MATRIX, MATRIX.T)
+    assert asked == [precision]
+
+
 @pytest.mark.parametrize("index", [-1, 2])
 def test_an_index_out_of_range_is_an_error(on_gpu, index):
     for gather in (tl.gather, tl.function(lambda x, i: tl.gather(x, i) * 2)):
         with pytest.raises(tl.errors.InvalidArgumentError, match=str(index)):
             gather(tl.constant(MATRIX), tl.constant([0, index]))
+
+
+def test_a_table_stays_on_the_host_between_regions(on_gpu):
+    table = tl.raw_ops.AnonymousMutableHashTable(key_dtype=tl.int64, value_dtype=tl.float32)
+    tl.raw_ops.LookupTableInsertV2(table_handle=table, keys=np.array([4, 9]), values=np.float32([0.5, 1.5]))
+    find = tl.function(lambda x: tl.raw_ops.LookupTableFindV2(table_handle=table, keys=x * x, default_value=-1.0) * 2)
+    assert is_on(found := find(np.arange(1, 4)))
+    assert found.numpy().tolist() == [-2, 1, 3]
 
 
 def test_strings_are_handled_on_the_host(on_gpu):
@@ -99,6 +118,28 @@ def test_dlpack_shares_the_devices_memory(on_gpu):
     np.testing.assert_array_equal(back + 0, np.arange(1024) + 1)
     with pytest.raises(tl.errors.InvalidArgumentError, match="string"):
         tl.constant("text").__dlpack__()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64, np.float64])
+@pytest.mark.parametrize("as_capsule", [False, True])
+def test_the_device_adopts_another_librarys_memory(context, dtype, as_capsule):
+    with jax.enable_x64(True):
+        theirs = jax.device_put(np.arange(256, dtype=dtype), accelerators.gpus()[0], may_alias=False)
+    source = theirs.__dlpack__() if as_capsule else theirs
+    # `tl.from_dlpack` leaves the memory of a virtual device to the CPU, as that is where it is.
+    is_virtual = theirs.device.platform == "cpu"
+    tensor = context._devices.find("GPU:0").adopt(source) if is_virtual else tl.from_dlpack(source)
+    assert is_on(tensor)
+    assert tensor._held.unsafe_buffer_pointer() == theirs.unsafe_buffer_pointer()
+    with tl.device("GPU:0"):
+        np.testing.assert_array_equal((tensor * tensor).numpy(), np.arange(256, dtype=dtype) ** 2, strict=True)
+
+
+def test_the_device_refuses_memory_that_is_not_row_major(context):
+    by_columns = Format(Layout((1, 0)), jax.sharding.SingleDeviceSharding(accelerators.gpus()[0]))
+    theirs = jax.jit(jax.numpy.negative, out_shardings=by_columns)(MATRIX)
+    with pytest.raises(tl.errors.InvalidArgumentError, match="row-major"):
+        context._devices.find("GPU:0").adopt(theirs)
 
 
 def test_branches_and_loops_run_on_the_device(on_gpu):

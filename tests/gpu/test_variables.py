@@ -36,6 +36,35 @@ def test_a_step_overwrites_its_weights_in_place(on_gpu):
     assert storage(v).buffer.unsafe_buffer_pointer() == address
 
 
+def test_a_step_with_host_ops_in_its_middle_still_works_in_place(on_gpu):
+    v, calls = tl.Variable(ONES), tl.Variable(0.0)
+
+    @tl.function
+    def step():
+        calls.assign_add(tl.random.uniform([], 1.0, 1.0))
+        total = tl.reduce_sum(v * v)
+        tl.raw_ops.Assert(condition=total > 0, data=[total])
+        return v.assign(v + tl.raw_ops.StringToNumber(string_tensor=tl.raw_ops.AsString(input=total)) / ONES.size)[0, 0]
+
+    assert float(step()) == 2
+    before = storage(v).buffer
+    assert float(step()) == 6
+    assert before.is_deleted()
+    assert float(calls) == 2
+
+
+def test_a_value_read_before_an_update_is_the_old_one(on_gpu):
+    v = tl.Variable(ONES)
+
+    @tl.function
+    def step():
+        old = v.read_value()
+        new = tl.raw_ops.AsString(input=v.assign(old * 2)[0, 0])
+        return old + tl.raw_ops.StringToNumber(string_tensor=new)
+
+    assert [step().numpy()[0, 0] for _ in range(3)] == [3, 6, 12]
+
+
 def test_a_step_spoils_no_tensor_that_a_caller_holds(on_gpu):
     initial = tl.constant(ONES) * 1
     v, twin = tl.Variable(initial), tl.Variable(initial)

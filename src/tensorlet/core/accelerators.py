@@ -46,6 +46,11 @@ def gpus() -> list[Any]:
     return devices(os.environ.get(_PLATFORM, "gpu")) if may_find and importlib.util.find_spec("jax") else []
 
 
+def allows_tf32() -> bool:
+    """Whether the user lets a GPU round the factors of a float32 product to 10 bits, as it would by default."""
+    return os.environ.get("TENSORLET_ALLOW_TF32") == "1"
+
+
 @contextlib.contextmanager
 def tracing() -> Iterator[None]:
     """The settings under which we build JAX computations. They hold in this thread only."""

@@ -74,6 +74,30 @@ def adopt(source: Any) -> tuple[Array, DType]:
     return array.view(dtype.numpy), dtype
 
 
+def device_of(source: Any) -> tuple[int, int]:
+    """The kind and number of the device that holds the data of a capsule or a producer."""
+    if hasattr(source, "__dlpack__"):
+        kind, number = source.__dlpack_device__() if hasattr(source, "__dlpack_device__") else CPU
+        return int(kind), int(number)
+    tensor = header(source)
+    return tensor.device_type, tensor.device_id
+
+
+class RowMajor:
+    """A producer, for an accelerator's library, that refuses data in any other layout. `source` may be a capsule."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return device_of(self._source)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        capsule = self._source.__dlpack__(**options) if hasattr(self._source, "__dlpack__") else self._source
+        _check_row_major(header(capsule))
+        return capsule
+
+
 def _capsule_of(producer: Any) -> Any:
     try:
         return producer.__dlpack__(max_version=(1, 0))

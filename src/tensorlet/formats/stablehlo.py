@@ -22,6 +22,7 @@ Type = tuple[tuple[int, ...], np.dtype[Any]]
 
 _DIALECTS = frozenset({"builtin", "func", "stablehlo", "chlo", "sdy"})
 _HOST_OPS = frozenset(f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv"))
+_PRODUCTS = frozenset(f"stablehlo.{name}" for name in ("dot", "dot_general", "convolution", "dynamic_conv"))
 # A custom call runs native code by name. These are only rewritten by the compiler into ordinary ops.
 _KNOWN_CALLS = frozenset(
     {"Sharding", "shape_assertion", "ApproxTopK", "mhlo.topk", "mhlo.erf", "mhlo.tan"}
@@ -44,7 +45,7 @@ class Module:
 
 
 @functools.lru_cache(maxsize=64)
-def load(artifact: bytes, platform_index: int | None, inputs: tuple[Type, ...]) -> Module:
+def load(artifact: bytes, platform_index: int | None, inputs: tuple[Type, ...], allow_tf32: bool) -> Module:
     """`platform_index` is for a module that was exported for several platforms."""
     with mlir.make_ir_context() as context, ir.Location.unknown():
         try:
@@ -54,6 +55,8 @@ def load(artifact: bytes, platform_index: int | None, inputs: tuple[Type, ...]) 
                 f"the StableHLO module is damaged, or newer than JAX {jax.__version__}: {error}"
             ) from None
         _check(module)
+        if not allow_tf32:
+            _ask_for_full_products(module)
         try:
             _give_sizes(module, platform_index, inputs)
             module.operation.verify()
@@ -87,6 +90,17 @@ def _check(module: Any) -> None:
         raise errors.UnimplementedError(
             f"the StableHLO module holds {errors.choices(sorted(refused))}, which would call the host or native code"
         )
+
+
+def _ask_for_full_products(module: Any) -> None:
+    """A product that names its own precision or algorithm keeps it."""
+    default, highest = (stablehlo.PrecisionAttr.get(name) for name in ("DEFAULT", "HIGHEST"))
+    for operation in _operations(module.operation):
+        attributes = operation.attributes
+        if operation.name in _PRODUCTS and "algorithm" not in attributes:
+            stated = attributes["precision_config"] if "precision_config" in attributes else ()  # noqa: SIM401
+            if all(precision == default for precision in stated):
+                attributes["precision_config"] = ir.ArrayAttr.get([highest, highest])
 
 
 def _give_sizes(module: Any, platform_index: int | None, inputs: Sequence[Type]) -> None:

@@ -33,7 +33,7 @@ def load_module(module: bytes, platforms: Sequence[str], index: int, inputs: Seq
 
     types = tuple((tuple(x.shape), getattr(x.dtype, "numpy", x.dtype)) for x in inputs)
     with accelerators.tracing():
-        return stablehlo.load(module, index if len(platforms) > 1 else None, types)
+        return stablehlo.load(module, index if len(platforms) > 1 else None, types, accelerators.allows_tf32())
 
 
 def is_plain(*, version: int, has_token_input_output: bool, function_list: Sequence[Any]) -> bool:

@@ -52,7 +52,7 @@ def _constant(value: Any, dtype: Any, shape: Sequence[int] | None) -> Tensor:
 
 def from_dlpack(source: Any) -> Tensor:
     """A tensor that shares the memory of a DLPack capsule, or of an object with `__dlpack__`."""
-    if hasattr(source, "__dlpack_device__") and source.__dlpack_device__()[0] != dlpack.CPU[0]:
+    if dlpack.device_of(source)[0] != dlpack.CPU[0]:
         devices = current_context()._devices
         devices.add_gpus()
         for device in devices:

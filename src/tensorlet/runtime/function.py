@@ -25,7 +25,7 @@ class _Traces:
     def __init__(self) -> None:
         self.by_signature: dict[Hashable, ConcreteFunction] = {}
         self.by_plain_call: dict[Hashable, ConcreteFunction] = {}
-        """For calls whose arguments are all host tensors, given by position: by their dtypes and shapes."""
+        """For calls whose arguments are all arrays or tensors of this process, given by position: by their dtypes and shapes."""
         self.count = 0
         self.lock = threading.RLock()
         self.under_way: set[Hashable] = set()
@@ -61,7 +61,9 @@ class PolymorphicFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         plain = tuple([(arg.dtype, arg._value.shape) for arg in args if type(arg) is HostTensor])
         if len(plain) < len(args):
-            plain = tuple([(arg.dtype, arg._held.shape) for arg in args if isinstance(arg, LocalTensor)])
+            if self.input_signature is None:
+                args = tuple([convert(arg) if type(arg) is np.ndarray else arg for arg in args])
+            plain = tuple([(arg.dtype, arg.shape) for arg in args if isinstance(arg, _AT_HAND)])
         is_plain = len(plain) == len(args) and not kwargs
         if is_plain and (concrete := self._traces.by_plain_call.get(plain)) is not None:
             return concrete._call_flat(args)
@@ -131,6 +133,7 @@ class PolymorphicFunction:
         return f"<tl.function {getattr(self, '__qualname__', self.python_function)}>"
 
 
+_AT_HAND = HostTensor, LocalTensor
 _MOST_PLAIN_CALLS = 1024
 _signatures: weakref.WeakKeyDictionary[Any, inspect.Signature] = weakref.WeakKeyDictionary()
 

@@ -14,7 +14,7 @@ from tensorlet.compiler.backends.xla.plan import XlaPlan, sized_plan
 from tensorlet.compiler.backends.xla.table import BACKEND, TYPES
 from tensorlet.compiler.backends.xla.updates import as_read_and_assignment
 from tensorlet.compiler.partition import Region
-from tensorlet.core import dtypes, errors, ir, kernels, signature
+from tensorlet.core import dlpack, dtypes, errors, ir, kernels, signature
 from tensorlet.core.apply import Mode, using
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import Environment
@@ -47,6 +47,10 @@ class GpuTensor(LocalTensor):
     def _fact(self) -> Fact:
         held = self._held
         return Fact.of(held, self.dtype) if type(held) is np.ndarray else Fact(self.dtype, held.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._held.shape  # type: ignore[no-any-return]
 
     def _host(self) -> Array:
         return to_host(self._held)
@@ -208,11 +212,11 @@ class GpuDevice(Device):
         return super().copy_to(tensor, target)
 
     def adopt(self, producer: Any) -> Tensor | None:
-        if tuple(map(int, producer.__dlpack_device__())) != self._dlpack_device:
+        if dlpack.device_of(producer) != self._dlpack_device:
             return None
         try:
             with jax.enable_x64(True):
-                held = jax.dlpack.from_dlpack(producer, copy=False)
+                held = jax.dlpack.from_dlpack(dlpack.RowMajor(producer), copy=False)
         except (RuntimeError, TypeError, ValueError, BufferError) as error:
             raise errors.InvalidArgumentError(f"this DLPack data is not supported: {error}") from None
         return GpuTensor(held, dtypes.from_numpy(held.dtype), self)

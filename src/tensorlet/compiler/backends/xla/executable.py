@@ -1,6 +1,5 @@
 """Compiles a region whose sizes are all known, and launches it."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,8 +19,7 @@ from tensorlet.core.ir import Function
 
 
 def _precision() -> lax.Precision:
-    """By default a GPU would round the factors of a float32 product to 10 bits."""
-    return lax.Precision.HIGH if os.environ.get("TENSORLET_ALLOW_TF32") == "1" else lax.Precision.HIGHEST
+    return lax.Precision.HIGH if accelerators.allows_tf32() else lax.Precision.HIGHEST
 
 
 class Executable:

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tensorlet.compiler import cost
 from tensorlet.compiler.backends.xla.memory import DeviceVar
@@ -61,34 +61,51 @@ rule(*_COMBINERS, *_SCATTERS, stage=Stage.SPECIALIZE)(
 
 
 def absorb_variables(program: Function, steps: Sequence[Node | Region]) -> list[Node | Region]:
-    """Moves into each region the reads that only it uses, and the assignments of its results that follow at once."""
+    """Moves into each region the reads that it uses, and the assignments of its results that follow at once."""
     facts = ir.facts_by_edge(program)
     uses = collections.Counter([*program.body.results, *(edge for step in steps for edge in step.inputs)])
+    # A read that is repeated, or put off past an effect, may see another thread's write. That is allowed only where
+    # the plan itself assigns the variable, and so races with that thread in any case.
+    assigned = {_variable(facts[step.inputs[0]]) for step in steps if _is_assignment(step)}
     result: list[Node | Region] = []
     pending = collections.deque(steps)
     reads: dict[Edge, DeviceVar] = {}
-    """Those since the last effect, which can therefore wait."""
-    moved: set[str] = set()
+    """Those whose variables nothing has written since, which can therefore wait."""
+    moved: set[Edge] = set()
     while pending:
         step = pending.popleft()
         if isinstance(step, Node):
-            if (
-                step.op == "ReadVariableOp"
-                and (var := _variable(facts[step.inputs[0]]))
-                and _fits(var, facts, (step.name, 0))
-            ):
+            var = _variable(facts[step.inputs[0]]) if step.inputs else None
+            if step.op == "ReadVariableOp" and var and _fits(var, facts, (step.name, 0)):
                 reads[step.name, 0] = var
+            elif var and _is_assignment(step):
+                reads = _without(reads, [var])
             elif ir.has_effect(step):
-                reads = {}
+                reads = {} if _may_reach_variables(step, facts) else {e: v for e, v in reads.items() if v in assigned}
         elif not has_open_sizes(step.function):
-            own = {edge: reads[edge] for edge in step.inputs if edge in reads and uses[edge] == 1}
-            moved.update(name for name, _ in own)
+            own = {e: reads[e] for e in step.inputs if e in reads and (uses[e] == 1 or reads[e] in assigned)}
+            moved.update(own)
+            uses.subtract(list(own))
             # A run that is stopped half-way returns nothing, so it must not have used up its variables.
             writes = {} if cost.may_loop_for_long(step.function) else _take_writes(step, own, pending, facts, uses)
             step = _with_variables(step, own, writes, uses)
-            reads = {} if writes else reads
+            reads = _without(reads, writes)
         result.append(step)
-    return [step for step in result if not (isinstance(step, Node) and step.name in moved)]
+    unused = {name for name, index in moved if not uses[name, index]}
+    return [step for step in result if not (isinstance(step, Node) and step.name in unused)]
+
+
+def _is_assignment(step: Node | Region) -> bool:
+    return isinstance(step, Node) and step.op == "AssignVariableOp"
+
+
+def _may_reach_variables(node: Node, facts: Mapping[Edge, Fact]) -> bool:
+    """An assertion, a random draw or a collective does not. A function may hold handles of its own."""
+    return any(facts[edge].dtype is dtypes.resource for edge in node.inputs) or any(node.functions())
+
+
+def _without(reads: Mapping[Edge, DeviceVar], written: Collection[DeviceVar]) -> dict[Edge, DeviceVar]:
+    return {edge: var for edge, var in reads.items() if var not in written}
 
 
 def _fits(var: DeviceVar, facts: Mapping[Edge, Fact], edge: Edge) -> bool:
@@ -107,7 +124,7 @@ def _take_writes(
     writes: dict[DeviceVar, Edge] = {}
     kept: dict[Node, DeviceVar] = {}
     outputs, readable = set(region.outputs), set(own.values())
-    while pending and isinstance(node := pending[0], Node) and node.op == "AssignVariableOp":
+    while pending and isinstance(node := pending[0], Node) and _is_assignment(node):
         var, value = _variable(facts[node.inputs[0]]), node.inputs[1]
         if var is None or not _fits(var, facts, value):
             break
