@@ -45,6 +45,12 @@ class ModelFile:
         return f"<ModelFile {self.kind} {self.path!r}>"
 
 
+class SeveralGraphsError(errors.InvalidArgumentError):
+    """No tags were given, and there is a choice."""
+
+    tag_sets: list[list[str]]
+
+
 def open_model(
     path: fs.AnyPath, tags: str | Iterable[str] | None = None, checkpoint: fs.AnyPath | None = None
 ) -> ModelFile:
@@ -63,8 +69,9 @@ def open_model(
         model = _open_file(model_paths.find_model_file(archive.folder), tags, prefix)
     except errors.OpError as error:
         archive.remove()
-        message = error.message.replace(repr(archive.folder)[1:-1], repr(file)[1:-1])
-        raise errors.from_code(error.error_code, message) from None
+        error.message = error.message.replace(repr(archive.folder)[1:-1], repr(file)[1:-1])
+        error.args = (error.message,)
+        raise
     return dataclasses.replace(model, archive=archive)
 
 
@@ -98,10 +105,13 @@ def _open_file(path: str, tags: str | Iterable[str] | None, prefix: str | None) 
 
 
 def _choose(meta_graphs: list[proto.MetaGraphDef], tags: set[str] | None, path: str) -> proto.MetaGraphDef:
-    offered = errors.choices(sorted(meta_graph.meta_info_def.tags) for meta_graph in meta_graphs)
+    tag_sets = [sorted(meta_graph.meta_info_def.tags) for meta_graph in meta_graphs]
+    offered = errors.choices(tag_sets)
     if tags is None:
         if len(meta_graphs) > 1:
-            raise errors.InvalidArgumentError(f"{path!r} holds several graphs; choose tags from {offered}")
+            error = SeveralGraphsError(f"{path!r} holds several graphs; choose tags from {offered}")
+            error.tag_sets = tag_sets
+            raise error
         return meta_graphs[0]
     for meta_graph in meta_graphs:
         if set(meta_graph.meta_info_def.tags) == tags:

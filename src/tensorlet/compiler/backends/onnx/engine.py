@@ -51,8 +51,9 @@ lowering = BACKEND.lowering
 
 
 class Session:
-    def __init__(self, region: Function, options: Options) -> None:
+    def __init__(self, region: Function, options: Options, *, profile_prefix: str | None = None) -> None:
         self._region = region
+        self._profile_prefix = profile_prefix
         operations = cost.total_operations(region)
         self._threads = options.thread_count if operations >= _LEAST_THREADED_OPERATIONS else 1
         self._open_inputs = [i for i, param in enumerate(region.params) if shapes.known(param.fact.shape) is None]
@@ -77,6 +78,8 @@ class Session:
         settings.intra_op_num_threads = self._threads
         # Idle threads would otherwise spin on, and take the cores from NumPy and from other regions.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
+        if self._profile_prefix is not None:
+            settings.enable_profiling, settings.profile_file_prefix = True, self._profile_prefix
         weights = [onnxruntime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(w)) for w in graph.weights.values()]
         if weights:
             settings.add_external_initializers(list(graph.weights), weights)
@@ -103,6 +106,10 @@ class Session:
         return run_interruptibly(
             lambda: self._call(session, feeds, control), lambda: setattr(control, "terminate", True), self._may_last
         )
+
+    def end_profiling(self) -> str:
+        """Writes the engine's record of its runs, and returns the file's path."""
+        return str(self._session.end_profiling())
 
     def _call(self, session: Any, feeds: dict[str, Array], control: Any) -> list[Array]:
         try:

@@ -1,0 +1,181 @@
+"""`tensorlet bench`: how long a model takes, and where the time goes."""
+
+import dataclasses
+import json
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+import numpy as np
+
+from tensorlet import fs
+from tensorlet.cli import inputs
+from tensorlet.cli.request import Call, Request, model_parameters
+from tensorlet.cli.tables import print_heading, print_table
+from tensorlet.cli.text import count, duration, json_option, print_json
+from tensorlet.compiler import Options, profiling, tuning
+from tensorlet.core import errors
+from tensorlet.core.tensor import Tensor
+
+_LEAST_CALLS = 5
+_WARM_UP_SHARE = 0.1
+_MOST_ROWS = 12
+
+
+@click.command(epilog=inputs.HELP)
+@model_parameters
+@click.option("--batch", type=click.IntRange(1), default=1, metavar="N", help="The batch size of made-up inputs.")
+@click.option("--seconds", type=click.FloatRange(0, 86400), default=2.0, metavar="S", help="How long to time (2).")
+@click.option("--calls", type=click.IntRange(1), metavar="N", help="Time this many calls instead.")
+@click.option("--profile", is_flag=True, help="Also show the time by back end, region and op.")
+@click.option("--trace", metavar="FILE", help="Profile, and write a trace that ui.perfetto.dev opens.")
+@click.option("--tune", is_flag=True, help="First time each region on both CPU engines, and remember the winners.")
+@json_option
+def bench(
+    request: Request,
+    batch: int,
+    seconds: float,
+    calls: int | None,
+    profile: bool,
+    trace: str | None,
+    tune: bool,
+    as_json: bool,
+) -> None:
+    """Time MODEL. Inputs that are not given are made up from their dtypes and shapes."""
+    if tune and request.backend != "auto":
+        raise click.UsageError("--tune chooses among the back ends, so it needs --backend auto")
+    if request.device and (tune or profile or trace):
+        raise click.UsageError("--tune, --profile and --trace cannot be used with --device")
+    report: dict[str, Any] = {"model": request.path}
+    with request.placed():
+        start = time.perf_counter()
+        model = request.load()
+        load_seconds = time.perf_counter() - start
+        given = request.read_inputs(model)
+        if tune:
+            with tuning.tuning() as trials:
+                _first_call(request.call(request.load(), given, batch=batch))
+            report["tuning"] = [dataclasses.asdict(trial) for trial in trials]
+        call = request.call(model, given, batch=batch)
+        first_call_seconds = _first_call(call)
+        report |= {
+            "function": call.label,
+            "inputs": call.describe_values(),
+            "made_up": list(call.made_up),
+            "backend": request.backend,
+            "device": request.device or "CPU:0",
+            "threads": Options(request.backend, request.threads).thread_count,
+            "load_seconds": load_seconds,
+            "first_call_seconds": first_call_seconds,
+        }
+        report |= _measure((lambda: _fetch(call())) if request.device else call, seconds, calls)
+        if profile or trace:
+            found = profiling.profile(*call.compiled())
+            report["profile"] = found.summary()
+            if trace:
+                fs.write_bytes(trace, json.dumps(found.trace()).encode())
+    if as_json:
+        print_json(report)
+    else:
+        _print_report(report, trace)
+
+
+def _first_call(call: Call) -> float:
+    start = time.perf_counter()
+    try:
+        _fetch(call())
+    except errors.InvalidArgumentError as error:
+        if not call.made_up:
+            raise
+        advice = f"The values of {errors.choices(call.made_up)} were made up; give real ones as NAME=FILE"
+        raise errors.InvalidArgumentError(f"{error.message.rstrip('.')}. {advice}") from None
+    return time.perf_counter() - start
+
+
+def _fetch(outputs: Mapping[str, Any]) -> None:
+    """A device may still be at work when the call returns."""
+    for value in outputs.values():
+        if isinstance(value, Tensor):
+            np.asarray(value)
+
+
+def _measure(call: Callable[[], object], seconds: float, calls: int | None) -> dict[str, Any]:
+    def timed() -> float:
+        start = time.perf_counter()
+        call()
+        return time.perf_counter() - start
+
+    def repeat(least: int, seconds: float) -> list[float]:
+        end = time.perf_counter() + seconds
+        times = [timed() for _ in range(least)]
+        while time.perf_counter() < end:
+            times.append(timed())
+        return times
+
+    repeat(1, seconds * _WARM_UP_SHARE)
+    times = repeat(calls, 0) if calls else repeat(_LEAST_CALLS, seconds)
+    return {
+        "calls": len(times),
+        "median_seconds": statistics.median(times),
+        "min_seconds": min(times),
+        "p90_seconds": float(np.percentile(times, 90)),
+        "calls_per_second": len(times) / sum(times),
+    }
+
+
+def _print_report(report: Mapping[str, Any], trace: str | None) -> None:
+    setting = f"back end {report['backend']} on {report['device']}, {count(report['threads'], 'thread')}"
+    print_heading(report["model"], f"{report['function']}, {setting}")
+    inputs = report["inputs"].items()
+    print_table([(name, text, "made up" if name in report["made_up"] else "") for name, text in inputs], "lll")
+    if "tuning" in report:
+        _print_tuning(report["tuning"])
+    click.echo()
+    print_heading("Time")
+    spread = f"fastest {duration(report['min_seconds'])}, 90% within {duration(report['p90_seconds'])}"
+    rows = [
+        ("load", duration(report["load_seconds"]), ""),
+        ("first call", duration(report["first_call_seconds"]), "with compiling"),
+        ("each call", duration(report["median_seconds"]), f"median of {report['calls']:,}; {spread}"),
+        ("calls per second", f"{report['calls_per_second']:,.1f}", ""),
+    ]
+    print_table(rows, "lrl")
+    if "profile" in report:
+        _print_profile(report["profile"])
+        click.echo()
+        if trace:
+            print_heading("Trace", f"{trace}, which https://ui.perfetto.dev opens")
+        else:
+            click.echo("Add --trace FILE.json for a timeline that Perfetto opens.")
+
+
+def _print_tuning(trials: list[dict[str, Any]]) -> None:
+    click.echo()
+    print_heading("Tuning", "" if trials else "no region of this model can run on both engines")
+    engines = ("onnxruntime", "xnnpack")
+    rows = [(t["nodes"], *(duration(t["seconds"][name]) for name in engines), t["winner"]) for t in trials]
+    print_table(rows, "rrrl", ("nodes", *engines, "winner"))
+    if not all(trial["is_remembered"] for trial in trials):
+        click.echo("  The winners were not kept: the cache folder is turned off or cannot be written.")
+
+
+def _print_profile(profile: Mapping[str, list[dict[str, Any]]]) -> None:
+    total = sum(row["seconds"] for row in profile["backends"]) or 1
+    for title, key, align in (
+        ("By back end", "backends", "l"),
+        ("By region", "regions", "rlr"),
+        ("By op", "ops", "llr"),
+    ):
+        rows = profile[key]
+        if not rows:
+            continue
+        columns = [column for column in rows[0] if column != "seconds"]
+        click.echo()
+        print_heading(title, f"the slowest {_MOST_ROWS} of {len(rows)}" if len(rows) > _MOST_ROWS else "")
+        cells = [
+            (*(row[column] for column in columns), duration(row["seconds"]), f"{row['seconds'] / total:.1%}")
+            for row in rows[:_MOST_ROWS]
+        ]
+        print_table(cells, f"{align}rr", (*columns, "time", "share"))

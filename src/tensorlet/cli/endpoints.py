@@ -1,0 +1,54 @@
+"""The likely inputs and outputs of a graph that has no signature."""
+
+from collections.abc import Collection, Sequence
+
+from tensorlet.core import dtypes, registry
+from tensorlet.core.registry import Tag
+from tensorlet.formats.graph.nodes import output_types, parse_edge
+from tensorlet.model.composites import describe
+from tensorlet.model.stored_model import StoredModel
+from tensorlet.runtime.spec import TensorSpec
+
+
+def tensor_name(text: str) -> str:
+    """With its index: "x" is "x:0"."""
+    return "{}:{}".format(*parse_edge(text))
+
+
+def describe_tensor(stored: StoredModel, text: str) -> str:
+    """Its dtype, and for a placeholder its shape, as far as its own node tells."""
+    name, index = parse_edge(text)
+    node = stored.graph.node(name)
+    outputs = output_types(node) if registry.find(node.op) else []
+    if index >= len(outputs):
+        return "unknown"
+    dtype = outputs[index][0]
+    return describe(TensorSpec(node.attrs["shape"], dtype)) if node.op.startswith("Placeholder") else str(dtype)
+
+
+def placeholders(stored: StoredModel, fetches: Sequence[str], fed: Collection[str] = ()) -> list[str]:
+    """Those that the fetches need besides what is fed, and that have no default."""
+    edges = {parse_edge(name): tensor_name(name) for name in [*fed, *(name for name, _ in stored.assets)]}
+    nodes = stored.graph.needed(edges, [parse_edge(name) for name in fetches], [])
+    return [f"{node.name}:0" for node in nodes if node.op == "Placeholder"]
+
+
+def ends(stored: StoredModel) -> list[str]:
+    """The computed tensors that nothing reads, less those that only change state or sum up a training run."""
+    definitions = stored.graph.definitions
+    read = {parse_edge(text.removeprefix("^"))[0] for node in definitions.values() for text in node.input}
+    unread = [name for name in definitions if name not in read and _is_result(stored, name)]
+    computed = [name for name in unread if any(not text.startswith("^") for text in definitions[name].input)]
+    return [f"{name}:0" for name in computed or unread]
+
+
+def _is_result(stored: StoredModel, name: str) -> bool:
+    op = registry.find(stored.graph.op_type(name))
+    if op is None:
+        return stored.file.kind == "graph_def"  # In a training graph it belongs to the input pipeline.
+    if op.tags & (Tag.EFFECT | Tag.FILES | Tag.HANDLE) and not op.function_attrs:
+        return False
+    if op.name in ("Switch", "Exit") or op.name.endswith("Summary"):
+        return False
+    outputs = output_types(stored.graph.node(name))
+    return bool(outputs) and outputs[0][0] not in (dtypes.resource, dtypes.variant)

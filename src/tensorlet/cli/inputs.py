@@ -1,0 +1,213 @@
+"""Reads a model's inputs from the command line: literal values, and .npy, .npz, JSON or raw files."""
+
+import ast
+import contextlib
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import numpy as np
+
+from tensorlet import fs
+from tensorlet.cli.values import from_json, parse_json
+from tensorlet.core import dtypes, errors
+from tensorlet.model.composites import SparseTensorSpec, Spec, describe
+from tensorlet.runtime.spec import TensorSpec
+
+HELP = """\b
+Each INPUT is one of:
+  NAME=VALUE        a literal: x=3, x='[[1, 2], [3, 4]]', text='good morning'
+  NAME=FILE         an array in FILE.npy, FILE.json or FILE.npz[KEY]
+  NAME=@FILE        the bytes of a file, such as a JPEG, as one string
+  FILE              several inputs by name in FILE.npz or FILE.json; - reads JSON from stdin
+A model with one input needs no NAME=. A file may be a gs:// path."""
+
+_FILE = re.compile(r"(?P<path>.+\.(?P<kind>npy|npz|json))(?:\[(?P<key>.*)\])?", re.IGNORECASE | re.DOTALL)
+_NAMED = re.compile(r"(?P<name>[\w.:/>-]+)=(?P<value>.*)", re.DOTALL)
+_UNNAMED = ""
+
+
+@dataclass(frozen=True)
+class _Literal:
+    """What it means depends on the input: 42 is a number to one, and text to another."""
+
+    text: str
+
+
+def read(arguments: Sequence[str], names: Collection[str]) -> dict[str, Any]:
+    """The values by name, as they were given. `names` are those that the model is known to have."""
+    given: dict[str, Any] = {}
+    for argument in arguments:
+        for name, value in _read_argument(argument, names).items():
+            if name in given:
+                raise errors.InvalidArgumentError(
+                    f"the input {name!r} is given twice"
+                    if name
+                    else "several values have no name; write NAME=VALUE, and quote a value that has spaces"
+                )
+            given[name] = value
+    return given
+
+
+def named(given: Mapping[str, Any], specs: Mapping[str, Spec]) -> dict[str, Any]:
+    """Gives a value without a name to the model's only input."""
+    if _UNNAMED not in given:
+        return dict(given)
+    if len(specs) != 1 or len(given) != 1:
+        listed = ", ".join(f"{name!r}: {describe(spec)}" for name, spec in specs.items()) or "none"
+        raise errors.InvalidArgumentError(f"a value has no name; write NAME=VALUE. The inputs are {listed}")
+    return dict.fromkeys(specs, given[_UNNAMED])
+
+
+def given_names(given: Mapping[str, Any]) -> list[str]:
+    return [name for name in given if name != _UNNAMED]
+
+
+def interpret(given: Mapping[str, Any], specs: Mapping[str, Spec]) -> dict[str, Any]:
+    """The values to call the model with. It is the model that refuses a wrong name, dtype or shape."""
+    values = dict(given)
+    for name in values.keys() & specs.keys():
+        try:
+            values[name] = _interpret(values[name], specs[name])
+        except errors.InvalidArgumentError as error:
+            raise errors.InvalidArgumentError(f"input {name!r} is {describe(specs[name])}: {error.message}") from None
+        except RecursionError:
+            raise errors.InvalidArgumentError(f"input {name!r} is nested too deeply") from None
+    return values
+
+
+def _interpret(value: Any, spec: Spec) -> Any:
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, _Literal):
+        value = _parse_literal(value.text, is_text=spec.dtype is dtypes.string)
+    if isinstance(spec, SparseTensorSpec) and isinstance(value, dict):
+        return {part: from_json(v, spec.dtype if part == "values" else dtypes.int64) for part, v in value.items()}
+    value = from_json(value, spec.dtype)
+    if isinstance(spec, TensorSpec) and not isinstance(value, list) and set(spec.shape or ()) <= {None, 1}:
+        for _ in spec.shape or ():  # A lone value is a batch of one.
+            value = [value]
+    return value
+
+
+def _parse_literal(text: str, is_text: bool) -> Any:
+    is_structure = text.strip()[:1] + text.strip()[-1:] in ("[]", "{}", '""')
+    if is_text and not is_structure:
+        return text
+    # People type Python as well as JSON: ['a', 'b'], True, .5, nan.
+    for parse in (parse_json, ast.literal_eval, float):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return parse(text.strip())
+    advice = """put strings in quotes, as in '["a", "b"]'""" if is_text else "expected a number, a list such as [1, 2]"
+    raise errors.InvalidArgumentError(f"cannot read {text!r:.80}; {advice}, or name a .npy, .npz or .json file")
+
+
+def _read_argument(argument: str, names: Collection[str]) -> Mapping[str, Any]:
+    # A known name may hold any character, and a path such as runs/seed=1/x.npz is not NAME=VALUE.
+    name = max((name for name in names if argument.startswith(f"{name}=")), key=len, default=None)
+    if name is None and (match := _NAMED.fullmatch(argument)) and not (_FILE.fullmatch(argument) and _exists(argument)):
+        name = match["name"]
+    if name is not None:
+        return {name: _one_value(argument[len(name) + 1 :], name)}
+    if argument.lstrip().startswith("{"):
+        content = _load_json(argument, "an input")
+    else:
+        content = _read_value(argument)
+    return _by_name(content, names) if isinstance(content, dict) else {_UNNAMED: content}
+
+
+def _exists(argument: str) -> bool:
+    try:
+        return fs.exists(argument)
+    except errors.OpError:  # In x=gs://bucket/x.npy, "x=gs" is no scheme.
+        return False
+
+
+def _one_value(text: str, name: str) -> Any:
+    content = _read_value(text)
+    if not isinstance(content, _Archive):
+        return content[name] if isinstance(content, dict) and name in content else content
+    if name not in content and len(content) != 1:
+        raise errors.NotFoundError(f"{text!r} holds {errors.choices(content)}; choose one with {name}='{text}[KEY]'")
+    return content[name] if name in content else next(iter(content.values()))
+
+
+class _Archive(dict[str, Any]):
+    """The arrays of an .npz file."""
+
+
+def _read_value(text: str) -> Any:
+    if text == "-":
+        return _load_json(click.get_binary_stream("stdin").read(), "the standard input")
+    if text.startswith("@"):
+        return fs.read_bytes(text[1:])
+    if not (match := _FILE.fullmatch(text)):
+        return _Literal(text)
+    path, key = match["path"], match["key"]
+    data = fs.read_bytes(path)
+    content = _load_json(data, repr(path)) if match["kind"].lower() == "json" else _load_arrays(data, path)
+    if key is None:
+        return content
+    if not isinstance(content, dict) or key not in content:
+        keys = errors.choices(content if isinstance(content, dict) else ())
+        raise errors.NotFoundError(f"{path!r} has no key {key!r}; it has {keys}")
+    return content[key]
+
+
+def _load_json(data: str | bytes, source: str) -> Any:
+    try:
+        return parse_json(data)
+    except ValueError as error:
+        raise errors.InvalidArgumentError(f"{source} is not valid JSON: {error}") from None
+
+
+def _load_arrays(data: bytes, path: str) -> Any:
+    if not data.startswith((np.lib.format.MAGIC_PREFIX, b"PK")):
+        raise errors.InvalidArgumentError(f"{path!r} is not a NumPy file")
+    with _reading_arrays(path):
+        content = np.load(io.BytesIO(data), allow_pickle=False)
+        return content if isinstance(content, np.ndarray) else _Archive(content)
+
+
+@contextlib.contextmanager
+def _reading_arrays(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, EOFError, OSError, SyntaxError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        if "allow_pickle" in str(error):
+            raise errors.InvalidArgumentError(
+                f"{path!r} holds pickled objects, which could run code; save strings with dtype=str or dtype=bytes"
+            ) from None
+        raise errors.DataLossError(f"{path!r} is damaged: {error}") from None
+
+
+def _by_name(content: dict[str, Any], names: Collection[str]) -> Mapping[str, Any]:
+    """Also takes the bodies of TensorFlow Serving's predict requests, and an array that was saved without a name."""
+    match content:
+        case _ if any(key in names for key in content):
+            return content
+        case {"arr_0": array} if len(content) == 1:
+            return {_UNNAMED: array}
+        case {"signature_name": _}:
+            raise errors.InvalidArgumentError("remove 'signature_name' from the inputs, and use --signature")
+        case {"instances": list(rows)} if len(content) == 1:
+            return _columns(rows) if rows and _has_names(rows[0]) else {_UNNAMED: rows}
+        case {"inputs": columns} if len(content) == 1:
+            return columns if _has_names(columns) else {_UNNAMED: columns}
+    return content
+
+
+def _has_names(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() != {"b64"}
+
+
+def _columns(rows: list[Any]) -> dict[str, Any]:
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict) or row.keys() != rows[0].keys():
+            raise errors.InvalidArgumentError(f"instance {number} does not have the keys {errors.choices(rows[0])}")
+    return {name: [row[name] for row in rows] for name in rows[0]}

@@ -1,0 +1,172 @@
+"""What `run`, `bench` and `inspect` share: which model to load, how, and which of its functions to call."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import click
+import numpy as np
+
+from tensorlet.cli import endpoints, inputs, samples
+from tensorlet.compiler import BACKENDS, CompiledFunction
+from tensorlet.core import errors
+from tensorlet.core.apply import device
+from tensorlet.core.dtypes import Array
+from tensorlet.core.tensor import to_array
+from tensorlet.model.composites import describe
+from tensorlet.model.loading import Model, open_stored
+from tensorlet.model.signatures import Signature
+from tensorlet.model.stored_model import StoredModel
+from tensorlet.runtime.context import Context
+from tensorlet.runtime.spec import TensorSpec
+
+_DEFAULT_SIGNATURE = "serving_default"
+
+_PARAMETERS = [
+    click.argument("path", metavar="MODEL"),
+    click.argument("arguments", metavar="[INPUT]...", nargs=-1),
+    click.option("-i", "--input", "--feed", "feeds", metavar="INPUT", multiple=True, help="An INPUT, as an option."),
+    click.option("-s", "--signature", metavar="NAME", help="The signature; by default the only one, or serving_default."),
+    click.option("--fetch", "fetches", metavar="NAME", multiple=True, help="An output or a tensor to get. Repeatable."),
+    click.option("--tags", metavar="TAG,...", help="Which graph of a SavedModel that holds several."),
+    click.option("--checkpoint", metavar="PREFIX", help="Weights to restore in place of the model's own."),
+    click.option("--backend", type=click.Choice(BACKENDS), default="auto", help="The engine. NumPy runs what it lacks."),
+    click.option("--device", metavar="NAME", help="Where to run, such as GPU:0."),
+    click.option("--threads", type=click.IntRange(1), metavar="N", help="The most threads; by default one per core."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="Stop a call that takes longer."),
+    click.option("--allow-files", is_flag=True, help="Let the model's ops read and write any file."),
+]  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """A function of a loaded model, with the values to give it."""
+
+    label: str
+    function: Signature
+    values: dict[str, Any]
+    fetches: Sequence[str] = ()
+    """The outputs that are wanted, if not all."""
+    made_up: Sequence[str] = ()
+
+    def __call__(self) -> dict[str, Any]:
+        outputs = self.function(self.values)
+        return {name: outputs[name] for name in self.fetches} if self.fetches else outputs
+
+    def describe_values(self) -> dict[str, str]:
+        """The dtype of each input, with the shape that it has in this call."""
+        specs = self.function.structured_input_signature[1]
+        for name, spec in specs.items():
+            if name in self.values and isinstance(spec, TensorSpec):
+                specs[name] = TensorSpec(to_array(self.values[name], spec.dtype)[0].shape, spec.dtype)
+        return {name: describe(spec) for name, spec in specs.items()}
+
+    def compiled(self) -> tuple[CompiledFunction, list[Array]]:
+        """The function as the compiler has it, and its flat arguments."""
+        function = self.function
+        complete = function._complete(self.values)
+        return function._function.compiled, [np.asarray(accept(complete[key])) for key, accept in function._checks]
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    path: str
+    arguments: Sequence[str]
+    signature: str | None
+    fetches: Sequence[str]
+    tags: Sequence[str] | None
+    checkpoint: str | None
+    backend: str
+    device: str | None
+    threads: int | None
+    timeout: float | None
+    allow_files: bool
+
+    @contextlib.contextmanager
+    def placed(self) -> Iterator[None]:
+        """A device that is not there is an error, where the default context would use the CPU."""
+        if self.device is None:
+            yield
+            return
+        with Context(soft_placement=False, backend=self.backend, threads=self.threads), device(self.device):
+            yield
+
+    def open(self) -> StoredModel:
+        options = {name: getattr(self, name) for name in ("checkpoint", "backend", "threads", "timeout", "allow_files")}
+        return open_stored(self.path, self.tags, **options)
+
+    def load(self) -> Model:
+        stored = self.open()
+        stored.initialize()
+        return Model(stored)
+
+    def read_inputs(self, model: Model) -> dict[str, Any]:
+        signatures = model._stored.meta_graph.signature_def.values()
+        names = {name for signature in signatures for name in signature.inputs}
+        return inputs.read(self.arguments, names or model._stored.graph.definitions)
+
+    def call(self, model: Model, given: Mapping[str, Any], *, batch: int | None = None) -> Call:
+        """With `batch`, the inputs that are not given are made up."""
+        name = self.signature_name(model)
+        if name is None:
+            function = self._cut(model, inputs.given_names(given))
+            label, fetches = "the graph", []
+        else:
+            function = model.signatures[name]
+            label, fetches = f"signature {name!r}", list(self.fetches)
+            if unknown := [fetch for fetch in fetches if fetch not in function.structured_outputs]:
+                known = errors.choices(function.structured_outputs)
+                raise errors.NotFoundError(f"{label} has no output {errors.choices(unknown)}; it has {known}")
+        specs = function.structured_input_signature[1]
+        values = inputs.interpret(inputs.named(given, specs), specs)
+        absent = {} if batch is None else {key: spec for key, spec in specs.items() if key not in values}
+        if absent:
+            parses = any(op.startswith("Parse") for op in function._function.closure.function.op_types)
+            values |= samples.make_up(absent, batch or 1, parses_records=parses)
+        return Call(label, function, values, fetches, list(absent))
+
+    def signature_name(self, model: Model) -> str | None:
+        """None if the graph is to be cut by the names of its tensors."""
+        names = list(model.signatures)
+        if self.signature is not None:
+            return self.signature
+        if not names:
+            return None
+        default = names[0] if len(names) == 1 else _DEFAULT_SIGNATURE if _DEFAULT_SIGNATURE in names else None
+        outputs = model.signatures[default].structured_outputs if default else {}
+        nodes = model._stored.graph.definitions
+        if any(fetch not in outputs and fetch.partition(":")[0] in nodes for fetch in self.fetches):
+            return None
+        if default is None:
+            raise errors.InvalidArgumentError(f"choose a --signature from {errors.choices(names)}")
+        return default
+
+    def _cut(self, model: Model, fed: Sequence[str]) -> Signature:
+        stored = model._stored
+        fetches = list(self.fetches) or endpoints.ends(stored)
+        # The ends of a graph that was saved in training are its losses and updates.
+        if not self.fetches and (not fetches or stored.file.kind != "graph_def"):
+            raise errors.InvalidArgumentError(
+                f"the model has no signature, so name the tensors to --fetch; nothing reads {errors.choices(fetches)}"
+            )
+        return model.prune([*fed, *endpoints.placeholders(stored, fetches, fed)], fetches)
+
+
+def model_parameters(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the shared arguments and options to a command, which gets them as one `Request`."""
+
+    @functools.wraps(command)
+    def with_request(arguments: Sequence[str], feeds: Sequence[str], **options: Any) -> None:
+        own = {field.name: options.pop(field.name) for field in dataclasses.fields(Request) if field.name in options}
+        own["tags"] = None if own["tags"] is None else _split([own["tags"]])
+        command(Request(arguments=[*arguments, *feeds], **own | {"fetches": _split(own["fetches"])}), **options)
+
+    for parameter in reversed(_PARAMETERS):
+        with_request = parameter(with_request)  # type: ignore[assignment]
+    return with_request
+
+
+def _split(lists: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name.strip() for names in lists for name in names.split(",") if name.strip()))
