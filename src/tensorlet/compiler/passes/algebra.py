@@ -1,11 +1,12 @@
 """Local identities that remove work, or put it in the one form that later rules and the engines expect."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tensorlet.compiler.passes.builder import Builder, Site, constant, made_by, rule
-from tensorlet.core import dtypes, shapes
+from tensorlet.core import dtypes, inference, registry, shapes
 from tensorlet.core.apply import raw
 from tensorlet.core.tensor import Tensor
 
@@ -70,6 +71,44 @@ def _drop_settled_choice(builder: Builder, site: Site) -> Tensor | None:
     condition, yes, no = site.inputs
     chosen = yes if _is_all(condition, 1) else no if _is_all(condition, 0) else None
     return chosen if chosen is not None and _same_known_shape(chosen, site) else None
+
+
+@rule("SelectV2")
+def _let_choice_broadcast(builder: Builder, site: Site) -> Any:
+    """An operand need not be spread out to a shape that another operand has anyway."""
+    for position, operand in enumerate(site.inputs):
+        others = [*site.inputs[:position], *site.inputs[position + 1 :]]
+        if (source := _before_spreading(operand, others)) is not None:
+            return raw.SelectV2(*others[:position], source, *others[position:])
+    return None
+
+
+def _before_spreading(tensor: Tensor, others: Sequence[Tensor]) -> Tensor | None:
+    if (spread := made_by(tensor, "BroadcastTo")) and spread.inputs[0].shape == ():
+        measured = made_by(spread.inputs[1], "Shape")
+        return spread.inputs[0] if measured and any(measured.inputs[0] is other for other in others) else None
+    tiled = made_by(tensor, "Tile")
+    if tiled is None or (sizes := tiled.inputs[0].shape) is None or not (times := tiled.inputs[1]._fact.known_ints()):
+        return None
+    full = [other.shape for other in others if other.shape is not None and len(other.shape) == len(times)]
+    is_implied = (n == 1 or (sizes[axis] == 1 and any(s[axis] == n for s in full)) for axis, n in enumerate(times))
+    return tiled.inputs[0] if len(sizes) == len(times) and all(is_implied) else None
+
+
+@rule("SparseReshape")
+def _drop_idle_sparse_reshape(builder: Builder, site: Site) -> list[Tensor] | None:
+    indices, old, new = site.inputs
+    before, after = constant(old), constant(new)
+    if before is None or after is None or before.ndim != 1 or (indices.shape or ())[1:] != before.shape:
+        return None
+    tried = inference.evaluate(registry.lookup(site.op), [np.empty((0, len(before)), np.int64), before, after], {})
+    return [indices, old] if tried is not None and np.array_equal(tried[1], before) else None
+
+
+@rule("StridedSlice")
+def _drop_whole_slice(builder: Builder, site: Site) -> Tensor | None:
+    """With strides of one, a slice of the input's own sizes is all of it."""
+    return site.inputs[0] if _same_known_shape(site.inputs[0], site) and _is_all(site.inputs[3], 1) else None
 
 
 @rule(*RESHAPES)

@@ -14,9 +14,9 @@ import numpy as np
 
 from tensorlet.compiler.backends import Backend
 from tensorlet.compiler.passes.variables import Variables
-from tensorlet.core import errors, inference, ir, registry, shapes, signature
+from tensorlet.core import dtypes, errors, inference, ir, registry, shapes, signature
 from tensorlet.core.apply import using
-from tensorlet.core.dtypes import Array
+from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import Environment
 from tensorlet.core.facts import MOST_TRACKED_INTS, Fact
 from tensorlet.core.ir import Edge, Function, Node
@@ -159,8 +159,7 @@ class Builder(Trace):
         value = constant(tensor)
         if value is None:
             return super()._import(tensor)
-        small = value.size <= MOST_TRACKED_INTS and value.dtype != object
-        key = (tensor.dtype, value.shape, value.tobytes() if small else id(value))
+        key = (tensor.dtype, value.shape, _content_key(value, tensor.dtype))
         if key not in self._earlier:
             self._earlier[key] = super()._import(tensor)
         return self._earlier[key]  # type: ignore[no-any-return]
@@ -212,6 +211,13 @@ class Builder(Trace):
         elif self.variables and tags & Tag.EFFECT:
             self.variables.note_effect(self, op, inputs)
         return list(outputs)
+
+
+def _content_key(value: Array, dtype: DType) -> Hashable:
+    """Small constants are merged when they are equal, and others when they are the same array."""
+    if value.size > MOST_TRACKED_INTS or dtype in (dtypes.resource, dtypes.variant):
+        return id(value)
+    return tuple(value.flat) if dtype is dtypes.string else value.tobytes()
 
 
 def _fold(op: Op, inputs: Sequence[Tensor], attrs: Attrs, facts: Sequence[Fact]) -> list[Array] | None:
