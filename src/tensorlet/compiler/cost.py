@@ -36,7 +36,16 @@ def operations(node: Node, facts: Mapping[Edge, Fact]) -> int:
         if node.op == "BatchMatMulV2":
             return 2 * produced * weights[-1 if node.attrs["adj_y"] else -2]
         return 2 * produced * math.prod(weights[:2] if node.op == "DepthwiseConv2dNative" else weights[:-1])
+    if node.op == "_TlAttention":
+        return 4 * produced * ((facts[node.inputs[1]].shape or ())[1] or GUESSED_SIZE)
+    if node.op in ("_TlLstm", "_TlGru"):
+        rows = elements(facts[node.name, 0]) // max((facts[node.name, 0].shape or (1,))[-1] or 1, 1)
+        return 2 * rows * sum(elements(facts[edge]) for edge in node.inputs if _is_weight_matrix(facts[edge]))
     return produced
+
+
+def _is_weight_matrix(fact: Fact) -> bool:
+    return fact.value is not None and fact.rank == 2
 
 
 def total_operations(function: Function) -> int:

@@ -36,6 +36,18 @@ def _layer_norm(x: Tensor, scale: Tensor, shift: Tensor, *, epsilon: float) -> A
     return centered / raw.Sqrt(raw.Mean(centered * centered, -1, keep_dims=True) + epsilon) * scale + shift
 
 
+@composite(
+    "_TlAttention(queries: T, keys: T, values: T) -> (y: T)",
+    "T: floats; scale: float",
+    shape=lambda queries, keys, values: queries.shape and values.shape and (*queries.shape[:3], values.shape[3]),
+)
+def _attention(queries: Tensor, keys: Tensor, values: Tensor, *, scale: float) -> Any:
+    """The axes of each are batch, position, head and feature."""
+    queries, keys, values = (raw.Transpose(x, [0, 2, 1, 3]) for x in (queries, keys, values))
+    weights = raw.Softmax(raw.BatchMatMulV2(queries, keys, adj_y=True) * scale)
+    return raw.Transpose(raw.BatchMatMulV2(weights, values), [0, 2, 1, 3])
+
+
 @op("_TlRound(x: float32) -> (y: float32)", "to: float16|bfloat16", shape=_like_first, tags=Tag.POINTWISE)
 def _round(x: Array, *, to: DType) -> Array:
     return x.astype(to.numpy).astype(np.float32)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from tensorlet.compiler.backends import Backend
-from tensorlet.compiler.passes import algebra, control, dilation, fusion, halves, lists, loops, patterns  # noqa: F401  (they register rules)
+from tensorlet.compiler.passes import algebra, attention, control, dilation, fusion, halves, lists, loops, patterns  # noqa: F401  (they register rules)
 from tensorlet.compiler.passes.builder import Builder, Stage
+from tensorlet.compiler.passes.siblings import merge_siblings
 from tensorlet.compiler.passes.variables import Assumptions, Variables
 from tensorlet.core.environment import Environment
 from tensorlet.core.facts import Fact
@@ -25,4 +26,4 @@ def specialize(
 
 def rewrite(program: Function, env: Environment, backend: Backend) -> Function:
     """Applies the rules that need to know how often each tensor is used."""
-    return Builder(env, backend, Stage.FUSE).rebuild(program, [param.fact for param in program.params])
+    return merge_siblings(Builder(env, backend, Stage.FUSE).rebuild(program, [param.fact for param in program.params]))

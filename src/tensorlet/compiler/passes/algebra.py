@@ -126,6 +126,19 @@ def _merge_reshapes(builder: Builder, site: Site) -> Tensor | None:
     return raw.Reshape(source, np.array(target, np.int64))  # type: ignore[no-any-return]
 
 
+@rule("BatchMatMulV2")
+def _multiply_unflattened(builder: Builder, site: Site) -> Any:
+    """Tensordot flattens the leading axes for a product. The reshapes would part it from its bias and activation."""
+    flattened, weights = made_by(site.inputs[0], "Reshape"), site.inputs[1]
+    sizes = shapes.known(flattened.inputs[0].shape) if flattened else None
+    if not flattened or not sizes or len(sizes) != 3 or constant(weights) is None or site.attrs["adj_x"]:
+        return None
+    if weights.ndim != 2 or site.inputs[0].shape != (sizes[0] * sizes[1], sizes[2]):
+        return None
+    product = raw.BatchMatMulV2(flattened.inputs[0], weights, adj_y=site.attrs["adj_y"])
+    return raw.Reshape(product, np.array(site.facts[0].shape, np.int64))
+
+
 @rule("Transpose")
 def _merge_transposes(builder: Builder, site: Site) -> Tensor | None:
     source, order = site.inputs[0], site.inputs[1]._fact.known_ints()

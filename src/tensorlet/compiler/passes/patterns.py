@@ -45,7 +45,7 @@ def _orders(pair: Any) -> list[Any]:
     return [pair, pair[::-1]] if len(pair) == 2 else []
 
 
-def _lowers(builder: Builder, op: str, site: Site) -> bool:
+def lowers(builder: Builder, op: str, site: Site) -> bool:
     return builder.backend is not None and op in builder.backend.lowerings and site.facts[0].dtype is dtypes.float32
 
 
@@ -64,7 +64,7 @@ def _gelu(builder: Builder, site: Site) -> Any:
         if (tail := made_by(gate, "Erfc")) and _is_multiple(tail.inputs[0], -math.sqrt(0.5), x):
             return raw._TlGelu(x, approximate=False)
         for one, curve in _orders(total.inputs) if (total := made_by(gate, "AddV2")) else ():
-            inner = made_by(curve, "Erf", "Tanh") if number(one) == 1 and _lowers(builder, "_TlGelu", site) else None
+            inner = made_by(curve, "Erf", "Tanh") if number(one) == 1 and lowers(builder, "_TlGelu", site) else None
             if inner and inner.op == "Erf" and _is_multiple(inner.inputs[0], math.sqrt(0.5), x):
                 return raw._TlGelu(x, approximate=False)
             if inner and inner.op == "Tanh" and _is_gelu_cubic(inner.inputs[0], x):
@@ -93,7 +93,7 @@ def _slope(tensor: Tensor, x: Tensor) -> Array | None:
 def _prelu_by_choice(builder: Builder, site: Site) -> Any:
     """where(x > 0, x, x * slope)"""
     test, (_, x, scaled) = made_by(site.inputs[0], "Greater", "GreaterEqual"), site.inputs
-    if test and test.inputs[0] is x and number(test.inputs[1]) == 0 and _lowers(builder, "_TlPrelu", site):
+    if test and test.inputs[0] is x and number(test.inputs[1]) == 0 and lowers(builder, "_TlPrelu", site):
         return None if (slope := _slope(scaled, x)) is None else raw._TlPrelu(x, slope)
     return None
 
@@ -101,7 +101,7 @@ def _prelu_by_choice(builder: Builder, site: Site) -> Any:
 @rule("AddV2", stage=Stage.SPECIALIZE)
 def _prelu_by_halves(builder: Builder, site: Site) -> Any:
     """relu(x) - slope * relu(-x)"""
-    for positive, negative in _orders(site.inputs) if _lowers(builder, "_TlPrelu", site) else ():
+    for positive, negative in _orders(site.inputs) if lowers(builder, "_TlPrelu", site) else ():
         half, product = made_by(positive, "Relu"), made_by(negative, "Mul")
         for other in product.inputs if half and product else ():
             mirrored = made_by(other, "Relu")
@@ -177,7 +177,7 @@ def _layer_norm(x: Tensor, epsilon: float, scale: Array, shift: Array | None = N
 @rule("Mul", "RealDiv", stage=Stage.SPECIALIZE)
 def _layer_norm_of_centered(builder: Builder, site: Site) -> Any:
     """(x - mean) * (scale / deviation), or (x - mean) / deviation"""
-    if not _lowers(builder, "_TlLayerNorm", site):
+    if not lowers(builder, "_TlLayerNorm", site):
         return None
     if site.op == "RealDiv":
         x, found = _centered(site.inputs[0]), _deviation_of(site.inputs[1])
@@ -192,7 +192,7 @@ def _layer_norm_of_centered(builder: Builder, site: Site) -> Any:
 @rule("AddV2", stage=Stage.SPECIALIZE)
 def _layer_norm_of_expanded(builder: Builder, site: Site) -> Any:
     """x * n + (shift - mean * n), for n = scale / deviation"""
-    for scaled, offset in _orders(site.inputs) if _lowers(builder, "_TlLayerNorm", site) else ():
+    for scaled, offset in _orders(site.inputs) if lowers(builder, "_TlLayerNorm", site) else ():
         product = made_by(scaled, "Mul")
         for x, inverse in _orders(product.inputs) if product else ():
             found = _normalizer(inverse)

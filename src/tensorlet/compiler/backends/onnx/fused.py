@@ -4,7 +4,7 @@ import numpy as np
 
 from tensorlet.compiler.backends.onnx.engine import FLOAT, lowering
 from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
-from tensorlet.core import dtypes
+from tensorlet.core import dtypes, shapes
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.proto import onnx
 
@@ -26,6 +26,14 @@ def _prelu(g: Graph, x: Value, slope: Value) -> Operand:
 @lowering("_TlLayerNorm", types=FLOAT)
 def _layer_norm(g: Graph, x: Value, scale: Value, shift: Value, *, epsilon: float) -> Operand:
     return g.op("LayerNormalization", x, scale, shift, epsilon=epsilon)
+
+
+@lowering("_TlAttention", types=FLOAT)
+def _attention(g: Graph, queries: Value, keys: Value, values: Value, *, scale: float) -> Operand:
+    batch, _, heads, width = shapes.known((values.shape[0], 0, *values.shape[2:])) or ()
+    flat = [g.reshape(x, [batch, -1, heads * (x.shape[3] or 0)]) for x in (queries, keys, values)]
+    mixed = g.op("com.microsoft.MultiHeadAttention", *flat, num_heads=heads, scale=scale)
+    return g.reshape(mixed, [batch, -1, heads, width])
 
 
 @lowering("_TlRound")

@@ -16,6 +16,7 @@ from tensorlet.compiler.backends.xnnpack.graph import (
     reshape,
     sizes_of,
     swap_last,
+    transpose,
 )
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.facts import Fact
@@ -124,3 +125,11 @@ def _matmul(g: Graph, x: Value, y: Value, *, adj_x: bool, adj_y: bool, out: Sequ
     if y.kind == "TRANSPOSE" and y.inputs[1].known[-2] == y.rank - 1:
         return op("BATCH_MATMUL", shape, x, swap_last(y), adj_y=True)
     return op("BATCH_MATMUL", shape, x, y)
+
+
+@lowering("_TlAttention", types=FLOAT)
+def _attention(g: Graph, queries: Value, keys: Value, values: Value, *, scale: float) -> Value:
+    queries, keys, values = (transpose(x, [0, 2, 1, 3]) for x in (queries, keys, values))
+    scores = op("BATCH_MATMUL", (*queries.shape[:3], keys.shape[2]), queries, keys, adj_y=True)
+    weights = pointwise("SOFTMAX", pointwise("MUL", scores, constant(scale)), beta=1.0)
+    return transpose(op("BATCH_MATMUL", (*queries.shape[:3], values.shape[3]), weights, values), [0, 2, 1, 3])
