@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from tensorlet.core import errors, nest
+from tensorlet.core import dtypes, errors, nest
 from tensorlet.core.apply import convert
 from tensorlet.core.tensor import Tensor
 from tensorlet.runtime.function import function
@@ -47,7 +46,7 @@ def check_gradient(
         # Subtracting before summing keeps the outputs that did not move from adding their rounding.
         return float(np.sum(np.where(above == below, 0, above - below)) / (high - low))
 
-    unit = float(ml_dtypes.finfo(dtype.numpy).eps) ** (1 / 3)  # type: ignore[no-untyped-call]
+    unit = float(dtypes.type_info(dtype.numpy).eps) ** (1 / 3)
     with np.errstate(all="ignore"):
         slopes = [_settle(lambda step, i=i: slope(i, step), float(x), unit) for i, x in enumerate(point.flat)]  # type: ignore[misc]
     return convert(np.array(slopes).reshape(point.shape).astype(dtype.numpy))

@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from tensorlet import fs
-from tensorlet.cli import inputs
+from tensorlet.cli import inputs, samples
 from tensorlet.cli.request import Call, Request, model_parameters
 from tensorlet.cli.tables import print_heading, print_table
 from tensorlet.cli.text import count, duration, json_option, print_json
@@ -26,7 +26,8 @@ _MOST_ROWS = 12
 
 @click.command(epilog=inputs.HELP)
 @model_parameters
-@click.option("--batch", type=click.IntRange(1), default=1, metavar="N", help="The batch size of made-up inputs.")
+@samples.batch_option
+@samples.shape_option
 @click.option("--seconds", type=click.FloatRange(0, 86400), default=2.0, metavar="S", help="How long to time (2).")
 @click.option("--calls", type=click.IntRange(1), metavar="N", help="Time this many calls instead.")
 @click.option("--profile", is_flag=True, help="Also show the time by back end, region and op.")
@@ -36,6 +37,7 @@ _MOST_ROWS = 12
 def bench(
     request: Request,
     batch: int,
+    shapes: dict[str, tuple[int, ...]],
     seconds: float,
     calls: int | None,
     profile: bool,
@@ -48,6 +50,7 @@ def bench(
         raise click.UsageError("--tune chooses among the back ends, so it needs --backend auto")
     if request.device and (tune or profile or trace):
         raise click.UsageError("--tune, --profile and --trace cannot be used with --device")
+    sizes = samples.Sizes(batch, shapes)
     report: dict[str, Any] = {"model": request.path}
     with request.placed():
         start = time.perf_counter()
@@ -56,9 +59,9 @@ def bench(
         given = request.read_inputs(model)
         if tune:
             with tuning.tuning() as trials:
-                _first_call(request.call(request.load(), given, batch=batch))
+                _first_call(request.call(request.load(), given, sizes))
             report["tuning"] = [dataclasses.asdict(trial) for trial in trials]
-        call = request.call(model, given, batch=batch)
+        call = request.call(model, given, sizes)
         first_call_seconds = _first_call(call)
         report |= {
             "function": call.label,
@@ -89,7 +92,7 @@ def _first_call(call: Call) -> float:
     except errors.InvalidArgumentError as error:
         if not call.made_up:
             raise
-        advice = f"The values of {errors.choices(call.made_up)} were made up; give real ones as NAME=FILE"
+        advice = f"The values of {errors.choices(call.made_up)} were made up; give real ones, or a --shape"
         raise errors.InvalidArgumentError(f"{error.message.rstrip('.')}. {advice}") from None
     return time.perf_counter() - start
 

@@ -43,12 +43,16 @@ def ends(stored: StoredModel) -> list[str]:
 
 
 def _is_result(stored: StoredModel, name: str) -> bool:
-    op = registry.find(stored.graph.op_type(name))
+    definition = stored.graph.definitions[name]
+    op = registry.find(definition.op)
     if op is None:
         return stored.file.kind == "graph_def"  # In a training graph it belongs to the input pipeline.
     if op.tags & (Tag.EFFECT | Tag.FILES | Tag.HANDLE) and not op.function_attrs:
         return False
     if op.name in ("Switch", "Exit") or op.name.endswith("Summary"):
+        return False
+    sources = [stored.graph.op_type(parse_edge(text)[0]) for text in definition.input[:1] if not text.startswith("^")]
+    if op.name == "Identity" and sources == ["Switch"]:  # The unused pivot of a v1 conditional.
         return False
     outputs = output_types(stored.graph.node(name))
     return bool(outputs) and outputs[0][0] not in (dtypes.resource, dtypes.variant)

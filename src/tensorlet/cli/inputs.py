@@ -29,7 +29,7 @@ A model with one input needs no NAME=. A file may be a gs:// path."""
 
 _FILE = re.compile(r"(?P<path>.+\.(?P<kind>npy|npz|json))(?:\[(?P<key>.*)\])?", re.IGNORECASE | re.DOTALL)
 _NAMED = re.compile(r"(?P<name>[\w.:/>-]+)=(?P<value>.*)", re.DOTALL)
-_UNNAMED = ""
+UNNAMED = ""
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,12 @@ def read(arguments: Sequence[str], names: Collection[str]) -> dict[str, Any]:
 
 def named(given: Mapping[str, Any], specs: Mapping[str, Spec]) -> dict[str, Any]:
     """Gives a value without a name to the model's only input."""
-    if _UNNAMED not in given:
+    if UNNAMED not in given:
         return dict(given)
     if len(specs) != 1 or len(given) != 1:
         listed = ", ".join(f"{name!r}: {describe(spec)}" for name, spec in specs.items()) or "none"
         raise errors.InvalidArgumentError(f"a value has no name; write NAME=VALUE. The inputs are {listed}")
-    return dict.fromkeys(specs, given[_UNNAMED])
-
-
-def given_names(given: Mapping[str, Any]) -> list[str]:
-    return [name for name in given if name != _UNNAMED]
+    return dict.fromkeys(specs, given[UNNAMED])
 
 
 def interpret(given: Mapping[str, Any], specs: Mapping[str, Spec]) -> dict[str, Any]:
@@ -114,11 +110,8 @@ def _read_argument(argument: str, names: Collection[str]) -> Mapping[str, Any]:
         name = match["name"]
     if name is not None:
         return {name: _one_value(argument[len(name) + 1 :], name)}
-    if argument.lstrip().startswith("{"):
-        content = _load_json(argument, "an input")
-    else:
-        content = _read_value(argument)
-    return _by_name(content, names) if isinstance(content, dict) else {_UNNAMED: content}
+    content = _load_json(argument, "an input") if argument.lstrip().startswith("{") else _read_value(argument)
+    return _by_name(content, names) if isinstance(content, dict) else {UNNAMED: content}
 
 
 def _exists(argument: str) -> bool:
@@ -192,13 +185,13 @@ def _by_name(content: dict[str, Any], names: Collection[str]) -> Mapping[str, An
         case _ if any(key in names for key in content):
             return content
         case {"arr_0": array} if len(content) == 1:
-            return {_UNNAMED: array}
+            return {UNNAMED: array}
         case {"signature_name": _}:
             raise errors.InvalidArgumentError("remove 'signature_name' from the inputs, and use --signature")
         case {"instances": list(rows)} if len(content) == 1:
-            return _columns(rows) if rows and _has_names(rows[0]) else {_UNNAMED: rows}
+            return _columns(rows) if rows and _has_names(rows[0]) else {UNNAMED: rows}
         case {"inputs": columns} if len(content) == 1:
-            return columns if _has_names(columns) else {_UNNAMED: columns}
+            return columns if _has_names(columns) else {UNNAMED: columns}
     return content
 
 

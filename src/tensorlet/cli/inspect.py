@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tensorlet.cli import inputs, survey
+from tensorlet.cli import inputs, samples, survey
 from tensorlet.cli.request import Request, model_parameters
 from tensorlet.cli.tables import print_heading, print_table
 from tensorlet.cli.text import count, json_option, print_json
@@ -17,16 +17,18 @@ _MOST_OPS_OF_A_REGION = 4
 
 @click.command(epilog=inputs.HELP)
 @model_parameters
+@samples.batch_option
+@samples.shape_option
 @click.option("--all", "is_full", is_flag=True, help="Cut no list short.")
 @json_option
-def inspect(request: Request, is_full: bool, as_json: bool) -> None:
+def inspect(request: Request, batch: int, shapes: dict[str, tuple[int, ...]], is_full: bool, as_json: bool) -> None:
     """Show MODEL's tags, signatures, variables and ops, those that are not supported, and what runs on which back end.
 
     The back ends depend on the shapes of the inputs, which are made up unless they are given.
     """
     if request.device:
         raise click.UsageError("--device cannot be inspected; --backend xla shows what a GPU would run")
-    report = survey.describe_model(request)
+    report = survey.describe_model(request, samples.Sizes(batch, shapes))
     if as_json:
         print_json(report)
         return

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import click
@@ -28,16 +28,16 @@ _PARAMETERS = [
     click.argument("path", metavar="MODEL"),
     click.argument("arguments", metavar="[INPUT]...", nargs=-1),
     click.option("-i", "--input", "--feed", "feeds", metavar="INPUT", multiple=True, help="An INPUT, as an option."),
-    click.option("-s", "--signature", metavar="NAME", help="The signature; by default the only one, or serving_default."),
+    click.option("-s", "--signature", metavar="NAME", help="The signature, if not the only one or serving_default."),
     click.option("--fetch", "fetches", metavar="NAME", multiple=True, help="An output or a tensor to get. Repeatable."),
     click.option("--tags", metavar="TAG,...", help="Which graph of a SavedModel that holds several."),
     click.option("--checkpoint", metavar="PREFIX", help="Weights to restore in place of the model's own."),
-    click.option("--backend", type=click.Choice(BACKENDS), default="auto", help="The engine. NumPy runs what it lacks."),
+    click.option("--backend", type=click.Choice(BACKENDS), default="auto", help="The engine; NumPy does the rest."),
     click.option("--device", metavar="NAME", help="Where to run, such as GPU:0."),
     click.option("--threads", type=click.IntRange(1), metavar="N", help="The most threads; by default one per core."),
     click.option("--timeout", type=float, metavar="SECONDS", help="Stop a call that takes longer."),
     click.option("--allow-files", is_flag=True, help="Let the model's ops read and write any file."),
-]  # fmt: skip
+]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,24 +107,24 @@ class Request:
         names = {name for signature in signatures for name in signature.inputs}
         return inputs.read(self.arguments, names or model._stored.graph.definitions)
 
-    def call(self, model: Model, given: Mapping[str, Any], *, batch: int | None = None) -> Call:
-        """With `batch`, the inputs that are not given are made up."""
+    def call(self, model: Model, given: Mapping[str, Any], sizes: samples.Sizes | None = None) -> Call:
+        """With `sizes`, the inputs that are not given are made up."""
+        shapes = sizes.shapes if sizes else {}
         name = self.signature_name(model)
         if name is None:
-            function = self._cut(model, inputs.given_names(given))
-            label, fetches = "the graph", []
+            ends = self.feeds_and_fetches(model._stored, [*given, *shapes])
+            label, function, fetches = "the graph", model.prune(*ends), []
         else:
-            function = model.signatures[name]
-            label, fetches = f"signature {name!r}", list(self.fetches)
-            if unknown := [fetch for fetch in fetches if fetch not in function.structured_outputs]:
-                known = errors.choices(function.structured_outputs)
-                raise errors.NotFoundError(f"{label} has no output {errors.choices(unknown)}; it has {known}")
+            label, function, fetches = f"signature {name!r}", model.signatures[name], list(self.fetches)
+            _require(label, "output", fetches, function.structured_outputs)
         specs = function.structured_input_signature[1]
         values = inputs.interpret(inputs.named(given, specs), specs)
-        absent = {} if batch is None else {key: spec for key, spec in specs.items() if key not in values}
-        if absent:
+        absent = {key: spec for key, spec in specs.items() if key not in values} if sizes else {}
+        if sizes:
+            sizes = dataclasses.replace(sizes, shapes=inputs.named(shapes, absent))
+            _require(label, "made-up input", sizes.shapes, absent)
             parses = any(op.startswith("Parse") for op in function._function.closure.function.op_types)
-            values |= samples.make_up(absent, batch or 1, parses_records=parses)
+            values |= samples.make_up(absent, sizes, parses_records=parses)
         return Call(label, function, values, fetches, list(absent))
 
     def signature_name(self, model: Model) -> str | None:
@@ -143,15 +143,22 @@ class Request:
             raise errors.InvalidArgumentError(f"choose a --signature from {errors.choices(names)}")
         return default
 
-    def _cut(self, model: Model, fed: Sequence[str]) -> Signature:
-        stored = model._stored
+    def feeds_and_fetches(self, stored: StoredModel, names: Iterable[str]) -> tuple[list[str], list[str]]:
+        """The feeds are the named tensors, and the placeholders that are needed besides."""
         fetches = list(self.fetches) or endpoints.ends(stored)
         # The ends of a graph that was saved in training are its losses and updates.
         if not self.fetches and (not fetches or stored.file.kind != "graph_def"):
+            unread = errors.choices(fetches, most=8)
             raise errors.InvalidArgumentError(
-                f"the model has no signature, so name the tensors to --fetch; nothing reads {errors.choices(fetches)}"
+                f"the model has no signature, so name the tensors to --fetch. Those that nothing reads are {unread}"
             )
-        return model.prune([*fed, *endpoints.placeholders(stored, fetches, fed)], fetches)
+        fed = [name for name in dict.fromkeys(names) if name != inputs.UNNAMED]
+        return [*fed, *endpoints.placeholders(stored, fetches, fed)], fetches
+
+
+def _require(label: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise errors.NotFoundError(f"{label} has no {kind} {errors.choices(unknown)}; it has {errors.choices(known)}")
 
 
 def model_parameters(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,8 +1,11 @@
 """Made-up inputs, for timing a model or seeing its plan."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import click
 import numpy as np
 
 from tensorlet.core import dtypes, errors, limits
@@ -14,15 +17,44 @@ OPEN_SIZE = 32
 _SENTENCE = b"the quick brown fox jumps over the lazy dog"
 
 
-def make_up(specs: Mapping[str, Spec], batch: int, *, parses_records: bool) -> dict[str, Any]:
-    """The same values each time. An open first axis has `batch` items, and any other open axis `OPEN_SIZE`."""
+@dataclass(frozen=True)
+class Sizes:
+    """An open first axis has `batch` items, and any other `OPEN_SIZE`, unless `shapes` has the whole shape."""
+
+    batch: int = 1
+    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+
+
+def _parse_shapes(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> dict[str, tuple[int, ...]]:
+    found = {}
+    for text in texts:
+        name, _, shape = text.rpartition("=")
+        sizes = re.split("[,x]", shape.strip("[]() ")) if shape.strip("[]() ") else []
+        if not all(size.strip().isdecimal() for size in sizes):
+            raise click.BadParameter(f"expected sizes such as x=1,224,224,3, not {text!r}")
+        found[name] = tuple(map(int, sizes))
+    return found
+
+
+batch_option = click.option(
+    "--batch", type=click.IntRange(1), default=1, metavar="N", help="The batch size of made-up inputs."
+)
+shape_option = click.option(
+    "--shape", "shapes", metavar="NAME=N,N,...", multiple=True, callback=_parse_shapes, help="A made-up input's shape."
+)
+
+
+def make_up(specs: Mapping[str, Spec], sizes: Sizes, *, parses_records: bool) -> dict[str, Any]:
+    """The same values each time."""
     random, values = np.random.default_rng(0), {}
     text = b"" if parses_records else _SENTENCE  # No bytes at all are a valid tf.Example.
     for name, spec in specs.items():
         if not isinstance(spec, TensorSpec) or spec.dtype in (dtypes.resource, dtypes.variant):
             raise errors.InvalidArgumentError(f"input {name!r} is {describe(spec)}, which cannot be made up; give it")
-        declared = (None,) if spec.shape is None else spec.shape
-        shape = [(OPEN_SIZE if axis else batch) if size is None else size for axis, size in enumerate(declared)]
+        # What has no declared rank is mostly a switch or a rate, or else a batch of records.
+        guess = (None,) if parses_records and spec.dtype is dtypes.string else ()
+        declared = sizes.shapes.get(name, guess if spec.shape is None else spec.shape)
+        shape = [(OPEN_SIZE if axis else sizes.batch) if size is None else size for axis, size in enumerate(declared)]
         limits.check_tensor(shape, spec.dtype.size)
         values[name] = _fill(shape, spec.dtype, random, text)
     return values

@@ -2,125 +2,129 @@
 
 import collections
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from tensorlet.cli import endpoints, inputs
+from tensorlet.cli import endpoints
 from tensorlet.cli.request import Request
+from tensorlet.cli.samples import Sizes
 from tensorlet.compiler import profiling
 from tensorlet.core import errors, registry, shapes
 from tensorlet.formats.model_file import SeveralGraphsError
-from tensorlet.model.composites import Spec, describe
+from tensorlet.model.composites import describe
 from tensorlet.model.loading import Model
-from tensorlet.model.stored_model import StoredModel
+from tensorlet.model.signatures import MissingSignatureError
+from tensorlet.model.stored_model import VARIABLE_OPS, StoredModel
 from tensorlet.runtime.spec import TensorSpec
 
 
-def describe_model(request: Request) -> dict[str, Any]:
+def describe_model(request: Request, sizes: Sizes) -> dict[str, Any]:
     try:
         opened = [request.open()]
     except SeveralGraphsError as error:
         opened = [dataclasses.replace(request, tags=tags).open() for tags in error.tag_sets]
-    graphs = [_describe_graph(request, stored) for stored in opened]
+    graphs = [_Survey(request, stored, sizes).describe() for stored in opened]
     return {"model": request.path, "kind": opened[0].file.kind, "graphs": graphs}
 
 
-def _describe_graph(request: Request, stored: StoredModel) -> dict[str, Any]:
-    try:
-        stored.initialize()
-        failure = None
-    except errors.OpError as error:
-        failure = error.message
-    model = Model(stored)
-    given = request.read_inputs(model)
-    signatures, graph = {}, None
-    if request.signature is not None or request.arguments or request.fetches:
-        chosen = request.signature_name(model)
-        names = [] if chosen is None else [chosen]
-        for name in names:
-            _ = model.signatures[name]  # A wrong name is the user's mistake, and no finding.
-    else:
-        names = list(model.signatures)
-    for name in names:
-        signatures[name] = _describe_signature(dataclasses.replace(request, signature=name), model, given, failure)
-    if not names:
-        graph = _describe_endpoints(request, model, given, failure)
-
-    ops = _count_ops(stored)
-    info = stored.meta_graph.meta_info_def
-    return {
-        "tags": sorted(info.tags),
-        "tensorflow_version": info.tensorflow_version,
-        "checkpoint": stored.file.checkpoint,
-        "signatures": signatures,
-        "endpoints": graph,
-        "variables": _variables(stored),
-        "ops": ops,
-        "missing_ops": sorted(op for op in ops if registry.find(op) is None),
-    }
+@dataclasses.dataclass
+class _Function:
+    inputs: dict[str, str] = dataclasses.field(default_factory=dict)
+    outputs: dict[str, str] = dataclasses.field(default_factory=dict)
+    problem: str | None = None
+    """Why it cannot run on any input."""
+    plan: dict[str, Any] | None = None
+    plan_problem: str | None = None
 
 
-def _blank() -> dict[str, Any]:
-    return {"inputs": {}, "outputs": {}, "problem": None, "plan": None, "plan_problem": None}
+class _Survey:
+    """Of one graph."""
+
+    def __init__(self, request: Request, stored: StoredModel, sizes: Sizes) -> None:
+        self._request = request
+        self._stored = stored
+        self._sizes = sizes
+        self._load_problem: str | None = None
+        try:
+            stored.initialize()
+        except errors.OpError as error:
+            self._load_problem = error.message
+        self._model = Model(stored)
+        self._given = request.read_inputs(self._model)
+
+    def describe(self) -> dict[str, Any]:
+        request, names = self._request, list(self._model.signatures)
+        if request.signature is not None or request.fetches or self._given or self._sizes.shapes:
+            chosen = request.signature_name(self._model)
+            names = [] if chosen is None else [chosen]
+        ops = _count_ops(self._stored)
+        info = self._stored.meta_graph.meta_info_def
+        return {
+            "tags": sorted(info.tags),
+            "tensorflow_version": info.tensorflow_version,
+            "checkpoint": self._stored.file.checkpoint,
+            "signatures": {name: vars(self._signature(name)) for name in names},
+            "endpoints": None if names else vars(self._endpoints()),
+            "variables": list(_variables(self._stored)),
+            "ops": ops,
+            "missing_ops": sorted(op for op in ops if registry.find(op) is None),
+        }
+
+    def _signature(self, name: str) -> _Function:
+        found = _Function(problem=self._load_problem)
+        try:
+            signature = self._model.signatures[name]
+            found.inputs = {key: describe(spec) for key, spec in signature.structured_input_signature[1].items()}
+            found.outputs = {key: describe(spec) for key, spec in signature.structured_outputs.items()}
+            _ = signature._function
+        except MissingSignatureError:
+            raise
+        except errors.OpError as error:
+            found.problem = error.message
+        return self._with_plan(found, dataclasses.replace(self._request, signature=name))
+
+    def _endpoints(self) -> _Function:
+        stored, found = self._stored, _Function(problem=self._load_problem)
+        is_cut = bool(self._request.fetches) or stored.file.kind == "graph_def"
+        try:
+            if is_cut:
+                feeds, fetches = self._request.feeds_and_fetches(stored, [*self._given, *self._sizes.shapes])
+            else:
+                feeds = [f"{name}:0" for name, node in stored.graph.definitions.items() if node.op == "Placeholder"]
+                fetches = endpoints.ends(stored)
+            found.inputs = {name: endpoints.describe_tensor(stored, name) for name in feeds}
+            found.outputs = {name: endpoints.describe_tensor(stored, name) for name in fetches}
+            if not is_cut:
+                return dataclasses.replace(found, plan_problem="name the tensors to --fetch")
+            self._model.prune(feeds, fetches)
+        except errors.OpError as error:
+            found.problem = error.message
+        return self._with_plan(found, self._request)
+
+    def _with_plan(self, found: _Function, request: Request) -> _Function:
+        """The function is compiled, and not called."""
+        if found.problem:
+            return found
+        try:
+            call = request.call(self._model, self._given, self._sizes)
+            compiled, arrays = call.compiled()
+            parts = profiling.parts(compiled.plan_for(arrays))
+        except errors.OpError as error:
+            advice = "" if self._given else ". Made-up inputs may not suit it; give real ones, or a --shape"
+            return dataclasses.replace(found, plan_problem=error.message.rstrip(".") + advice)
+        regions = [{"backend": p.backend, "nodes": p.ops.total(), "ops": dict(p.ops.most_common())} for p in parts]
+        return dataclasses.replace(found, plan={"inputs": call.describe_values(), "regions": regions})
 
 
-def _describe_signature(
-    request: Request, model: Model, given: Mapping[str, Any], failure: str | None
-) -> dict[str, Any]:
-    found = _blank()
-    try:
-        signature = model.signatures[request.signature or ""]
-        found["inputs"] = _specs(signature.structured_input_signature[1])
-        found["outputs"] = _specs(signature.structured_outputs)
-        _ = signature._function
-    except errors.OpError as error:
-        failure = error.message
-    return found | ({"problem": failure} if failure else _plan(request, model, given))
-
-
-def _describe_endpoints(
-    request: Request, model: Model, given: Mapping[str, Any], failure: str | None
-) -> dict[str, Any]:
-    stored, found = model._stored, _blank()
-    try:
-        fetches = list(request.fetches) or endpoints.ends(stored)
-        found["outputs"] = {name: endpoints.describe_tensor(stored, name) for name in fetches}
-        if not request.fetches and stored.file.kind != "graph_def":
-            feeds = [f"{name}:0" for name, node in stored.graph.definitions.items() if node.op == "Placeholder"]
-            found["inputs"] = {name: endpoints.describe_tensor(stored, name) for name in feeds}
-            return found | {"problem": failure, "plan_problem": "name the tensors to --fetch"}
-        fed = inputs.given_names(given)
-        feeds = [*fed, *endpoints.placeholders(stored, fetches, fed)]
-        found["inputs"] = {name: endpoints.describe_tensor(stored, name) for name in feeds}
-        model.prune(feeds, fetches)
-    except errors.OpError as error:
-        failure = error.message
-    return found | ({"problem": failure} if failure else _plan(request, model, given))
-
-
-def _plan(request: Request, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The function is compiled, and not called."""
-    try:
-        call = request.call(model, given, batch=1)
-        compiled, arrays = call.compiled()
-        parts = profiling.parts(compiled.plan_for(arrays))
-    except errors.OpError as error:
-        advice = "" if given else ". Made-up inputs may not suit it: give real ones"
-        return {"plan_problem": error.message.rstrip(".") + advice}
-    regions = [{"backend": p.backend, "nodes": p.ops.total(), "ops": dict(p.ops.most_common())} for p in parts]
-    return {"plan": {"inputs": call.describe_values(), "regions": regions}}
-
-
-def _specs(specs: Mapping[str, Spec]) -> dict[str, str]:
-    return {name: describe(spec) for name, spec in specs.items()}
-
-
-def _variables(stored: StoredModel) -> list[dict[str, Any]]:
-    found = []
-    for node in stored.variable_nodes():
-        spec = TensorSpec(node.attrs["shape"], node.attrs["dtype"])
-        found.append({"name": node.name, "type": describe(spec), "size": shapes.size(node.attrs["shape"])})
-    return found
+def _variables(stored: StoredModel) -> Iterator[dict[str, Any]]:
+    for name, definition in stored.graph.definitions.items():
+        if definition.op in VARIABLE_OPS:
+            try:
+                attrs = stored.graph.node(name).attrs
+                kind, size = describe(TensorSpec(attrs["shape"], attrs["dtype"])), shapes.size(attrs["shape"])
+            except errors.OpError:
+                kind, size = "unknown", None
+            yield {"name": name, "type": kind, "size": size}
 
 
 def _count_ops(stored: StoredModel) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import itertools
 import json
 import math
 from typing import Any
@@ -88,7 +89,7 @@ def to_json(value: Any) -> Any:
         return {part: to_json(getattr(value, part)) for part in ("indices", "values", "dense_shape")}
     if isinstance(value, RaggedTensor):
         items, splits = to_json(value.values), value.row_splits.numpy()
-        return [items[start:stop] for start, stop in zip(splits, splits[1:], strict=False)]
+        return [items[start:stop] for start, stop in itertools.pairwise(splits)]
     return _elements(np.asarray(value))
 
 

@@ -75,14 +75,15 @@ class Signature:
         return {key: self._spec(key, port) for key, port in self._outputs.items()}
 
     def _spec(self, key: str, port: Port) -> Spec:
-        """A placeholder's own shape is binding. The signature's is only a hint, and is often stale."""
+        """A placeholder's own dtype and shape are binding. The signature's are only hints, and are often stale."""
         if isinstance(port.hint, CompositeSpec):
             return port.hint
         name, index = parse_edge(port.tensors[0])
         node = self._residence.stored.graph.node(name)
         shape = node.attrs["shape"] if node.op.startswith("Placeholder") and "shape" in node.attrs else None
         if port.hint is not None:
-            return TensorSpec(port.hint.shape if shape is None else shape, port.hint.dtype, key)
+            dtype = node.attrs["dtype"] if node.op.startswith("Placeholder") else port.hint.dtype
+            return TensorSpec(port.hint.shape if shape is None else shape, dtype, key)
         try:
             return TensorSpec(shape, output_types(node)[index][0], key)
         except (errors.NotFoundError, IndexError):

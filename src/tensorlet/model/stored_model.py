@@ -22,7 +22,7 @@ from tensorlet.formats.graph.nodes import parse_edge, require_ops
 from tensorlet.formats.model_file import ModelFile
 from tensorlet.model.closure import Closure, lift
 
-_VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
+VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "serving_init_op")
 
@@ -113,7 +113,7 @@ class StoredModel:
         return list(self._handles.values())
 
     def variable_nodes(self) -> list[Node]:
-        return [self.graph.node(name) for name, node in self.graph.definitions.items() if node.op in _VARIABLE_OPS]
+        return [self.graph.node(name) for name, node in self.graph.definitions.items() if node.op in VARIABLE_OPS]
 
     def collection(self, name: str) -> proto.CollectionDef:
         collections = self.meta_graph.collection_def
