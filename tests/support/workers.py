@@ -1,6 +1,7 @@
 """Workers on loopback: servers in this process, and processes that can be killed or frozen."""
 
 import contextlib
+import ctypes
 import functools
 import multiprocessing
 import os
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -43,9 +45,17 @@ def address(server):
 def _serve(at, parent):
     with tl.Server({"worker": [at]}) as server, contextlib.suppress(EOFError):
         parent.send(server.target)
-        while parent.recv():
+        while True:
+            seconds = parent.recv()
             held = [(len(session.tensors), len(session.catalog)) for session in sessions(server)]
             parent.send((held, threading.active_count()))
+            ctypes.PyDLL(None).sleep(seconds)
+
+
+def _is_stopped(stat):
+    with contextlib.suppress(OSError):  # The thread has ended.
+        return stat.read_text().rpartition(")")[2].split()[0] == "T"
+    return True
 
 
 class WorkerProcess:
@@ -64,12 +74,19 @@ class WorkerProcess:
 
     def census(self):
         """How many tensors and functions it holds for each client, and how many threads it has."""
+        return self.hold_the_gil(0)
+
+    def hold_the_gil(self, seconds):
+        """As a kernel may. It returns when that is about to begin."""
         assert self.target
-        self._pipe.send(True)
+        self._pipe.send(seconds)
         return self._pipe.recv()
 
     def freeze(self):
         os.kill(self.process.pid, signal.SIGSTOP)
+        # Until one of its threads takes the signal, the others go on serving.
+        threads = Path(f"/proc/{self.process.pid}/task")
+        eventually(lambda: all(map(_is_stopped, threads.glob("*/stat"))))
 
     def resume(self):
         os.kill(self.process.pid, signal.SIGCONT)

@@ -3,7 +3,7 @@
 import json
 import os
 import signal
-import threading
+import time
 from typing import Any
 
 import click
@@ -40,13 +40,14 @@ def worker(
     token = token_file.read().strip() if token_file else os.environ.get("TENSORLET_TOKEN")
     files = {name: options.pop(name) for name in ("certificate", "key", "authority")}
     credentials = Credentials(**files, mutual=mutual, token=token)
-    stopping = threading.Event()
+    server = Server(_jobs(address, cluster, options["job"], options["task"]), credentials=credentials, **options)
+    received: list[int] = []  # A handler that took a lock, as an Event does, could interrupt its holder.
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
-    with Server(_jobs(address, cluster, options["job"], options["task"]), credentials=credentials, **options) as server:
+        signal.signal(number, lambda number, _: received.append(number))
+    with server:
         click.echo(json.dumps({"target": server.target}) if as_json else server.target)
-        while not stopping.wait(0.2):  # A signal that another thread takes would not end an unbounded wait.
-            pass
+        while not received:
+            time.sleep(0.1)
 
 
 def _jobs(address: str | None, cluster: str | None, job: str | None, task: int | None) -> Any:
@@ -54,9 +55,9 @@ def _jobs(address: str | None, cluster: str | None, job: str | None, task: int |
         raise click.UsageError("give --address or --cluster, not both")
     if cluster:
         try:
-            return json.loads(cluster)
-        except ValueError as error:
-            raise click.BadParameter(f"it is not JSON: {error}", param_hint="--cluster") from None
+            return {**json.loads(cluster)}
+        except (ValueError, TypeError) as error:
+            raise click.BadParameter(f"it is not a JSON object: {error}", param_hint="--cluster") from None
     if not address and os.environ.get("TF_CONFIG"):
         return None
     return {job or "worker": {task or 0: address or "127.0.0.1:0"}}

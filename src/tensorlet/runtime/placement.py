@@ -55,6 +55,15 @@ class DeviceSet:
             self._found = {}
         device.close()
 
+    def replace(self, old: Sequence[Device], new: Sequence[Device]) -> None:
+        """Swaps devices in one step, so that a name which both have is never missing. The new ones keep their order."""
+        with self._lock:
+            others = {name: device for name, device in self._by_name.items() if device not in old}
+            self._by_name = others | {device.name: device for device in new if device.name not in others}
+            self._found = {}
+        for device in set(old) - set(new):
+            device.close()
+
     def rename_task(self, task: DeviceName) -> None:
         """Moves the local physical devices to another job and task. Their tensors and variables stay usable."""
         with self._lock:

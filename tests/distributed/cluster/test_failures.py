@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 
 import pytest
 
@@ -27,7 +28,7 @@ from tests.support.workers import (
 NEVER = 3600
 SILENT_CLIENT = """
 import sys, tensorlet as tl
-tl.current_context().connect({"worker": [sys.argv[1]]}, keep_alive=1)
+tl.current_context().connect({"worker": [sys.argv[1]]}, keep_alive=3)
 with tl.device("/job:worker"):
     tl.raw_ops.AssignVariableOp(resource=tl.raw_ops.VarHandleOp(dtype=tl.float32, shape=(), shared_name="v"), value=4.0)
     private = tl.Variable(1.0)
@@ -70,12 +71,14 @@ def test_clu_30_clu_33_clu_34_a_killed_worker_is_unavailable_until_it_is_replace
 
 
 def test_clu_26_clu_35_a_frozen_worker_fails_calls_and_updates_but_can_come_back(unconnected, processes):
-    unconnected.connect(processes.cluster, peer_timeout=1)
+    unconnected.connect(processes.cluster, peer_timeout=1.5)
     held = square_on(cpu(1))
     unconnected.wait()
     processes[1].freeze()
+    start = time.monotonic()
     with fails(errors.UnavailableError, task(1)):
         square_on(cpu(1))
+    assert time.monotonic() - start < 9, "one of the default timeouts noticed it, not the one that was given"
     assert not unconnected.is_alive(task(1))
     with pytest.raises(errors.UnavailableError, match="task:1"):
         unconnected.update(processes.cluster, timeout=0.5)
@@ -92,9 +95,17 @@ def test_clu_35_a_healthy_op_may_outlast_the_peer_timeout(survivor):
         assert int(on(cpu(0), context.run, "_Recv", [], route | {"tensor_type": tl.int32})[0]) == 7
 
 
+def test_clu_35_a_worker_whose_interpreter_is_held_up_is_waited_for_and_drops_no_client(survivor):
+    with tl.Context() as context:
+        context.connect({"worker": [address(survivor)]}, peer_timeout=1.5, keep_alive=2)
+        held = square_on(cpu(0))
+        survivor.hold_the_gil(4)
+        assert float(on(cpu(0), tl.negative, held)) == -9
+
+
 def test_clu_36_a_silent_client_loses_its_private_state_and_a_live_one_does_not():
     with Workers(1) as workers, tl.Context() as context:
-        context.connect(workers.cluster, keep_alive=1)
+        context.connect(workers.cluster, keep_alive=2)
         held = square_on(cpu(0))
         silent, line = workers.enter_context(running("-c", SILENT_CLIENT, address(workers[0])))
         assert line == "connected"

@@ -109,7 +109,7 @@ def test_clu_23_clu_28_clu_29_clu_30_a_replaced_task_starts_empty(context, worke
     context.wait()
     workers.replace(1, same_port=same_port)
     context.update(workers.cluster)
-    assert sorted(context.devices) == sorted(names)
+    assert context.devices == names
     fresh, fresh_handle = square_on(cpu(1), 5.0), shared_variable(cpu(1), "v")
     with fails(errors.FailedPreconditionError):
         read(fresh_handle)
@@ -126,13 +126,19 @@ def test_clu_23_clu_28_clu_29_clu_30_a_replaced_task_starts_empty(context, worke
     assert (float(fresh), float(read(fresh_handle))) == (25, 2)
 
 
+def test_clu_23_a_partial_name_selects_the_same_task_after_it_is_replaced(context, workers):
+    workers.replace(0)
+    context.update(workers.cluster)
+    assert square_on("/job:worker").device == cpu(0)
+
+
 def test_clu_24_clu_28_functions_follow_the_cluster(context, workers):
     double = tl.function(lambda x: x + x).get_concrete_function(tl.TensorSpec((), tl.float32))
     name, variable = context.functions.add(double), on(cpu(2), tl.Variable, 1.0)
     assert float(on(cpu(1), context.run, name, [2.0])[0]) == 4
     workers.replace(1)
     context.update({"worker": {0: address(workers[0]), 1: address(workers[1]), 5: address(workers.start())}})
-    assert sorted(context.devices) == [LOCAL, cpu(0), cpu(1), cpu(5)]
+    assert context.devices == [LOCAL, cpu(0), cpu(1), cpu(5)]
     assert [float(on(cpu(index), context.run, name, [2.0])[0]) for index in (1, 5)] == [4, 4]
     assert sessions(workers[2]) == []
     with fails(errors.InvalidArgumentError):
@@ -148,6 +154,11 @@ def test_clu_25_clu_26_an_unreachable_task_leaves_the_previous_cluster_in_force(
     workers.replace(2)
     context.update(workers.cluster)
     assert float(on(cpu(2), tl.negative, kept)) == -9
+
+
+def test_clu_26_every_missing_task_is_named():
+    with tl.Context() as context, fails(errors.UnavailableError, task(0), task(1)):
+        context.connect({"worker": [free_address(), free_address()]}, timeout=0.1)
 
 
 @pytest.mark.parametrize("isolate", [False, True])

@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as npst
 
 import tensorlet as tl
 from tensorlet import errors
-from tensorlet.distributed.cluster import transfers
+from tensorlet.distributed.cluster import wire
 from tests.support.workers import Workers, cpu, endless, eventually, fails, is_working, on, sessions, square_on, task
 
 MATRIX = [[1.0, 2.0], [3.0, 4.0]]
@@ -158,7 +158,7 @@ def test_eag_41_remote_and_packed_handles_cannot_be_exported(context):
 
 
 def test_values_survive_the_trip_whole_or_in_pieces(monkeypatch):
-    monkeypatch.setattr(transfers, "PIECE_BYTES", 48)
+    monkeypatch.setattr(wire, "PIECE_BYTES", 48)
     kinds = st.sampled_from([dtype.numpy for dtype in (tl.bool, tl.uint8, tl.int64, tl.float16, tl.complex128)])
     with Workers(1) as workers, tl.Context() as context:
         context.connect(workers.cluster)

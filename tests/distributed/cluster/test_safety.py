@@ -14,7 +14,12 @@ from hypothesis import strategies as st
 
 import tensorlet as tl
 from tensorlet import errors, proto
+from tensorlet.core import registry
+from tensorlet.core.apply import emit
+from tensorlet.core.environment import FilePolicy
 from tensorlet.distributed.cluster import rendezvous, spec, wire
+from tensorlet.formats.graph.library import call_attrs
+from tensorlet.model.trust import confine
 from tensorlet.ops.control.transfers import Route
 from tensorlet.proto import cluster as pb
 from tests.support.workers import Workers, address, cpu, eventually, fails, on, sessions, square_on
@@ -49,10 +54,11 @@ TRUSTING = {"authority": OURS["authority"]}
     ids=["token", "tls", "mutual", "tls-and-token"],
 )
 def test_only_callers_with_the_right_credentials_get_in(server, admitted, refused, error):
+    timeout = 0.4 if error is errors.UnavailableError else 30  # Only a failed handshake is tried again.
     with Workers(2, credentials=tl.Credentials(**server)) as workers, tl.Context() as context:
         for credentials in refused:
             with pytest.raises(error):
-                context.connect(workers.cluster, credentials=tl.Credentials(**credentials), timeout=0.4)
+                context.connect(workers.cluster, credentials=tl.Credentials(**credentials), timeout=timeout)
         context.connect(workers.cluster, credentials=tl.Credentials(**admitted))
         between_workers = context.copy(context.copy(np.ones(100_000), cpu(0)), cpu(1))
         assert between_workers.numpy().sum() == 100_000
@@ -95,6 +101,16 @@ def test_a_workers_ops_reach_files_only_with_permission(context, tmp_path):
     with Workers(1, allow_files=True) as trusting:
         context.connect(trusting.cluster)
         assert on(cpu(0), reader).numpy() == b"text"
+
+
+def test_a_client_cannot_grant_itself_a_workers_files(context, tmp_path):
+    (path := tmp_path / "private").write_text("text")
+    reader = tl.function(lambda: tl.raw_ops.ReadFile(filename=str(path))).get_concrete_function()
+    confined = confine(reader._function, FilePolicy(folders=[str(tmp_path)]))
+    call = registry.lookup("StatefulPartitionedCall"), [], call_attrs(confined)
+    assert emit(*call)[0].numpy() == b"text"
+    with fails(errors.PermissionDeniedError):
+        on(cpu(0), emit, *call)
 
 
 @pytest.fixture
@@ -152,6 +168,30 @@ def test_a_malformed_item_gets_a_status(raw):
     _, context_id, channel = raw
     requests = [pb.EnqueueRequest(context_id=context_id, queue=[item]) for item, _ in BAD_ITEMS]
     assert [status(channel, wire.ENQUEUE, request) for request in requests] == [code for _, code in BAD_ITEMS]
+
+
+def header(*sizes, **options):
+    return pb.SendTensorOp(op_id=1 << 40, tensors=[tensor(*sizes, **options)]).SerializeToString()
+
+
+BAD_TRANSFERS = [
+    (wire.UPLOAD, [b""], "INVALID_ARGUMENT"),
+    (wire.UPLOAD, [b"\xff"], "INVALID_ARGUMENT"),
+    (wire.UPLOAD, [header(2), bytes(4)], "INVALID_ARGUMENT"),
+    (wire.UPLOAD, [header(2), bytes(12)], "INVALID_ARGUMENT"),
+    (wire.UPLOAD, [header(2, dtype=proto.DT_STRING), bytes(16)], "INVALID_ARGUMENT"),
+    (wire.UPLOAD, [header(1 << 30, 1 << 20)], "RESOURCE_EXHAUSTED"),
+    (wire.DOWNLOAD, [pb.RemoteTensorHandle(op_id=77777).SerializeToString()], "INVALID_ARGUMENT"),
+]
+
+
+def test_a_malformed_transfer_gets_a_status_and_leaves_no_tensor(raw):
+    server, context_id, channel = raw
+    for path, messages, code in BAD_TRANSFERS:
+        call = channel.stream_stream(path)(iter(messages), timeout=30, metadata=[(wire.CONTEXT_KEY, str(context_id))])
+        with pytest.raises(grpc.RpcError, match=code):
+            list(call)
+    assert not sessions(server)[0].tensors
 
 
 def test_requests_about_contexts_follow_tensorflows_rules(raw):

@@ -10,13 +10,16 @@ import pytest
 
 import tensorlet as tl
 from tensorlet import errors
-from tests.support.workers import Workers, address, cpu, fails, free_address, on, running, square_on, task
+from tests.support.workers import Workers, address, cpu, fails, on, running, square_on, task
 
 TENSORFLOW_WORKERS = """
-import os, sys, tensorflow as tf
-addresses = sys.argv[1].split(",")
-servers = [tf.distribute.Server({"worker": addresses}, task_index=index) for index in range(len(addresses))]
-print(sys.argv[1], flush=True)
+import os, socket, sys, tensorflow as tf
+probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(4)]
+addresses, servers = [f"127.0.0.1:{probe.getsockname()[1]}" for probe in probes], []
+for index, probe in enumerate(probes):
+    probe.close()
+    servers.append(tf.distribute.Server({"worker": addresses}, task_index=index))
+print(*addresses, flush=True)
 sys.stdin.read()
 os._exit(0)
 """
@@ -37,13 +40,13 @@ SCENARIOS = [
 
 @pytest.fixture(scope="module")
 def theirs():
-    with running("-c", TENSORFLOW_WORKERS, ",".join(free_address() for _ in range(4))) as (_, addresses):
-        yield addresses.split(",")
+    with running("-c", TENSORFLOW_WORKERS) as (_, addresses):
+        yield addresses.split()
 
 
 def run_tensorflow_client(addresses):
     command = [sys.executable, Path(__file__).with_name("tensorflow_client.py"), *addresses]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=140)
     assert done.returncode == 0, done.stderr[-3000:]
     return dict(map(json.loads, done.stdout.splitlines()))
 

@@ -22,7 +22,7 @@ from tensorlet.proto import cluster as pb
 
 _TICK_SECONDS = 0.2
 _MOST_IDLE_STREAMS = 8
-_SILENT = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+_SILENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -215,20 +215,38 @@ class Link:
         """Any request shows whether the task lives and keeps the context alive, so it may as well free tensors."""
         request = pb.EnqueueRequest(context_id=self.settings.context_id)
         taken = self.take_released(request)
-        timeout = self.settings.peer_timeout
         with self._lock:
             if self._refusal is not None:
                 return
-            future = self._unary(wire.ENQUEUE).future(request, timeout=timeout, metadata=self._metadata)
-        with contextlib.suppress(grpc.FutureCancelledError):
-            future.exception()
-        if future.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+            probe = self._unary(wire.ENQUEUE).future(request, metadata=self._metadata)
+        is_answered = self._is_answered(probe)
+        probe.cancel()
+        if probe.code() in _SILENT:
             self.released.extend(taken if self.is_native else ())  # To TensorFlow, a second release is an error.
-            self._lose(f"has not answered for {timeout:g} s")
-        elif future.code() in _SILENT:
-            self._lose(f"cannot be reached: {future.details()}")
-        elif future.code() is grpc.StatusCode.ABORTED:
+            silence = f"has not answered for {self.settings.peer_timeout:g} s"
+            self._lose(f"cannot be reached: {probe.details()}" if is_answered else silence)
+        elif probe.code() is grpc.StatusCode.ABORTED:
             self._lose("has restarted or dropped this client")
+
+    def _is_answered(self, probe: Any) -> bool:
+        """Waits for `peer_timeout`, and beyond it for as long as the task is merely busy."""
+        half = self.settings.peer_timeout / 2
+        while not _ends_within(probe, half):
+            outcome = self._knock(probe, half) if self.is_native else grpc.StatusCode.OK
+            if outcome is not grpc.StatusCode.DEADLINE_EXCEEDED:
+                return _ends_within(probe, half if outcome is grpc.StatusCode.OK else 0)
+        return True
+
+    def _knock(self, probe: Any, seconds: float) -> Any:
+        """Tells a frozen task, which gives UNAVAILABLE, from one whose kernel holds the GIL: DEADLINE_EXCEEDED.
+
+        Neither answers calls. But gRPC accepts a connection without the interpreter's help.
+        """
+        seconds = max(seconds, _TICK_SECONDS)
+        with wire.open_channel(self.address, self.settings.credentials, connect_timeout=seconds) as channel:
+            call = channel.unary_unary(wire.GET_STATUS.path).future(b"", timeout=seconds + 1, metadata=self._metadata)
+            probe.add_done_callback(lambda _: call.cancel())
+            return call.code()
 
     def _lose(self, what: str) -> None:
         with self._lock:
@@ -252,3 +270,9 @@ class Link:
         if self._thread is not None and self._thread is not threading.current_thread():
             self._thread.join()
         self.released = collections.deque(maxlen=0)
+
+
+def _ends_within(call: Any, seconds: float) -> bool:
+    with contextlib.suppress(grpc.FutureTimeoutError, grpc.FutureCancelledError):
+        call.exception(seconds)
+    return bool(call.done())

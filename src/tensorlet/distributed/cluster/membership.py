@@ -104,14 +104,23 @@ class Membership:
         fresh: list[Link] = []
         undo.callback(self._discard, fresh)
 
+        missing: dict[str, errors.OpError] = {}
+
         def find(task: str) -> None:
-            devices = wire.renamed(_await_status(task, addresses[task], self._settings.credentials), task)
-            link = self._peers.links.get(task)
-            if link is None or not link.is_same(addresses[task], devices) or not self._still_knows_us(link):
-                fresh.append(link := Link(task, addresses[task], devices, self._settings))
-            links[task] = link
+            try:
+                devices = wire.renamed(_await_status(task, addresses[task], self._settings.credentials), task)
+                link = self._peers.links.get(task)
+                if link is None or not link.is_same(addresses[task], devices) or not self._still_knows_us(link):
+                    fresh.append(link := Link(task, addresses[task], devices, self._settings))
+                links[task] = link
+            except errors.UnavailableError as error:
+                missing[task] = error
 
         _for_each(addresses, find)
+        if missing:
+            first, *others = (task for task in addresses if task in missing)
+            also = f"; also missing: {errors.choices(others)}" if others else ""
+            raise errors.UnavailableError(missing[first].message + also)
         _check_distinct(links.values())
         if links != self._peers.links:
             view = max(self._views.values(), default=-1) + 1

@@ -73,14 +73,14 @@ def install(devices: DeviceSet, peers: Peers, links: dict[str, Link]) -> None:
     for task, link in previous.items():
         if links.get(task) is not link:
             link.close(_stale(task, replaced=task in links))
-    for device in devices:
-        if isinstance(device, RemoteDevice) and links.get(device.link.task) is not device.link:
-            devices.remove(device)
+    old, new = [device for device in devices if isinstance(device, RemoteDevice)], []
     for task, link in links.items():
-        if previous.get(task) is not link and task != peers.task:
+        if previous.get(task) is link:
+            new += [device for device in old if device.link is link]
+        elif task != peers.task:
             shipper = Shipper(link)
-            for attributes in link.devices:
-                devices.add(RemoteDevice(attributes.name, link, shipper))
+            new += [RemoteDevice(attributes.name, link, shipper) for attributes in link.devices]
+    devices.replace(old, new)
 
 
 def _stale(task: str, *, replaced: bool) -> errors.OpError:

@@ -4,9 +4,9 @@ import contextlib
 import functools
 import hmac
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from typing import Any
+from typing import Any, TypeAlias
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -16,6 +16,7 @@ from tensorlet.core.cancellation import CancellationManager, Step
 from tensorlet.core.logs import get_logger
 from tensorlet.distributed.cluster import peers, wire
 from tensorlet.distributed.cluster.credentials import Credentials
+from tensorlet.distributed.cluster.session import Session
 from tensorlet.distributed.cluster.spec import Address
 from tensorlet.distributed.cluster.worker import Worker
 from tensorlet.proto import cluster as pb
@@ -26,6 +27,10 @@ _STATUSES = {code.value[0]: code for code in grpc.StatusCode}
 _LONGEST_DETAILS = 2000  # Clients refuse more than 8 KiB of status, and a byte may be sent as three.
 _SERVING, _SERVICE_UNKNOWN = 1, 3
 _SERVICES = ("", wire.EAGER.strip("/"), wire.WORKER.strip("/"))
+
+_Respond: TypeAlias = Callable[[Session, bytes, Iterator[bytes]], Iterable[bytes]]
+"""Gets a message and those that follow it, and gives the replies."""
+_TRANSFERS: dict[str, _Respond] = {wire.UPLOAD: Session.upload, wire.DOWNLOAD: Session.download}
 
 _log = get_logger(__name__)
 
@@ -108,8 +113,8 @@ class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
         metadata = dict(details.invocation_metadata)
         if self._token and not hmac.compare_digest(str(metadata.get(wire.TOKEN_KEY)).encode(), self._token.encode()):
             return grpc.stream_stream_rpc_method_handler(_refuse)
-        if path.startswith(wire.PEER) and (handler := peers.HANDLERS.get(path.removeprefix(wire.PEER))):
-            exchange = functools.partial(self._exchange, handler, metadata.get(wire.CONTEXT_KEY, ""))
+        if respond := _TRANSFERS.get(path) or _peer_method(path):
+            exchange = functools.partial(self._exchange, respond, metadata.get(wire.CONTEXT_KEY, ""))
             return grpc.stream_stream_rpc_method_handler(exchange)
         return self._handlers.get(path)
 
@@ -126,12 +131,16 @@ class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
                 yield response.SerializeToString()
                 del message, response  # They may be large, and the next request may be long in coming.
 
-    def _exchange(self, handler: peers.Handler, context: str, messages: Iterator[bytes], call: Any) -> Iterator[bytes]:
+    def _exchange(self, respond: _Respond, context: str, messages: Iterator[bytes], call: Any) -> Iterator[bytes]:
         with _serving(call):
             for message in messages:
-                with self.worker.session(int(context) if context.isdecimal() else 0).working() as session:
-                    reply = handler(session.peers, message)
-                yield reply
+                with self.worker.session(int(context[:20]) if context.isdecimal() else 0).working() as session:
+                    yield from respond(session, message, messages)
+
+
+def _peer_method(path: str) -> _Respond | None:
+    handler = peers.HANDLERS.get(path.removeprefix(wire.PEER)) if path.startswith(wire.PEER) else None
+    return None if handler is None else lambda session, message, _: [handler(session.peers, message)]
 
 
 @contextlib.contextmanager

@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
-import time
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from tensorlet import proto
-from tensorlet.core import apply, device_names, dtypes, errors, tensor_proto
+from tensorlet.core import apply, device_names, dtypes, errors, limits, tensor_proto
 from tensorlet.core.cancellation import CancellationManager, current_step
 from tensorlet.core.facts import Fact
 from tensorlet.core.tensor import HostTensor, Tensor
@@ -36,8 +38,8 @@ class Session:
         self.peers = Peers(task, settings.context_id)
         self.view = 0
         self.keep_alive = 0
-        self.last_heard = time.monotonic()
-        self.tensors = self.peers.shared(Store)
+        self.silent_seconds = 0.0
+        self.tensors = Store()
         self.catalog = Catalog()
         self._context = context
         self._devices = context._devices
@@ -154,6 +156,29 @@ class Session:
                 raise errors.InvalidArgumentError(f"{operation.name!r} has {len(outputs)} outputs, not {len(numbers)}")
             self._deliver(operation.id, numbers, outputs, response)
         return response
+
+    def upload(self, header: bytes, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        """The header is a `SendTensorOp` whose one tensor has no content. The bytes follow it."""
+        item = pb.SendTensorOp.FromString(header)
+        if len(item.tensors) != 1 or (dtype := dtypes.from_number(item.tensors[0].dtype)).numpy.hasobject:
+            raise errors.InvalidArgumentError("an upload in pieces takes one tensor of numbers")
+        device, shape = (
+            self._own_device(item.device_name),
+            tensor_proto.decode_known_shape(item.tensors[0].tensor_shape),
+        )
+        limits.check_tensor(shape, dtype.size)
+        content = np.empty(math.prod(shape) * dtype.size, np.uint8)
+        wire.join_pieces(content, pieces)
+        value = tensor_proto.from_bytes(content, dtype).reshape(shape)
+        self.tensors.put((item.op_id, 0), HostTensor(value, dtype, device.name))
+        yield b""
+
+    def download(self, header: bytes, _: Iterator[bytes]) -> Iterator[bytes]:
+        """The header is a `RemoteTensorHandle`. The reply is the tensor's bytes."""
+        tensor = self._resolve(pb.RemoteTensorHandle.FromString(header))
+        if tensor.dtype.numpy.hasobject:
+            raise errors.InvalidArgumentError(f"a tensor of {tensor.dtype} cannot be read in pieces")
+        return wire.cut_pieces(tensor._host(), tensor.dtype)
 
     def _deliver(
         self,

@@ -1,8 +1,9 @@
 """Moving values to and from a task. Large ones go in pieces, which overlaps their copies and lifts gRPC's size limit.
 
-The pieces are cut and joined by ordinary ops, so that TensorFlow's workers take them too.
+Our workers take the pieces as bare bytes. On TensorFlow's, ordinary ops cut and join them.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -18,14 +19,14 @@ from tensorlet.proto import cluster as pb
 if TYPE_CHECKING:
     from tensorlet.distributed.cluster.remote import RemoteDevice
 
-PIECE_BYTES = 1 << 20
-
 
 def upload(device: "RemoteDevice", value: Array, dtype: DType) -> RemoteTensor:
     wire.check_movable(dtype)
     if not _is_large(value.size, dtype):
         return _send(device, [value], dtype)[0]
-    flat, step = value.reshape(-1), PIECE_BYTES // dtype.size
+    if device.link.is_native:
+        return _upload_bytes(device, value, dtype)
+    flat, step = value.reshape(-1), wire.PIECE_BYTES // dtype.size
     pieces = _send(device, [flat[start : start + step] for start in range(0, flat.size, step)], dtype)
     joined = _run(device, "ConcatV2", [*pieces, _integers(device, 0)], T=dtype, N=len(pieces), Tidx=dtypes.int64)
     del pieces
@@ -39,7 +40,13 @@ def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
     if sizes is None or not _is_large(count := math.prod(sizes), dtype):
         return _fetch(device, "Identity", tensor, T=dtype)
     limits.check_tensor(sizes, dtype.size)
-    flat, value, step = _reshaped(device, tensor, [-1]), np.empty(count, dtype.numpy), PIECE_BYTES // dtype.size
+    value, step = np.empty(count, dtype.numpy), wire.PIECE_BYTES // dtype.size
+    if device.link.is_native:
+        with device.link.stream(wire.DOWNLOAD) as stream:
+            stream.send(pb.RemoteTensorHandle(op_id=tensor.key[0], output_num=tensor.key[1]).SerializeToString())
+            wire.join_pieces(value.view(np.uint8), iter(stream.receive, None))
+        return value.reshape(sizes)
+    flat = _reshaped(device, tensor, [-1])
     starts = range(0, count, step)
     with device.link.stream(wire.STREAMING_ENQUEUE.path) as stream:
         for start in starts:
@@ -51,12 +58,22 @@ def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
 
 
 def _is_large(count: int, dtype: DType) -> bool:
-    return count * dtype.size > 2 * PIECE_BYTES and not (dtype.numpy.hasobject or dtype.is_quantized)
+    return count * dtype.size > 2 * wire.PIECE_BYTES and not (dtype.numpy.hasobject or dtype.is_quantized)
+
+
+def _upload_bytes(device: "RemoteDevice", value: Array, dtype: DType) -> RemoteTensor:
+    tensor = RemoteTensor(device, dtype, (device.link.new_id(), 0), value.shape)
+    tensor.is_owned = True  # Even an upload that is cut short may leave it there.
+    header = pb.SendTensorOp(op_id=tensor.key[0], device_name=device.name)
+    header.tensors.add(dtype=dtype.as_datatype_enum, tensor_shape=tensor_proto.encode_shape(value.shape))
+    with device.link.stream(wire.UPLOAD) as stream:
+        stream.send_all(itertools.chain([header.SerializeToString()], wire.cut_pieces(value, dtype)))
+        stream.receive()
+    return tensor
 
 
 def _send(device: "RemoteDevice", values: Sequence[Array], dtype: DType) -> list[RemoteTensor]:
     tensors = [RemoteTensor(device, dtype, (device.link.new_id(), 0), value.shape) for value in values]
-
     for tensor in tensors:  # Even an upload that is cut short may leave them there.
         tensor.is_owned = device.link.is_native
 

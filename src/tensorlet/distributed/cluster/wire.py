@@ -1,10 +1,11 @@
 """What both ends of a connection agree on: methods, channels, statuses and the forms of values."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import grpc
+import numpy as np
 
 from tensorlet import proto
 from tensorlet.core import device_names, dtypes, errors, limits, tensor_proto
@@ -35,6 +36,9 @@ WAIT_QUEUE_DONE = Method(EAGER + "WaitQueueDone", pb.WaitQueueDoneRequest, pb.Wa
 ENQUEUE = Method(EAGER + "Enqueue", pb.EnqueueRequest, pb.EnqueueResponse)
 STREAMING_ENQUEUE = Method(EAGER + "StreamingEnqueue", pb.EnqueueRequest, pb.EnqueueResponse)
 RUN_COMPONENT = Method(EAGER + "RunComponentFunction", pb.RunComponentFunctionRequest, pb.RunComponentFunctionResponse)
+UPLOAD, DOWNLOAD = "/tensorlet.Transfer/Upload", "/tensorlet.Transfer/Download"
+"""Streams that carry a large tensor as bare bytes. Messages would copy it three more times on each side."""
+PIECE_BYTES = 1 << 20
 
 INLINE = -1
 """The id of an op whose outputs come back in the response."""
@@ -53,13 +57,14 @@ def size_options() -> list[tuple[str, int]]:
     return [("grpc.max_receive_message_length", min(MESSAGE_BYTES._read(), _LARGEST_MESSAGE))]
 
 
-def open_channel(address: Address, credentials: Credentials) -> grpc.Channel:
+def open_channel(address: Address, credentials: Credentials, connect_timeout: float = 20) -> grpc.Channel:
     """It connects at the first call."""
     options = [
         *size_options(),
         ("grpc.use_local_subchannel_pool", 1),  # A new channel must not inherit the back-off of an old one.
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 500),
+        ("grpc.min_reconnect_backoff_ms", int(min(connect_timeout, 1e6) * 1000)),  # The time that an attempt gets.
         ("grpc.enable_http_proxy", 0),
         ("grpc.enable_retries", 0),
     ]
@@ -134,6 +139,22 @@ def write_value(message: proto.TensorProto, value: Array, dtype: DType) -> None:
     message.dtype = dtype.as_datatype_enum
     message.tensor_shape.MergeFromString(encode_shape(value.shape))
     message.tensor_content = value.astype(dtype.numpy, copy=False).tobytes()
+
+
+def cut_pieces(value: Array, dtype: DType) -> Iterator[bytes]:
+    content = np.ascontiguousarray(value, dtype.numpy).reshape(-1).view(np.uint8)
+    return (content[start : start + PIECE_BYTES].tobytes() for start in range(0, content.size, PIECE_BYTES))
+
+
+def join_pieces(content: Array, pieces: Iterator[bytes]) -> None:
+    """Takes as many as it needs to fill an array of bytes."""
+    rest = content.data
+    while rest:
+        piece = next(pieces, b"")
+        if not 0 < len(piece) <= len(rest):
+            raise errors.InvalidArgumentError(f"the pieces of a tensor do not add up to its {content.size} bytes")
+        rest[: len(piece)] = piece
+        rest = rest[len(piece) :]
 
 
 def read_value(message: proto.TensorProto) -> tuple[Array, DType]:

@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -88,7 +87,7 @@ class Worker:
                 f"this task has no context {context_id}: it has restarted, or the client was silent for too long. "
                 "Update the cluster to use it again."
             )
-        session.last_heard = time.monotonic()
+        session.silent_seconds = 0.0
         return session
 
     def enqueue(self, request: pb.EnqueueRequest, response: pb.EnqueueResponse) -> pb.EnqueueResponse:
@@ -148,8 +147,11 @@ class Worker:
         return pb.CloseContextResponse()
 
     def _sweep(self) -> None:
+        """It counts its own turns, so the time for which this process was held up is not laid at a client's door."""
         while not self._stopping.wait(_SWEEP_SECONDS):
-            self._drop(lambda session: 0 < session.keep_alive < time.monotonic() - session.last_heard)
+            for session in self.sessions.copy().values():
+                session.silent_seconds += _SWEEP_SECONDS
+            self._drop(lambda session: 0 < session.keep_alive < session.silent_seconds)
 
     def _drop(self, chosen: Callable[[Session], bool]) -> None:
         with self._lock:
