@@ -1,6 +1,6 @@
 """Kills, freezes, replaces, adds and removes workers while clients compute, and checks every value that comes back.
 
-python -m tests.distributed.cluster.soak [--events 200] [--seed 0]
+python -m tests.distributed.cluster.soak [--kills 200] [--seed 0]
 """
 
 import argparse
@@ -19,7 +19,8 @@ from tests.support.workers import Workers, cpu, eventually, on
 
 MOST_TASKS = 4
 EVENTS = ["kill", "restart", "replace", "add", "remove", "same", "freeze"]
-WEIGHTS = [5, 5, 4, 3, 3, 2, 1]
+WEIGHTS = [6, 6, 3, 2, 2, 1, 1]
+KILLS = ("kill", "restart")
 # What the loss, restart or removal of a task may give. Any other error ends the soak.
 EXPECTED = (errors.UnavailableError, errors.AbortedError, errors.InvalidArgumentError)
 
@@ -97,16 +98,18 @@ def disturb(event, workers, index):
     return None
 
 
-def soak(events, seed):
-    """Returns how much work came back right, and how much was refused."""
-    choose, threads = random.Random(seed), set(threading.enumerate())
+def soak(kills, seed):
+    """Ends after so many kills of tasks in use. Counts the events, the right results and the refusals."""
+    choose, threads, events = random.Random(seed), set(threading.enumerate()), collections.Counter()
     with Workers(3, processes=True) as workers:
         with tl.Context() as context:
             context.connect(workers.cluster, peer_timeout=30)
             loads = [Load(context, seed * 10 + n, asynchronous=n == 1) for n in range(2)]
             for load in loads:
                 load.start()
-            for event in choose.choices(EVENTS, WEIGHTS, k=events):
+            while sum(events[kill] for kill in KILLS) < kills:
+                [event] = choose.choices(EVENTS, WEIGHTS)
+                events[event] += 1
                 ousted = disturb(event, workers, choose.randrange(1, len(workers.tasks)))
                 context.update(workers.cluster)
                 if ousted is not None:
@@ -123,17 +126,19 @@ def soak(events, seed):
                 load.stopping = True
                 load.join(60)
                 assert not load.is_alive(), "a client hangs"
-            eventually(lambda: gc.collect() >= 0 and all(w.census()[0] == [(0, 0)] for w in workers.tasks))
+                if load.fault:
+                    raise load.fault
+            gc.collect()
+            eventually(lambda: all(worker.census()[0] == [(0, 0)] for worker in workers.tasks))
         # An idle worker has its main thread, gRPC's and the one that expires contexts.
         eventually(lambda: all(worker.census() == ([], 3) for worker in workers.tasks))
     eventually(lambda: set(threading.enumerate()) <= threads)
-    return sum((load.counts for load in loads), collections.Counter())
+    return sum((load.counts for load in loads), events)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--events", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    counts = soak(options.events, options.seed)
-    print(f"{options.events} events: {counts['right']} right results, {counts['refused']} refusals, no leak or hang")
+    print("No hang, wrong value or leak:", dict(soak(options.kills, options.seed)))

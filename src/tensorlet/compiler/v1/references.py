@@ -56,7 +56,10 @@ def make_reads_explicit(function: Function) -> Function:
             node = dataclasses.replace(node, inputs=tuple(inputs))
         nodes.append(node)
     by_name = {node.name: node for node in nodes}
-    results = [value(edge, by_name[edge[0]], ()) if edge in references else edge for edge in function.body.results]
+    results = [
+        value(edge, by_name[edge[0]], ()) if edge in references and dtype is not dtypes.resource else edge
+        for edge, dtype in zip(function.body.results, function.result_dtypes, strict=True)
+    ]
     return function.with_body(nodes, results)
 
 

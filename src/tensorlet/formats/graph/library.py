@@ -141,9 +141,9 @@ class Library:
         kept = ir.ordered(_live(list(nodes.values()), results, list(definition.control_ret.values())))
         if not all(registry.find(node.op) for node in kept):
             return Body(kept, results)  # Whoever compiles it reports the missing ops, together with all others.
-        wiring = Wiring(function.params, kept)
+        wiring = Wiring(function.params, kept, is_function=True)
         wiring.check()
-        if tuple(wiring.type_of(result)[0] for result in results) != function.result_dtypes:
+        if not all(map(wiring.gives, results, function.result_dtypes)):
             raise errors.InvalidArgumentError(f"function {function.name!r} returns other dtypes than it declares")
         return self.normalize(function.with_body(kept, results)).body
 

@@ -55,8 +55,11 @@ def output_types(node: Node) -> list[tuple[DType, bool]]:
 class Wiring:
     """The types of all the tensors in a body whose ops are known."""
 
-    def __init__(self, params: Sequence[Param], nodes: Sequence[Node], around: Iterable[Node] = ()) -> None:
-        """`around` holds other nodes that they read."""
+    def __init__(
+        self, params: Sequence[Param], nodes: Sequence[Node], around: Iterable[Node] = (), *, is_function: bool = False
+    ) -> None:
+        """`around` holds other nodes that they read. In a function that we wrote, a reference serves as a handle."""
+        self._is_function = is_function
         self._nodes = nodes
         self._types: Mapping[str, Sequence[tuple[DType, bool]]] = {
             **{param.name: [(param.fact.dtype, False)] for param in params},
@@ -70,6 +73,10 @@ class Wiring:
         if index >= len(self._types[name]):
             raise errors.InvalidArgumentError(f"node {name!r} has {len(self._types[name])} outputs, so no {index}")
         return self._types[name][index]
+
+    def gives(self, edge: Edge, wanted: DType) -> bool:
+        dtype, is_ref = self.type_of(edge)
+        return dtype is wanted or (is_ref and wanted is dtypes.resource and self._is_function)
 
     def check(self) -> None:
         for node in self._nodes:
@@ -87,5 +94,5 @@ class Wiring:
             dtype, is_ref = self.type_of(edge)
             if arg.is_ref and not is_ref and dtype is not dtypes.resource:
                 raise errors.InvalidArgumentError(f"input {arg.name!r} must be a reference to a variable")
-            if dtype is not wanted and not (arg.is_ref and dtype is dtypes.resource):
+            if not self.gives(edge, wanted) and not (arg.is_ref and dtype is dtypes.resource):
                 raise errors.InvalidArgumentError(f"input {arg.name!r} must be {wanted}, but {edge[0]!r} is {dtype}")
