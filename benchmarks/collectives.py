@@ -1,11 +1,14 @@
 """All-reduce between two processes of this machine, beside TensorFlow's CollectiveReduceV2, and a cost model from it.
 
-python benchmarks/collectives.py [--seconds S]
+python benchmarks/collectives.py [--rounds N] [--seconds S]
 
-TensorFlow's two servers listen on every interface for the few seconds that they live.
+The contenders take turns, and each figure is the median of the rounds. TensorFlow's two servers listen on every
+interface for as long as they live.
 """
 
 import argparse
+import contextlib
+import functools
 import json
 import math
 import os
@@ -20,6 +23,7 @@ import time
 import numpy as np
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It plays no part in a collective, and announces itself.
 
 SIZES = {"4 B": 4, "256 KB": 256 << 10, "4 MB": 4 << 20, "64 MB": 64 << 20}
 STYLES = "op by op", "in a function"
@@ -28,11 +32,11 @@ TARGETS = {"gRPC": 2, "MPI": 5}
 MEMBERS = 8, 64, 256, 1000
 
 
-def measure(t, all_reduce, place, fetch, seconds):
+def measure(trace, all_reduce, place, fetch, seconds):
     """Median seconds per all-reduce, by style and size. Every process makes the same calls, whatever its clock says."""
     times = {style: {} for style in STYLES}
     for name, size in SIZES.items():
-        x = t.identity(place(np.ones(size // 4, np.float32)))
+        x = all_reduce(place(np.full(size // 4, 0.5, np.float32)))  # Each member now holds its own part.
         length = max(1, min(50, (16 << 20) // size))
 
         def chain(x, length=length):
@@ -40,7 +44,7 @@ def measure(t, all_reduce, place, fetch, seconds):
                 x = all_reduce(x)
             return x
 
-        for style, run in zip(STYLES, [chain, t.function(chain)], strict=True):
+        for style, run in zip(STYLES, [chain, trace(chain)], strict=True):
             assert (fetch(run(x)) == 2.0**length).all()
             samples = []
             while len(samples) < 3 or fetch(all_reduce(place(np.float32(sum(samples))))) < 2 * seconds:
@@ -64,15 +68,15 @@ def tensorflow_member(seconds, rank, *ports):
     two, one, instances = tf.constant(2), tf.constant(1), {}
 
     def all_reduce(x):
-        instance = instances.get(key := tuple(x.shape))
-        if instance is None:
-            instance = instances[key] = tf.constant(len(instances) + 1)
-        return tf.raw_ops.CollectiveReduceV2(
-            input=x, group_size=two, group_key=one, instance_key=instance, ordering_token=[], merge_op="Add", final_op="Id"
-        )
+        if x.shape not in instances:
+            with tf.init_scope():
+                instances[x.shape] = tf.constant(len(instances) + 1)
+        keys = {"group_size": two, "group_key": one, "instance_key": instances[x.shape], "ordering_token": []}
+        return tf.raw_ops.CollectiveReduceV2(input=x, merge_op="Add", final_op="Id", **keys)
 
-    print(json.dumps(measure(tf, all_reduce, tf.constant, np.asarray, seconds)), flush=True)
-    sys.stdin.read()  # Its peer may still need it.
+    trace = functools.partial(tf.function, autograph=False)
+    for _ in sys.stdin:
+        print(json.dumps(measure(trace, all_reduce, tf.constant, np.asarray, seconds)), flush=True)
 
 
 def measure_device(tl, device, seconds):
@@ -80,7 +84,7 @@ def measure_device(tl, device, seconds):
         return device.pack([value] * len(device.components))
 
     with device:
-        return measure(tl, device.all_reduce, place, lambda x: np.asarray(device.unpack(x)[0]), seconds)
+        return measure(tl.function, device.all_reduce, place, lambda x: np.asarray(device.unpack(x)[0]), seconds)
 
 
 def grpc_worker(seconds):
@@ -109,15 +113,23 @@ def spawn(role, seconds, *arguments, launcher=()):
     return subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
-def time_tensorflow(seconds):
+@contextlib.contextmanager
+def tensorflow_timer(seconds):
+    """Its members take long to start, so they stay for all rounds."""
+
+    def time_tensorflow():
+        for member in members:
+            print(file=member.stdin, flush=True)
+        leaders, _ = (json.loads(member.stdout.readline()) for member in members)
+        return leaders
+
     with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
         ports = first.getsockname()[1], second.getsockname()[1]
-    with spawn(tensorflow_member, seconds, 0, *ports) as leader, spawn(tensorflow_member, seconds, 1, *ports) as other:
-        try:
-            return [json.loads(member.stdout.readline()) for member in (leader, other)][0]  # noqa: RUF015
-        finally:
-            leader.kill()
-            other.kill()
+    with contextlib.ExitStack() as stack:
+        members = [stack.enter_context(spawn(tensorflow_member, seconds, rank, *ports)) for rank in range(2)]
+        for member in members:
+            stack.callback(member.kill)
+        yield time_tensorflow
 
 
 def time_grpc(seconds):
@@ -131,7 +143,8 @@ def time_grpc(seconds):
 
 def time_mpi(seconds):
     mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts"))  # The one from the mpich wheel.
-    with spawn(mpi_rank, seconds, launcher=[mpiexec, "-hosts", "127.0.0.1", "-localhost", "127.0.0.1", "-n", 2]) as job:
+    local = "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"
+    with spawn(mpi_rank, seconds, launcher=[mpiexec, *local, "-n", 2]) as job:
         return json.loads(job.stdout.readline())
 
 
@@ -185,7 +198,10 @@ def report(theirs, ours):
     models = {transport: fit(ours[transport]["in a function"]) for transport in TARGETS}
     print_table(
         ["fitted to the times in a function", "per round", "rate", "worst error of the fit"],
-        [[name, show(costs[0]), f"{1e-6 / costs[1]:.0f} MB/s", f"{error:.0%}"] for name, (costs, error) in models.items()],
+        [
+            [name, show(costs[0]), f"{1e-6 / costs[1]:.0f} MB/s", f"{error:.0%}"]
+            for name, (costs, error) in models.items()
+        ],
     )
     print_table(
         ["predicted, not measured", *(f"{members} members" for members in MEMBERS)],
@@ -199,14 +215,28 @@ def report(theirs, ours):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=0.4, help="how long to time each case, at least")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.15, help="how long to time each case, at least")
     parser.add_argument("--role", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.role:
         ROLES[options.role[0]](options.seconds, *options.role[1:])
         return
     timers = {"gRPC": time_grpc, "MPI": time_mpi, "threads": time_threads}
-    report(time_tensorflow(options.seconds), {name: timer(options.seconds) for name, timer in timers.items()})
+    rounds = []
+    with tensorflow_timer(options.seconds) as time_tensorflow:
+        for _ in range(options.rounds):
+            rounds.append(
+                {"TensorFlow": time_tensorflow()} | {name: run(options.seconds) for name, run in timers.items()}
+            )
+    medians = {
+        contender: {
+            style: {name: statistics.median(times[contender][style][name] for times in rounds) for name in SIZES}
+            for style in STYLES
+        }
+        for contender in rounds[0]
+    }
+    report(medians.pop("TensorFlow"), medians)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+DEVICE_INSTANCE = -(1 << 31)
+"""The instance key of a parallel device's own collectives, whose members would never meet without their seats."""
+
 _NUMBERS = struct.Struct("<QII")
 
 

@@ -84,6 +84,7 @@ class Link:
         self._metadata = (*wire.token_metadata(settings.credentials), (wire.CONTEXT_KEY, str(settings.context_id)))
         self._lock = threading.Lock()
         self._idle: dict[str, list[Stream]] = collections.defaultdict(list)
+        self._standing: dict[str, Stream] = {}
         self._watchers: dict[object, tuple[float, Callable[[errors.OpError], object]]] = {}
         self._thread: threading.Thread | None = None
         self._closed = threading.Event()
@@ -133,6 +134,18 @@ class Link:
     def exchange(self, name: str) -> contextlib.AbstractContextManager[Stream]:
         """A stream to a `peer_method`. Receive every reply before leaving the `with`."""
         return self.stream(wire.PEER + name)
+
+    def standing(self, name: str) -> Stream:
+        """The stream that all threads share to a `peer_method` that gives no replies. A broken one is replaced."""
+        with self._lock:
+            self.check_open()
+            stream = self._standing.get(name)
+            if stream is None or stream.call.done():
+                if stream is not None:
+                    stream.close()
+                start = self._channel.stream_stream(wire.PEER + name)
+                stream = self._standing[name] = Stream(lambda messages: start(messages, metadata=self._metadata))
+            return stream
 
     @contextlib.contextmanager
     def stream(self, path: str) -> Iterator[Stream]:
@@ -260,7 +273,7 @@ class Link:
             if self._refusal is not None:
                 return
             self._refusal = refusal
-            idle = [stream for streams in self._idle.values() for stream in streams]
+            idle = [stream for streams in self._idle.values() for stream in streams] + [*self._standing.values()]
             self._idle.clear()
         self._closed.set()
         self._lose("was left while this call was in flight")

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from tensorlet.distributed.cluster.link import Link
 
 Shared = TypeVar("Shared")
-Handler: TypeAlias = Callable[["Peers", bytes], bytes]
+Handler: TypeAlias = Callable[["Peers", bytes], bytes | None]
 
 HANDLERS: dict[str, Handler] = {}
 
 
 def peer_method(name: str) -> Callable[[Handler], Handler]:
-    """Makes every server answer `Link.exchange(name)`, with one reply for each message.
+    """Makes every server answer `Link.exchange(name)` with a reply to each message, or `Link.standing(name)` with None.
 
     The handler gets the receiver's `Peers` for the sender's context. It may block: its step is cancelled when the
     sender gives up or the context closes. An OpError reaches the sender with its code.

@@ -140,7 +140,9 @@ class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
 
 def _peer_method(path: str) -> _Respond | None:
     handler = peers.HANDLERS.get(path.removeprefix(wire.PEER)) if path.startswith(wire.PEER) else None
-    return None if handler is None else lambda session, message, _: [handler(session.peers, message)]
+    if handler is None:
+        return None
+    return lambda session, message, _: [] if (reply := handler(session.peers, message)) is None else [reply]
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from tensorlet.distributed.cluster import remote, wire
 from tensorlet.distributed.cluster.batch import RemoteTensor
 from tensorlet.distributed.cluster.catalog import Catalog
 from tensorlet.distributed.cluster.link import Link, Settings
+from tensorlet.distributed.cluster.occupancy import Occupancy
 from tensorlet.distributed.cluster.packed import Packer
 from tensorlet.distributed.cluster.peers import Peers
 from tensorlet.distributed.cluster.remote import RemoteDevice
@@ -44,6 +45,7 @@ class Session:
         self._context = context
         self._devices = context._devices
         self._settings = settings
+        self._seats = self.peers.shared(Occupancy)
         self._packer = Packer(self._devices)
         self._exchange = Exchange(mailboxes, self.peers)
         self._closing = CancellationManager()
@@ -105,7 +107,7 @@ class Session:
             case "operation":
                 operation = item.operation
                 execute = functools.partial(self._execute, operation)
-                outputs = Seat.from_bytes(operation.seat).occupy(execute) if operation.seat else execute()
+                outputs = self._seats.occupy(Seat.from_bytes(operation.seat), execute) if operation.seat else execute()
                 self._deliver(operation.id, range(len(outputs)), outputs, answer)
             case "handle_to_decref":
                 self.tensors.release((item.handle_to_decref.op_id, item.handle_to_decref.output_num))

@@ -72,13 +72,16 @@ def _share(transport: Transport, claims: set[bytes], value: bytes) -> bytes:
     """Adds everyone's claims to the set, and gives everyone's values in the order of their ranks."""
     rank, size = transport.rank, transport.size
     values = value  # From this member's on.
-    for stride, count in reversed(strides(size)):
-        received: list[Array] = []
-        message = np.frombuffer(b"%s\0%s" % (b"\n".join(claims), values[: count * len(value)]), np.uint8)
-        transport.exchange((rank - stride) % size, [message], (rank + stride) % size, [received.append])
-        their_claims, _, their_values = received[0].tobytes().partition(b"\0")
+
+    def absorb(message: Array) -> None:
+        nonlocal values
+        their_claims, _, their_values = message.tobytes().partition(b"\0")
         claims.update(their_claims.split(b"\n"))
         values += their_values
+
+    for stride, count in reversed(strides(size)):
+        message = np.frombuffer(b"%s\0%s" % (b"\n".join(claims), values[: count * len(value)]), np.uint8)
+        transport.exchange((rank - stride) % size, [message], (rank + stride) % size, [absorb])
     first = (size - rank) * len(value)
     return values[first:] + values[:first]
 

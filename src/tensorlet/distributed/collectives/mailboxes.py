@@ -1,7 +1,9 @@
 """Messages that wait in this process, and the transport for members that are all here."""
 
 import collections
+import math
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from tensorlet.ops.collectives import Group
 
 # A failed run is remembered so that its stragglers are turned away. None is ever this many failures late.
 MOST_REMEMBERED = 4096
+_SILENCE_SECONDS = 0.25
 
 
 class Route(NamedTuple):
@@ -23,19 +26,23 @@ class Route(NamedTuple):
     target: int
 
 
-def wait_until(changed: threading.Condition, holds: Callable[[], object]) -> None:
-    """Waits on a condition that the caller holds, for as long as the current step allows."""
+def wait_until(changed: threading.Condition, holds: Callable[[], object], patience: float = math.inf) -> bool:
+    """Waits on a condition that the caller holds, within the current step. False once out of patience."""
 
     def wake() -> None:
         with changed:
             changed.notify_all()
 
-    if not holds():
-        step = current_step()
-        with step.on_cancel(wake):
-            while not holds():
-                step.check()
-                changed.wait(step.remaining())
+    if holds():
+        return True
+    step, end = current_step(), time.monotonic() + patience
+    with step.on_cancel(wake):
+        while not holds():
+            step.check()
+            if (now := time.monotonic()) >= end:
+                return False
+            changed.wait(min(min(end, step.deadline or end) - now, threading.TIMEOUT_MAX))
+    return True
 
 
 class Mailboxes:
@@ -50,15 +57,23 @@ class Mailboxes:
                 self._queues[route].extend(messages)
                 self._changed.notify_all()
 
-    def take(self, route: Route) -> Array:
-        with self._changed:
-            wait_until(self._changed, lambda: route in self._queues or route.run in self._failures)
-            if (failure := self._failures.get(route.run)) is not None:
-                raise type(failure)(failure.message)
-            message = self._queues[route].popleft()
-            if not self._queues[route]:
-                del self._queues[route]
-            return message
+    def take(self, route: Route, on_silence: Callable[[], object] | None = None) -> Array:
+        """Calls `on_silence` now and then while nothing comes."""
+        patience = math.inf if on_silence is None else _SILENCE_SECONDS
+        while True:
+            with self._changed:
+                if wait_until(self._changed, lambda: route in self._queues or route.run in self._failures, patience):
+                    self.check(route.run)
+                    message = self._queues[route].popleft()
+                    if not self._queues[route]:
+                        del self._queues[route]
+                    return message
+            if on_silence is not None:
+                on_silence()
+
+    def check(self, run: int) -> None:
+        if (failure := self._failures.get(run)) is not None:
+            raise type(failure)(failure.message)
 
     def fail(self, run: int, error: errors.OpError) -> None:
         """Drops the run's messages, and gives the error to whoever asks for one."""
@@ -82,12 +97,15 @@ class LocalTransport:
         self._run = run
 
     def exchange(self, target: int, messages: Sequence[Array], source: int, receivers: Sequence[Receiver]) -> None:
-        self._mailboxes.put(self._route(self.rank, target), messages)
+        self._send(target, messages)
         for receiver in receivers:
             receiver(self._take(source))
 
     def abandon(self, error: errors.OpError) -> None:
         self._mailboxes.fail(self._run, error)
+
+    def _send(self, target: int, messages: Sequence[Array]) -> None:
+        self._mailboxes.put(self._route(self.rank, target), messages)
 
     def _take(self, source: int) -> Array:
         return self._mailboxes.take(self._route(source, self.rank))

@@ -3,6 +3,7 @@
 import dataclasses
 import secrets
 import threading
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tensorlet.core import device_names, errors
@@ -35,12 +36,15 @@ class Meetings:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._open: dict[tuple[int, int, int], _Meeting] = {}
-        self._recent: dict[int, Seat] = {}
+        self._recent: dict[int, Seat | None] = {}
+        """By ticket. None stands for a member whose withdrawal overtook its arrival."""
 
     def attend(self, arrival: Arrival) -> Seat:
         """Waits for the rest of the group. If a member gives up, those who wait with it get its error."""
         key = arrival.scope, arrival.group_key, arrival.instance_key
         with self._changed:
+            if arrival.ticket in self._recent:
+                raise errors.CancelledError("the member has withdrawn")
             meeting = self._open.setdefault(key, _Meeting())
             meeting.arrivals.append(arrival)
             if (expected := meeting.arrivals[0].size) != arrival.size:
@@ -63,7 +67,14 @@ class Meetings:
         with self._changed:
             if key in self._open and arrival in self._open[key].arrivals:
                 self._end(key, error)
-            return self._recent.pop(arrival.ticket, None)
+            seat = self._recent.get(arrival.ticket)
+            self._remember({arrival.ticket: None})
+            return seat
+
+    def _remember(self, seats: Mapping[int, Seat | None]) -> None:
+        self._recent |= seats
+        while len(self._recent) > MOST_REMEMBERED:
+            del self._recent[next(iter(self._recent))]
 
     def _end(self, key: tuple[int, int, int], failure: errors.OpError | None) -> None:
         meeting = self._open.pop(key)
@@ -75,7 +86,5 @@ class Meetings:
             tasks = tuple(str(device_names.parse(arrival.device).task_only) for arrival in ranked)
             run = secrets.randbits(64)
             meeting.seats = {arrival.ticket: Seat(run, rank, tasks, 1) for rank, arrival in enumerate(ranked)}
-            self._recent |= meeting.seats
-            while len(self._recent) > MOST_REMEMBERED:
-                del self._recent[next(iter(self._recent))]
+            self._remember(meeting.seats)
         self._changed.notify_all()

@@ -24,6 +24,7 @@ _RUNS = 1 << 13  # Every MPI has 15 bits of tag, and the kind takes two.
 # MPI works only while it is polled. After this long without progress, a rank sleeps between polls.
 _EAGER_SECONDS = 0.02
 _NAP_SECONDS = 0.0005
+_NO_BUFFER: Array = np.empty(0, np.uint8)
 
 
 class _Kind(enum.IntEnum):
@@ -42,6 +43,7 @@ class MpiTransport:
         self._communicator = communicator.Dup()
         self.rank, self.size = communicator.rank, communicator.size
         self.sharers = _ranks_on_these_cores(self._communicator)
+        self._buffer = _NO_BUFFER
         self._run = 0
         self._has_failed = False
         self._has_left = False
@@ -98,10 +100,13 @@ class MpiTransport:
             return message
 
     def _read(self, status: MPI.Status) -> Array:
-        message = np.empty(status.count, np.uint8)
+        """The message lasts until the next is read: new memory for each would cost more than the transfer."""
+        buffer = self._buffer if self._buffer.size >= status.count else np.empty(status.count, np.uint8)
+        message, self._buffer = buffer[: status.count], _NO_BUFFER  # An interrupted transfer goes on writing to it.
         self._unfinished.append(request := self._communicator.Irecv(message, status.source, status.tag))
         _poll(request.Test)
         self._unfinished.pop()
+        self._buffer = buffer
         return message
 
     def _has_stopped_listening(self, target: int) -> bool:

@@ -1,16 +1,18 @@
 """The transport between the tasks of a cluster: gRPC streams into each other's mailboxes.
 
-Nobody can call a client that has no port, so its messages wait on the sender's task and it fetches them.
+Receipts would double the cost of a round, so there are none. A member that hears nothing for a while asks the sender's
+task whether its messages got through.
 """
 
+import collections
 import contextlib
 import contextvars
 import functools
-import itertools
 import json
 import struct
-from collections.abc import Callable, Sequence
-from typing import Any
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,13 +23,18 @@ from tensorlet.distributed.cluster.parts import Part, run_parts
 from tensorlet.distributed.cluster.peers import Peers, peer_method
 from tensorlet.distributed.collectives.mailboxes import LocalTransport, Mailboxes, Route
 from tensorlet.distributed.collectives.meetings import Arrival, Meetings
-from tensorlet.distributed.collectives.transport import Receiver, as_op_error, neighbours
+from tensorlet.distributed.collectives.transport import as_op_error, neighbours
 from tensorlet.distributed.seat import Seat
 from tensorlet.ops.collectives import Group
+
+if TYPE_CHECKING:
+    from tensorlet.distributed.cluster.link import Stream
 
 _ROUTE = struct.Struct("<QqqII")
 # A neighbour that cannot be told of a failure in this time is lost, which its own neighbours will notice.
 _NOTICE_SECONDS = 2.0
+# So many runs on one stream may still have messages under way.
+_MOST_RECENT_RUNS = 256
 
 
 class ClusterTransport(LocalTransport):
@@ -36,20 +43,6 @@ class ClusterTransport(LocalTransport):
         self._peers = peers
         self._tasks = seat.tasks
 
-    def exchange(self, target: int, messages: Sequence[Array], source: int, receivers: Sequence[Receiver]) -> None:
-        task = self._tasks[target]
-        if task == self._peers.task or task not in self._peers.links:
-            super().exchange(target, messages, source, receivers)
-            return
-        route = _ROUTE.pack(*self._route(self.rank, target))
-        with self._peers.link(task).exchange("CollectivePut") as stream:
-            stream.send_all(b"".join((route, message.data)) for message in messages)
-            for message, receiver in itertools.zip_longest(messages, receivers):
-                if message is not None:
-                    stream.receive()  # The receipt comes first, or two members whose sends failed would wait for ever.
-                if receiver is not None:
-                    receiver(self._take(source))
-
     def abandon(self, error: errors.OpError) -> None:
         super().abandon(error)
         notice = json.dumps([self._run, error.error_code, error.message]).encode()
@@ -57,14 +50,71 @@ class ClusterTransport(LocalTransport):
         tell = [functools.partial(_try, self._peers, task, "CollectiveFail", notice) for task in tasks]
         _outside_the_step(lambda: run_parts([Part(one) for one in tell]))
 
+    def _is_called(self, rank: int) -> bool:
+        """Not so for a member on this task, or on a client that has no port and fetches its messages."""
+        return self._tasks[rank] != self._peers.task and self._tasks[rank] in self._peers.links
+
+    def _addressed(self, target: int, messages: Sequence[Array]) -> Iterator[bytes]:
+        route = _ROUTE.pack(*self._route(self.rank, target))
+        return (b"".join((route, message.data)) for message in messages)
+
+    def _send(self, target: int, messages: Sequence[Array]) -> None:
+        if self._is_called(target):
+            stream = self._peers.shared(_Outlets).stream(self._peers, self._tasks[target], self._run)
+            stream.send_all(self._addressed(target, messages))
+        else:
+            super()._send(target, messages)
+
     def _take(self, source: int) -> Array:
-        peers, task, route = self._peers, self._tasks[source], self._route(source, self.rank)
-        if task != peers.task and not peers.has_port:
-            return np.frombuffer(_ask(peers, task, "CollectiveTake", _ROUTE.pack(*route)), np.uint8)
-        if task == peers.task or task not in peers.links:
-            return self._mailboxes.take(route)
-        with peers.link(task).watching(functools.partial(self._mailboxes.fail, self._run)):
-            return self._mailboxes.take(route)
+        inquire = functools.partial(self._inquire, self._tasks[source]) if self._is_called(source) else None
+        return self._mailboxes.take(self._route(source, self.rank), inquire)
+
+    def _inquire(self, task: str) -> None:
+        try:
+            failure = _ask(self._peers, task, "CollectiveInquire", json.dumps([self._run, self._peers.task]).encode())
+        except errors.AbortedError:
+            raise errors.UnavailableError(f"{task} has restarted or dropped this client") from None
+        if failure:
+            raise errors.from_code(*json.loads(failure))
+
+
+class PortlessTransport(ClusterTransport):
+    """For a client that nobody can call. It waits for receipts, and fetches its messages from the senders' tasks."""
+
+    def _send(self, target: int, messages: Sequence[Array]) -> None:
+        if not self._is_called(target):
+            super()._send(target, messages)
+            return
+        with self._peers.link(self._tasks[target]).exchange("CollectivePut") as stream:
+            stream.send_all(self._addressed(target, messages))
+            for _ in messages:
+                stream.receive()
+
+    def _take(self, source: int) -> Array:
+        if not self._is_called(source):
+            return super()._take(source)
+        route = _ROUTE.pack(*self._route(source, self.rank))
+        return np.frombuffer(_ask(self._peers, self._tasks[source], "CollectiveTake", route), np.uint8)
+
+
+class _Outlets:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._outlets: dict[str, tuple[Stream, collections.deque[int]]] = {}
+
+    def stream(self, peers: Peers, task: str, run: int) -> "Stream":
+        """The stream for a run's messages to a task. If the last one broke, the runs that had lately used it fail."""
+        with self._lock:
+            stream = peers.link(task).standing("CollectivePost")
+            former, runs = self._outlets.get(task) or (None, collections.deque(maxlen=_MOST_RECENT_RUNS))
+            if former is not stream:
+                error = errors.UnavailableError(f"the connection from {peers.task} to {task} broke")
+                while runs:
+                    peers.shared(Mailboxes).fail(runs.pop(), error)
+                self._outlets[task] = stream, runs
+            if not runs or runs[-1] != run:
+                runs.append(run)
+            return stream
 
 
 def attend(peers: Peers, group: Group, arrival: Arrival) -> Seat:
@@ -107,9 +157,32 @@ def _outside_the_step(work: Callable[[], Any]) -> Any:
     return contextvars.Context().run(work)
 
 
+@peer_method("CollectivePost")
+def _post(peers: Peers, message: bytes) -> None:
+    peers.shared(Mailboxes).put(Route(*_ROUTE.unpack_from(message)), [np.frombuffer(message, np.uint8)[_ROUTE.size :]])
+
+
 @peer_method("CollectivePut")
 def _put(peers: Peers, message: bytes) -> bytes:
-    peers.shared(Mailboxes).put(Route(*_ROUTE.unpack_from(message)), [np.frombuffer(message, np.uint8)[_ROUTE.size :]])
+    _post(peers, message)
+    return b""
+
+
+@peer_method("CollectiveInquire")
+def _inquire(peers: Peers, message: bytes) -> bytes:
+    """The run's error, if it has failed here or its messages to the asking task may be lost."""
+    run, task = json.loads(message)
+    try:
+        peers.shared(_Outlets).stream(peers, task, run)
+        peers.shared(Mailboxes).check(run)
+        _ask(peers, task, "CollectivePing", b"")  # A connection can also die without breaking its streams.
+    except errors.OpError as error:
+        return json.dumps([error.error_code, error.message]).encode()
+    return b""
+
+
+@peer_method("CollectivePing")
+def _ping(peers: Peers, message: bytes) -> bytes:
     return b""
 
 

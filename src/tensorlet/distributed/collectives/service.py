@@ -10,7 +10,7 @@ from tensorlet.distributed.collectives import algorithms, network
 from tensorlet.distributed.collectives.mailboxes import LocalTransport, Mailboxes
 from tensorlet.distributed.collectives.meetings import Arrival, Meetings
 from tensorlet.distributed.collectives.transport import Transport
-from tensorlet.distributed.seat import Seat, current_seat
+from tensorlet.distributed.seat import DEVICE_INSTANCE, Seat, current_seat
 from tensorlet.ops.collectives import Action, Group
 
 
@@ -32,6 +32,10 @@ class CollectiveService:
                     f"under MPI a group is all {seat.transport.size} ranks of the communicator, not {group.size}"
                 )
             return seat.transport
+        if group.instance == DEVICE_INSTANCE and (seat is None or len(seat.tasks) < group.size):
+            raise errors.InvalidArgumentError(
+                "a function with a parallel device's collective must be called inside that device's `with`"
+            )
         if seat is None or len(seat.tasks) != group.size:
             seat = self._meet(env, group, seat, peers)
         if peers is None:
@@ -40,7 +44,7 @@ class CollectiveService:
             raise errors.InvalidArgumentError(
                 f"it is placed on {peers.task}, but its component of the parallel device is on {seat.tasks[seat.rank]}"
             )
-        return network.ClusterTransport(peers, group, seat)
+        return (network.ClusterTransport if peers.has_port else network.PortlessTransport)(peers, group, seat)
 
     def _meet(self, env: Environment, group: Group, seat: Seat | None, peers: Peers | None) -> Seat:
         scope, position = (seat.run, seat.rank) if seat and group.size < len(seat.tasks) else (0, 0)

@@ -1,6 +1,7 @@
 """Running one op on every component of a parallel device."""
 
 import collections
+import contextlib
 import functools
 import random
 import threading
@@ -12,6 +13,7 @@ from tensorlet.core.cancellation import current_step
 from tensorlet.core.registry import Op, Tag
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.distributed.cluster.occupancy import await_vacancy
 from tensorlet.distributed.cluster.spec import task_of
 from tensorlet.distributed.collectives.mailboxes import wait_until
 from tensorlet.distributed.collectives.transport import as_op_error
@@ -82,7 +84,7 @@ class Components:
             if self._is_closed:
                 raise errors.FailedPreconditionError("the parallel device is closed")
             communicates = bool(ir.tags_of(op, attrs) & Tag.NETWORK)
-            seats = self._seats() if communicates or op.function_attrs else [None] * len(self.devices)
+            seats = self._seats() if op.stateful or op.function_attrs else [None] * len(self.devices)
             run = Run(len(self.devices), functools.partial(self._ended, keep_error))
             self._is_claimed = True
             self._running.add(run)
@@ -152,14 +154,23 @@ class Components:
 
         if seat is None:
             return work()
-        if self._mpi is None or not communicates:
-            return seat.occupy(work)
-        self._mpi.begin_run()
+        mpi = self._mpi if communicates else None
+        if mpi is not None:
+            mpi.begin_run()
         try:
             return seat.occupy(work)
-        except BaseException as cause:  # No cancellation reaches the other ranks, who may be waiting in a collective.
-            self._mpi.abandon(as_op_error(cause))
+        except BaseException as cause:
+            if mpi is not None:  # No cancellation reaches the other ranks, who may be waiting in a collective.
+                mpi.abandon(as_op_error(cause))
+            if isinstance(cause, errors.CancelledError | errors.DeadlineExceededError | KeyboardInterrupt):
+                self._await_end(self.devices[index], seat)
             raise
+
+    def _await_end(self, device: Device, seat: Seat) -> None:
+        with contextlib.suppress(errors.InvalidArgumentError):  # Its task has left the cluster.
+            link = getattr(self._context._devices.find(device.name), "link", None)
+            if link is not None and link.is_native:
+                await_vacancy(link, seat)
 
     def _execute(self, device: Device, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> Sequence[Tensor]:
         current_step().check()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorlet.core import apply, device_names, dtypes, errors, nest, registry
+from tensorlet.core import apply, device_names, dtypes, errors, ir, nest, registry
 from tensorlet.core import shapes as shape_rules
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.cancellation import CancellationManager, Step
@@ -20,6 +20,7 @@ from tensorlet.distributed.cluster.spec import seconds
 from tensorlet.distributed.parallel import reductions
 from tensorlet.distributed.parallel.components import Components
 from tensorlet.distributed.parallel.runs import Parts, PendingParts, Run
+from tensorlet.distributed.seat import DEVICE_INSTANCE
 from tensorlet.ops.collectives import Group
 from tensorlet.runtime.context import current_context
 from tensorlet.runtime.custom import CustomAdapter, CustomDevice, CustomTensor
@@ -70,7 +71,7 @@ class ParallelDevice(CustomDevice):
         """How many members its collectives have, counting those of nested devices and of other MPI ranks."""
         self.replica_ids: tuple[int, ...] = (mpi.rank,) if mpi else tuple(self._components.first_ranks)
         """Each component's rank among those members."""
-        self._group = Group(self.num_replicas, _FIRST_GROUP_KEY + (0 if mpi else number + 1), 0)
+        self._group = Group(self.num_replicas, _FIRST_GROUP_KEY + (0 if mpi else number + 1), DEVICE_INSTANCE)
         self._reduce_many = function(reductions.reduce_many)
         self._broadcast_many = function(reductions.broadcast_many)
         context.register_device(self, f"{context._devices.task}/device:PARALLEL:{number}" if name is None else name)
@@ -193,6 +194,11 @@ class ParallelDevice(CustomDevice):
             self._check_count("unpacking", op.attrs["num_replicas"])
             return self.unwrap(op.inputs[0]).all()  # type: ignore[no-any-return]
         record, inputs, queued = registry.lookup(op.name), self._parts_of(op.name, op.inputs), self._asynchronous
+        if record.function_attrs and any(self.name in held.devices for held in ir.functions_in(record, op.attrs)):
+            raise errors.InvalidArgumentError(
+                f"a function that is called on {self.name} runs whole on each component, so it cannot enter that "
+                "device's `with` itself, nor pack or unpack"
+            )
         if not queued and (outputs := self._components.run_trifle(record, inputs, op.attrs)) is not None:
             return [self.wrap(Parts(parts), parts[0].dtype) for parts in zip(*outputs, strict=True)]
         types = record.signature.output_dtypes(op.attrs)
