@@ -69,13 +69,18 @@ def timeout(device):
 
 
 def cancellation(device):
-    manager = tl.CancellationManager()
-    if RANK == 0:
-        threading.Timer(0.1, manager.cancel).start()
-    else:
-        WORLD.Barrier()
-    with pytest.raises(errors.CancelledError):
-        manager.get_cancelable_function(device.all_reduce)(LARGE)
+    def cancelled_while_waiting(transport, source):
+        threading.Timer(0.05, manager.cancel).start()
+        return receive(transport, source)
+
+    manager, receive = tl.CancellationManager(), MpiTransport._receive
+    with pytest.MonkeyPatch.context() as patch:
+        if RANK == 0:
+            patch.setattr(MpiTransport, "_receive", cancelled_while_waiting)
+        else:
+            WORLD.Barrier()
+        with pytest.raises(errors.CancelledError):
+            manager.get_cancelable_function(device.all_reduce)(LARGE)
     if RANK == 0:
         WORLD.Barrier()
 

@@ -1,13 +1,17 @@
 """Collectives on a parallel device."""
 
+import time
+
 import numpy as np
 import pytest
 
 import tensorlet as tl
 from tensorlet import errors
-from tensorlet.distributed.collectives import algorithms
+from tensorlet.distributed.cluster.peers import HANDLERS
+from tensorlet.distributed.collectives import algorithms, mailboxes
 from tensorlet.distributed.parallel import reductions
 from tests.support.parallel import components, reduce, values
+from tests.support.workers import task
 
 
 @pytest.mark.parametrize(
@@ -130,3 +134,42 @@ def test_bad_arguments_are_refused(context):
     ):
         with both, pytest.raises(errors.InvalidArgumentError):
             wrong()
+
+
+def test_a_function_with_a_collective_is_refused_outside_the_devices_scope(context):
+    both = tl.ParallelDevice(["CPU:0", "CPU:1"])
+    with pytest.raises(errors.InvalidArgumentError, match="`with`"):
+        tl.function(both.all_reduce)(tl.constant(1.0))
+
+
+def test_a_function_on_the_device_cannot_ask_for_the_device(context):
+    @tl.function
+    def nested(x):
+        with both:
+            return -x
+
+    with tl.ParallelDevice(["CPU:0", "CPU:1"]) as both, pytest.raises(errors.InvalidArgumentError, match="`with`"):
+        nested(both.pack([1.0, 2.0]))
+
+
+@pytest.mark.parametrize("count", [1, 400_000])
+def test_messages_that_a_broken_stream_lost_fail_the_collective_and_the_next_works(workers, monkeypatch, count):
+    def losing(peers, message):
+        if peers.task == task(1) and next(losses, None):
+            raise errors.InternalError("the stream breaks")
+        post(peers, message)
+
+    losses, post = iter([True]), HANDLERS["CollectivePost"]
+    monkeypatch.setitem(HANDLERS, "CollectivePost", losing)
+    with components("remote", workers) as names, tl.ParallelDevice(names) as both:
+        x = both.pack([np.ones(count), np.ones(count)])
+        with pytest.raises(errors.UnavailableError, match="task:1"):
+            both.all_reduce(x)
+        assert values(both, tl.reduce_min(both.all_reduce(x))) == [2, 2]
+
+
+def test_members_wait_for_one_that_is_slow(both, define_op, monkeypatch):
+    monkeypatch.setattr(mailboxes, "_SILENCE_SECONDS", 0.01)
+    dawdle = define_op("TestDawdle", lambda x: (time.sleep(float(x)), x)[1])
+    with both:
+        assert values(both, tl.function(lambda x: both.all_reduce(dawdle(x)))(both.pack([0.0, 0.125]))) == [0.125] * 2

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +12,8 @@ import tensorlet as tl
 from tensorlet.compiler import Options
 from tensorlet.core import errors, registry
 from tensorlet.core.cancellation import current_step
+from tensorlet.distributed.cluster.occupancy import Occupancy
+from tensorlet.distributed.seat import Seat, current_seat
 from tests.support.parallel import checked_sum, reduce, values
 from tests.support.workers import Workers, cpu, eventually
 
@@ -86,24 +89,34 @@ def test_par_23_an_asynchronous_device_reports_errors_when_waited_for(both, gate
         assert values(queued, later) == [3, 3]
 
 
-def test_par_29_a_failure_cancels_and_joins_the_others_and_undoes_nothing(context, define_op):
+def test_par_29_a_failure_cancels_and_joins_the_others_and_undoes_nothing(both, define_op):
     blocked, ended = threading.Event(), []
 
     def kernel(x):
-        if x:
+        if not x:
             assert blocked.wait(60)
             raise errors.OutOfRangeError("too far")
         released = threading.Event()
         with current_step().on_cancel(released.set):
             blocked.set()
-            ended.append(released.wait(60))
+            was_cancelled = released.wait(60)
+        time.sleep(0.05)  # It is slow to stop.
+        ended.append(was_cancelled)
         return x
 
-    with tl.ParallelDevice(["CPU:0", "CPU:1"]) as both:
+    with both:
         calls, stumble = tl.Variable(0), define_op("TestStumble", kernel)
         with pytest.raises(errors.OutOfRangeError):
-            tl.function(lambda x: (calls.assign_add(1), stumble(x))[1])(both.pack([1.0, 0.0]))
+            tl.function(lambda x: (calls.assign_add(1), stumble(x))[1])(both.pack([0.0, 1.0]))
         assert (ended, values(both, calls)) == ([True], [1, 1])
+
+
+def test_par_29_an_op_that_reaches_its_task_after_its_cancellation_does_not_run():
+    occupancy, seat = Occupancy(), Seat(run=7, rank=1, tasks=("a", "b"), sharers=1)
+    occupancy.vacate(seat.run, seat.rank)
+    with pytest.raises(errors.CancelledError):
+        occupancy.occupy(seat, pytest.fail)
+    assert occupancy.occupy(seat._replace(run=8), current_seat).run == 8
 
 
 @pytest.mark.parametrize(("codes", "reported"), [([1, 5, 11], 5), ([11, 1, 5], 11), ([1, 1, 1], 1)])

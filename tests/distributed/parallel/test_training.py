@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from sklearn.datasets import load_digits
 
 import tensorlet as tl
 from tests.support.parallel import mpiexec
@@ -40,7 +41,7 @@ def model(tmp_path_factory):
 
 
 def weights(path):
-    return np.concatenate([variable.numpy().reshape(-1) for variable in tl.load(path).variables])
+    return np.concatenate([variable.numpy().reshape(-1) for variable in tl.load(path).weights])
 
 
 def fine_tune(model, folder, *options):
@@ -53,6 +54,21 @@ def expected(model, tmp_path_factory):
     tuned = fine_tune(model, tmp_path_factory.mktemp("alone"), "--devices", "1")
     assert np.abs(tuned - weights(model)).max() > 0.05
     return pytest.approx(tuned, abs=1e-6)
+
+
+def test_one_replica_trains_as_tensorflow_does(model, expected):
+    digits, theirs = load_digits(), tf.saved_model.load(model)
+    velocities = [0.0] * len(theirs.weights)
+    for step in range(1, 13):
+        batch = np.random.default_rng(step).choice(len(digits.target), 64, replace=False)
+        with tf.GradientTape() as tape:
+            [logits] = theirs.signatures["serving_default"](x=np.float32(digits.data[batch] / 16)).values()
+            loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(digits.target[batch], logits))
+        gradients = tape.gradient(loss, theirs.weights)
+        velocities = [0.9 * velocity - 0.05 * grad for velocity, grad in zip(velocities, gradients, strict=True)]
+        for weight, velocity in zip(theirs.weights, velocities, strict=True):
+            weight.assign_add(velocity)
+    assert np.concatenate([weight.numpy().reshape(-1) for weight in theirs.weights]) == expected
 
 
 @pytest.mark.parametrize("replicas", [2, 3, 4])
