@@ -1,5 +1,6 @@
 """`tl.load`, and the model that it gives."""
 
+import contextlib
 import math
 from collections.abc import Iterable
 
@@ -29,7 +30,12 @@ class Model(RestoredObject):
         super().__init__(objects, objects.children(0) if self._has_objects else {})
         self.signatures = Signatures(self._residence)
         if not self._residence.is_local:
-            for handle in [*map(objects.value, objects.ids("resource") + objects.ids("variable")), *stored.handles]:
+            handles = list(map(objects.value, objects.ids("variable")))
+            for number in objects.ids("resource"):
+                # Files hold stand-ins that nothing can create. As on the CPU, only using one is an error.
+                with contextlib.suppress(errors.InvalidArgumentError, errors.UnimplementedError):
+                    handles.append(objects.value(number))
+            for handle in [*handles, *stored.handles]:
                 self._residence.place(handle)
 
     @property
