@@ -1,6 +1,6 @@
 """All-reduce between two processes of this machine, beside TensorFlow's CollectiveReduceV2, and a cost model from it.
 
-python benchmarks/collectives.py [--rounds N] [--seconds S]
+python benchmarks/collectives.py [--rounds N] [--seconds S] [--crowd]
 
 The contenders take turns, and each figure is the median of the rounds. TensorFlow's two servers listen on every
 interface for as long as they live.
@@ -9,6 +9,7 @@ interface for as long as they live.
 import argparse
 import contextlib
 import functools
+import itertools
 import json
 import math
 import os
@@ -30,14 +31,16 @@ STYLES = "op by op", "in a function"
 # How many times as fast as TensorFlow each transport should be, for 4 B and for 64 MB.
 TARGETS = {"gRPC": 2, "MPI": 5}
 MEMBERS = 8, 64, 256, 1000
+# With --crowd, the model is checked on these groups, whose members have to share this machine's cores.
+CROWDS, CROWD_SIZES = (4, 8), ("4 B", "4 MB")
 
 
-def measure(trace, all_reduce, place, fetch, seconds):
+def measure(trace, all_reduce, place, fetch, seconds, members=2):
     """Median seconds per all-reduce, by style and size. Every process makes the same calls, whatever its clock says."""
     times = {style: {} for style in STYLES}
-    for name, size in SIZES.items():
-        x = all_reduce(place(np.full(size // 4, 0.5, np.float32)))  # Each member now holds its own part.
-        length = max(1, min(50, (16 << 20) // size))
+    for name in SIZES if members == 2 else CROWD_SIZES:
+        x = all_reduce(place(np.full(SIZES[name] // 4, 1 / members, np.float32)))  # Each member holds its own part.
+        length = max(1, min(40, (16 << 20) // SIZES[name]))
 
         def chain(x, length=length):
             for _ in range(length):
@@ -45,9 +48,9 @@ def measure(trace, all_reduce, place, fetch, seconds):
             return x
 
         for style, run in zip(STYLES, [chain, trace(chain)], strict=True):
-            assert (fetch(run(x)) == 2.0**length).all()
+            assert (fetch(run(x)) == float(members) ** length).all()
             samples = []
-            while len(samples) < 3 or fetch(all_reduce(place(np.float32(sum(samples))))) < 2 * seconds:
+            while len(samples) < 3 or fetch(all_reduce(place(np.float32(sum(samples))))) < members * seconds:
                 started = time.perf_counter()
                 run(x)
                 samples.append(time.perf_counter() - started)
@@ -84,7 +87,14 @@ def measure_device(tl, device, seconds):
         return device.pack([value] * len(device.components))
 
     with device:
-        return measure(tl.function, device.all_reduce, place, lambda x: np.asarray(device.unpack(x)[0]), seconds)
+        return measure(
+            tl.function,
+            device.all_reduce,
+            place,
+            lambda x: np.asarray(device.unpack(x)[0]),
+            seconds,
+            device.num_replicas,
+        )
 
 
 def grpc_worker(seconds):
@@ -132,19 +142,21 @@ def tensorflow_timer(seconds):
         yield time_tensorflow
 
 
-def time_grpc(seconds):
-    """This process is one of the members, and also tells the other what to run."""
+def time_grpc(seconds, members=2):
+    """This process is one of the members, and also tells the others what to run."""
     import tensorlet as tl
 
-    with spawn(grpc_worker, seconds) as worker, tl.Context() as context:
-        context.connect({"worker": ["127.0.0.1:0", worker.stdout.readline().strip()]}, job="worker", task=0)
-        return measure_device(tl, tl.ParallelDevice(["CPU:0", "/job:worker/task:1"]), seconds)
+    with contextlib.ExitStack() as stack:
+        workers = [stack.enter_context(spawn(grpc_worker, seconds)) for _ in range(members - 1)]
+        addresses = ["127.0.0.1:0", *(worker.stdout.readline().strip() for worker in workers)]
+        stack.enter_context(tl.Context()).connect({"worker": addresses}, job="worker", task=0)
+        return measure_device(tl, tl.ParallelDevice([f"/job:worker/task:{n}" for n in range(members)]), seconds)
 
 
-def time_mpi(seconds):
+def time_mpi(seconds, members=2):
     mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts"))  # The one from the mpich wheel.
     local = "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"
-    with spawn(mpi_rank, seconds, launcher=[mpiexec, *local, "-n", 2]) as job:
+    with spawn(mpi_rank, seconds, launcher=[mpiexec, *local, "-n", members]) as job:
         return json.loads(job.stdout.readline())
 
 
@@ -180,7 +192,7 @@ def print_table(header, rows):
     print("", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n")
 
 
-def report(theirs, ours):
+def report(theirs, ours, crowds):
     def cell(transport, style, name):
         ratio, target = theirs[style][name] / ours[transport][style][name], TARGETS.get(transport)
         judged = target and name in ("4 B", "64 MB")
@@ -211,12 +223,27 @@ def report(theirs, ours):
             for name, size in SIZES.items()
         ],
     )
+    if crowds:
+        cores = len(os.sched_getaffinity(0))
+        print_table(
+            [f"in a function, on {cores} cores", "measured", "predicted, times members per core"],
+            [
+                [
+                    f"{transport}, {members} members, {name}",
+                    show(times["in a function"][name]),
+                    show(models[transport][0] @ work(members, SIZES[name]) * max(1, members / cores)),
+                ]
+                for (transport, members), times in crowds.items()
+                for name in CROWD_SIZES
+            ],
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.15, help="how long to time each case, at least")
+    parser.add_argument("--crowd", action="store_true", help="also check the model on 4 and 8 members")
     parser.add_argument("--role", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.role:
@@ -236,7 +263,9 @@ def main():
         }
         for contender in rounds[0]
     }
-    report(medians.pop("TensorFlow"), medians)
+    crowded = itertools.product(TARGETS, CROWDS) if options.crowd else ()
+    crowds = {(name, members): timers[name](options.seconds, members) for name, members in crowded}
+    report(medians.pop("TensorFlow"), medians, crowds)
 
 
 if __name__ == "__main__":

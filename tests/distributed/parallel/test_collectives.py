@@ -7,7 +7,7 @@ import pytest
 
 import tensorlet as tl
 from tensorlet import errors
-from tensorlet.distributed.cluster.peers import HANDLERS
+from tensorlet.distributed.cluster.peers import FEED_HANDLERS
 from tensorlet.distributed.collectives import algorithms, mailboxes
 from tensorlet.distributed.parallel import reductions
 from tests.support.parallel import components, reduce, values
@@ -154,13 +154,12 @@ def test_a_function_on_the_device_cannot_ask_for_the_device(context):
 
 @pytest.mark.parametrize("count", [1, 400_000])
 def test_messages_that_a_broken_stream_lost_fail_the_collective_and_the_next_works(workers, monkeypatch, count):
-    def losing(peers, message):
-        if peers.task == task(1) and next(losses, None):
-            raise errors.InternalError("the stream breaks")
-        post(peers, message)
+    def serve(peers, request, feed):
+        loses = peers.task == task(0) and next(losses, False)
+        original(peers, request, feed._replace(send=lambda message: feed.cancel()) if loses else feed)
 
-    losses, post = iter([True]), HANDLERS["CollectivePost"]
-    monkeypatch.setitem(HANDLERS, "CollectivePost", losing)
+    losses, original = iter([True]), FEED_HANDLERS["Collective"]
+    monkeypatch.setitem(FEED_HANDLERS, "Collective", serve)
     with components("remote", workers) as names, tl.ParallelDevice(names) as both:
         x = both.pack([np.ones(count), np.ones(count)])
         with pytest.raises(errors.UnavailableError, match="task:1"):
@@ -169,7 +168,7 @@ def test_messages_that_a_broken_stream_lost_fail_the_collective_and_the_next_wor
 
 
 def test_members_wait_for_one_that_is_slow(both, define_op, monkeypatch):
-    monkeypatch.setattr(mailboxes, "_SILENCE_SECONDS", 0.01)
+    monkeypatch.setattr(mailboxes, "SILENCE_SECONDS", 0.01)
     dawdle = define_op("TestDawdle", lambda x: (time.sleep(float(x)), x)[1])
     with both:
         assert values(both, tl.function(lambda x: both.all_reduce(dawdle(x)))(both.pack([0.0, 0.125]))) == [0.125] * 2

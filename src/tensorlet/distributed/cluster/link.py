@@ -84,7 +84,7 @@ class Link:
         self._metadata = (*wire.token_metadata(settings.credentials), (wire.CONTEXT_KEY, str(settings.context_id)))
         self._lock = threading.Lock()
         self._idle: dict[str, list[Stream]] = collections.defaultdict(list)
-        self._standing: dict[str, Stream] = {}
+        self._readers: dict[str, threading.Thread] = {}
         self._watchers: dict[object, tuple[float, Callable[[errors.OpError], object]]] = {}
         self._thread: threading.Thread | None = None
         self._closed = threading.Event()
@@ -135,17 +135,15 @@ class Link:
         """A stream to a `peer_method`. Receive every reply before leaving the `with`."""
         return self.stream(wire.PEER + name)
 
-    def standing(self, name: str) -> Stream:
-        """The stream that all threads share to a `peer_method` that gives no replies. A broken one is replaced."""
+    def follow(self, name: str, request: bytes, deliver: Callable[[bytes], object]) -> None:
+        """Has a thread deliver the messages of a `feed_method` until the feed breaks, unless one does already."""
         with self._lock:
             self.check_open()
-            stream = self._standing.get(name)
-            if stream is None or stream.call.done():
-                if stream is not None:
-                    stream.close()
-                start = self._channel.stream_stream(wire.PEER + name)
-                stream = self._standing[name] = Stream(lambda messages: start(messages, metadata=self._metadata))
-            return stream
+            if name not in self._readers or not self._readers[name].is_alive():
+                call = self._channel.unary_stream(wire.FEED + name)(request, metadata=self._metadata)
+                reader = threading.Thread(target=_read_feed, args=(call, deliver), name="tensorlet-feed", daemon=True)
+                self._readers[name] = reader
+                reader.start()
 
     @contextlib.contextmanager
     def stream(self, path: str) -> Iterator[Stream]:
@@ -273,13 +271,16 @@ class Link:
             if self._refusal is not None:
                 return
             self._refusal = refusal
-            idle = [stream for streams in self._idle.values() for stream in streams] + [*self._standing.values()]
+            idle = [stream for streams in self._idle.values() for stream in streams]
             self._idle.clear()
         self._closed.set()
         self._lose("was left while this call was in flight")
         for stream in idle:
             stream.close()
         self._channel.close()
+        for reader in self._readers.values():
+            if reader is not threading.current_thread():
+                reader.join()
         if self._thread is not None and self._thread is not threading.current_thread():
             self._thread.join()
         self.released = collections.deque(maxlen=0)
@@ -289,3 +290,12 @@ def _ends_within(call: Any, seconds: float) -> bool:
     with contextlib.suppress(grpc.FutureTimeoutError, grpc.FutureCancelledError):
         call.exception(seconds)
     return bool(call.done())
+
+
+def _read_feed(call: Any, deliver: Callable[[bytes], object]) -> None:
+    try:
+        with contextlib.suppress(grpc.RpcError):
+            for message in call:
+                deliver(message)
+    finally:
+        call.cancel()

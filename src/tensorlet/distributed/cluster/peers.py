@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from tensorlet.core import errors
 
@@ -10,13 +10,23 @@ if TYPE_CHECKING:
     from tensorlet.distributed.cluster.link import Link
 
 Shared = TypeVar("Shared")
-Handler: TypeAlias = Callable[["Peers", bytes], bytes | None]
+Handler: TypeAlias = Callable[["Peers", bytes], bytes]
+FeedHandler: TypeAlias = Callable[["Peers", bytes, "Feed"], None]
 
 HANDLERS: dict[str, Handler] = {}
+FEED_HANDLERS: dict[str, FeedHandler] = {}
+
+
+class Feed(NamedTuple):
+    """The sending end of a one-way stream, which any thread can write to without the help of another."""
+
+    send: Callable[[bytes], object]
+    """For one thread at a time. It waits for room in the connection, and does nothing once the feed has ended."""
+    cancel: Callable[[], object]
 
 
 def peer_method(name: str) -> Callable[[Handler], Handler]:
-    """Makes every server answer `Link.exchange(name)` with a reply to each message, or `Link.standing(name)` with None.
+    """Makes every server answer `Link.exchange(name)`, with one reply for each message.
 
     The handler gets the receiver's `Peers` for the sender's context. It may block: its step is cancelled when the
     sender gives up or the context closes. An OpError reaches the sender with its code.
@@ -24,6 +34,16 @@ def peer_method(name: str) -> Callable[[Handler], Handler]:
 
     def register(handler: Handler) -> Handler:
         HANDLERS[name] = handler
+        return handler
+
+    return register
+
+
+def feed_method(name: str) -> Callable[[FeedHandler], FeedHandler]:
+    """Makes every server answer `Link.follow(name)`. The feed lasts until the handler returns or is cancelled."""
+
+    def register(handler: FeedHandler) -> FeedHandler:
+        FEED_HANDLERS[name] = handler
         return handler
 
     return register

@@ -116,6 +116,10 @@ class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
         if respond := _TRANSFERS.get(path) or _peer_method(path):
             exchange = functools.partial(self._exchange, respond, metadata.get(wire.CONTEXT_KEY, ""))
             return grpc.stream_stream_rpc_method_handler(exchange)
+        if path.startswith(wire.FEED) and (handler := peers.FEED_HANDLERS.get(path.removeprefix(wire.FEED))):
+            feed: Any = functools.partial(self._feed, handler, metadata.get(wire.CONTEXT_KEY, ""))
+            feed.experimental_non_blocking = True  # It gets a function that sends, as gRPC's own health service does.
+            return grpc.unary_stream_rpc_method_handler(feed)
         return self._handlers.get(path)
 
     def _enqueue(self, messages: Iterator[bytes], call: Any) -> Iterator[bytes]:
@@ -134,15 +138,23 @@ class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
     def _exchange(self, respond: _Respond, context: str, messages: Iterator[bytes], call: Any) -> Iterator[bytes]:
         with _serving(call):
             for message in messages:
-                with self.worker.session(int(context[:20]) if context.isdecimal() else 0).working() as session:
+                with self._session(context).working() as session:
                     yield from respond(session, message, messages)
+
+    def _feed(self, handler: peers.FeedHandler, context: str, request: bytes, call: Any, send: Any) -> None:
+        with _serving(call), self._session(context).working() as session:
+            try:
+                handler(session.peers, request, peers.Feed(send, call.cancel))
+            finally:
+                call.cancel()
+
+    def _session(self, context: str) -> Session:
+        return self.worker.session(int(context[:20]) if context.isdecimal() else 0)
 
 
 def _peer_method(path: str) -> _Respond | None:
     handler = peers.HANDLERS.get(path.removeprefix(wire.PEER)) if path.startswith(wire.PEER) else None
-    if handler is None:
-        return None
-    return lambda session, message, _: [] if (reply := handler(session.peers, message)) is None else [reply]
+    return None if handler is None else lambda session, message, _: [handler(session.peers, message)]
 
 
 @contextlib.contextmanager

@@ -25,6 +25,7 @@ class Method(NamedTuple, Generic[Request, Response]):
 
 
 EAGER, WORKER, PEER = "/tensorflow.eager.EagerService/", "/tensorflow.WorkerService/", "/tensorlet.Peer/"
+FEED = "/tensorlet.Feed/"
 HEALTH = "/grpc.health.v1.Health/"
 GET_STATUS = Method(WORKER + "GetStatus", pb.GetStatusRequest, pb.GetStatusResponse)
 RECV_TENSOR = Method(WORKER + "RecvTensor", pb.RecvTensorRequest, pb.RecvTensorResponse)
@@ -67,6 +68,7 @@ def open_channel(address: Address, credentials: Credentials, connect_timeout: fl
         ("grpc.min_reconnect_backoff_ms", int(min(connect_timeout, 1e6) * 1000)),  # The time that an attempt gets.
         ("grpc.enable_http_proxy", 0),
         ("grpc.enable_retries", 0),
+        ("SingleThreadedUnaryStream", 1),  # A feed's reader then polls for itself, which saves a switch of threads.
     ]
     target = f"dns:///{address}"  # Otherwise a host named "unix" would name a file.
     if credentials._uses_tls:

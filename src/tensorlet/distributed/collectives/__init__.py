@@ -1,7 +1,7 @@
 """Reduce, gather and broadcast.
 
-`algorithms` has each once, in terms of `transport`. `mailboxes`, `network` and `mpi` are the transports for one
-process, a cluster and an MPI job. `service` picks one for a kernel, if need be after a meeting (`meetings`).
+`algorithms` has each once, in terms of `transport`. `mailboxes`, `network` (with `outlets`) and `mpi` are the
+transports for one process, a cluster and an MPI job. `service` picks one for a kernel, if need be after `meetings`.
 """
 
 from tensorlet.distributed.collectives.service import CollectiveService

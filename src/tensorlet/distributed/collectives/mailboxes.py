@@ -15,7 +15,7 @@ from tensorlet.ops.collectives import Group
 
 # A failed run is remembered so that its stragglers are turned away. None is ever this many failures late.
 MOST_REMEMBERED = 4096
-_SILENCE_SECONDS = 0.25
+SILENCE_SECONDS = 0.25
 
 
 class Route(NamedTuple):
@@ -59,7 +59,7 @@ class Mailboxes:
 
     def take(self, route: Route, on_silence: Callable[[], object] | None = None) -> Array:
         """Calls `on_silence` now and then while nothing comes."""
-        patience = math.inf if on_silence is None else _SILENCE_SECONDS
+        patience = math.inf if on_silence is None else SILENCE_SECONDS
         while True:
             with self._changed:
                 if wait_until(self._changed, lambda: route in self._queues or route.run in self._failures, patience):
@@ -97,18 +97,12 @@ class LocalTransport:
         self._run = run
 
     def exchange(self, target: int, messages: Sequence[Array], source: int, receivers: Sequence[Receiver]) -> None:
-        self._send(target, messages)
+        self._mailboxes.put(self._route(self.rank, target), messages)
         for receiver in receivers:
-            receiver(self._take(source))
+            receiver(self._mailboxes.take(self._route(source, self.rank)))
 
     def abandon(self, error: errors.OpError) -> None:
         self._mailboxes.fail(self._run, error)
-
-    def _send(self, target: int, messages: Sequence[Array]) -> None:
-        self._mailboxes.put(self._route(self.rank, target), messages)
-
-    def _take(self, source: int) -> Array:
-        return self._mailboxes.take(self._route(source, self.rank))
 
     def _route(self, source: int, target: int) -> Route:
         return Route(self._run, self._group.key, self._group.instance, source, target)

@@ -1,18 +1,17 @@
-"""The transport between the tasks of a cluster: gRPC streams into each other's mailboxes.
+"""The transport between the tasks of a cluster. Each task follows a gRPC stream, a feed, from each of its neighbours.
 
-Receipts would double the cost of a round, so there are none. A member that hears nothing for a while asks the sender's
-task whether its messages got through.
+Receipts would double the cost of a round, so there are none: a member that hears nothing for a while asks the sender's
+task whether the run has failed there. Only a client with no port, which can serve no feed, sends by calling.
 """
 
-import collections
 import contextlib
 import contextvars
 import functools
+import itertools
 import json
 import struct
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,21 +19,19 @@ from tensorlet.core import errors
 from tensorlet.core.cancellation import Step, current_step
 from tensorlet.core.dtypes import Array
 from tensorlet.distributed.cluster.parts import Part, run_parts
-from tensorlet.distributed.cluster.peers import Peers, peer_method
+from tensorlet.distributed.cluster.peers import Feed, Peers, feed_method, peer_method
 from tensorlet.distributed.collectives.mailboxes import LocalTransport, Mailboxes, Route
 from tensorlet.distributed.collectives.meetings import Arrival, Meetings
-from tensorlet.distributed.collectives.transport import as_op_error, neighbours
+from tensorlet.distributed.collectives.outlets import Outlets
+from tensorlet.distributed.collectives.transport import Receiver, as_op_error, neighbours
 from tensorlet.distributed.seat import Seat
 from tensorlet.ops.collectives import Group
-
-if TYPE_CHECKING:
-    from tensorlet.distributed.cluster.link import Stream
 
 _ROUTE = struct.Struct("<QqqII")
 # A neighbour that cannot be told of a failure in this time is lost, which its own neighbours will notice.
 _NOTICE_SECONDS = 2.0
-# So many runs on one stream may still have messages under way.
-_MOST_RECENT_RUNS = 256
+# So many messages are sent ahead of those received, which hides the network's latency.
+_AHEAD = 2
 
 
 class ClusterTransport(LocalTransport):
@@ -43,6 +40,17 @@ class ClusterTransport(LocalTransport):
         self._peers = peers
         self._tasks = seat.tasks
 
+    def exchange(self, target: int, messages: Sequence[Array], source: int, receivers: Sequence[Receiver]) -> None:
+        outward, inward, sender = self._route(self.rank, target), self._route(source, self.rank), self._tasks[source]
+        self._follow(sender)
+        for message in messages[:_AHEAD]:
+            self._send(outward, message)
+        for receiver, later in itertools.zip_longest(receivers, messages[_AHEAD:]):
+            if receiver is not None:
+                receiver(self._mailboxes.take(inward, lambda: (self._inquire(sender), self._follow(sender))))
+            if later is not None:
+                self._send(outward, later)
+
     def abandon(self, error: errors.OpError) -> None:
         super().abandon(error)
         notice = json.dumps([self._run, error.error_code, error.message]).encode()
@@ -50,71 +58,35 @@ class ClusterTransport(LocalTransport):
         tell = [functools.partial(_try, self._peers, task, "CollectiveFail", notice) for task in tasks]
         _outside_the_step(lambda: run_parts([Part(one) for one in tell]))
 
-    def _is_called(self, rank: int) -> bool:
-        """Not so for a member on this task, or on a client that has no port and fetches its messages."""
-        return self._tasks[rank] != self._peers.task and self._tasks[rank] in self._peers.links
+    def _can_call(self, task: str) -> bool:
+        return task != self._peers.task and task in self._peers.links
 
-    def _addressed(self, target: int, messages: Sequence[Array]) -> Iterator[bytes]:
-        route = _ROUTE.pack(*self._route(self.rank, target))
-        return (b"".join((route, message.data)) for message in messages)
+    def _follow(self, task: str) -> None:
+        if self._can_call(task):
+            deliver = functools.partial(_deliver, self._mailboxes)
+            self._peers.link(task).follow("Collective", self._peers.task.encode(), deliver)
 
-    def _send(self, target: int, messages: Sequence[Array]) -> None:
-        if self._is_called(target):
-            stream = self._peers.shared(_Outlets).stream(self._peers, self._tasks[target], self._run)
-            stream.send_all(self._addressed(target, messages))
+    def _send(self, route: Route, message: Array) -> None:
+        peers, task = self._peers, self._tasks[route.target]
+        if task == peers.task:
+            self._mailboxes.put(route, [message])
+            return
+        addressed = b"".join((_ROUTE.pack(*route), message.data))
+        if peers.has_port:
+            peers.shared(Outlets).send(peers, task, self._run, addressed, lambda: self._inquire(task))
         else:
-            super()._send(target, messages)
-
-    def _take(self, source: int) -> Array:
-        inquire = functools.partial(self._inquire, self._tasks[source]) if self._is_called(source) else None
-        return self._mailboxes.take(self._route(source, self.rank), inquire)
+            _ask(peers, task, "CollectivePut", addressed)
 
     def _inquire(self, task: str) -> None:
-        try:
-            failure = _ask(self._peers, task, "CollectiveInquire", json.dumps([self._run, self._peers.task]).encode())
-        except errors.AbortedError:
-            raise errors.UnavailableError(f"{task} has restarted or dropped this client") from None
-        if failure:
-            raise errors.from_code(*json.loads(failure))
-
-
-class PortlessTransport(ClusterTransport):
-    """For a client that nobody can call. It waits for receipts, and fetches its messages from the senders' tasks."""
-
-    def _send(self, target: int, messages: Sequence[Array]) -> None:
-        if not self._is_called(target):
-            super()._send(target, messages)
-            return
-        with self._peers.link(self._tasks[target]).exchange("CollectivePut") as stream:
-            stream.send_all(self._addressed(target, messages))
-            for _ in messages:
-                stream.receive()
-
-    def _take(self, source: int) -> Array:
-        if not self._is_called(source):
-            return super()._take(source)
-        route = _ROUTE.pack(*self._route(source, self.rank))
-        return np.frombuffer(_ask(self._peers, self._tasks[source], "CollectiveTake", route), np.uint8)
-
-
-class _Outlets:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._outlets: dict[str, tuple[Stream, collections.deque[int]]] = {}
-
-    def stream(self, peers: Peers, task: str, run: int) -> "Stream":
-        """The stream for a run's messages to a task. If the last one broke, the runs that had lately used it fail."""
-        with self._lock:
-            stream = peers.link(task).standing("CollectivePost")
-            former, runs = self._outlets.get(task) or (None, collections.deque(maxlen=_MOST_RECENT_RUNS))
-            if former is not stream:
-                error = errors.UnavailableError(f"the connection from {peers.task} to {task} broke")
-                while runs:
-                    peers.shared(Mailboxes).fail(runs.pop(), error)
-                self._outlets[task] = stream, runs
-            if not runs or runs[-1] != run:
-                runs.append(run)
-            return stream
+        """Raises the run's error if it has failed here or on the task, or if the task is lost."""
+        self._mailboxes.check(self._run)
+        if self._can_call(task):
+            try:
+                failure = _ask(self._peers, task, "CollectiveInquire", json.dumps(self._run).encode())
+            except errors.AbortedError:
+                raise errors.UnavailableError(f"{task} has restarted or dropped this client") from None
+            if failure:
+                raise errors.from_code(*json.loads(failure))
 
 
 def attend(peers: Peers, group: Group, arrival: Arrival) -> Seat:
@@ -157,38 +129,28 @@ def _outside_the_step(work: Callable[[], Any]) -> Any:
     return contextvars.Context().run(work)
 
 
-@peer_method("CollectivePost")
-def _post(peers: Peers, message: bytes) -> None:
-    peers.shared(Mailboxes).put(Route(*_ROUTE.unpack_from(message)), [np.frombuffer(message, np.uint8)[_ROUTE.size :]])
+def _deliver(mailboxes: Mailboxes, message: bytes) -> None:
+    mailboxes.put(Route(*_ROUTE.unpack_from(message)), [np.frombuffer(message, np.uint8, offset=_ROUTE.size)])
+
+
+@feed_method("Collective")
+def _feed(peers: Peers, request: bytes, feed: Feed) -> None:
+    peers.shared(Outlets).serve(peers, request.decode(errors="replace"), feed)
 
 
 @peer_method("CollectivePut")
 def _put(peers: Peers, message: bytes) -> bytes:
-    _post(peers, message)
+    _deliver(peers.shared(Mailboxes), message)
     return b""
 
 
 @peer_method("CollectiveInquire")
 def _inquire(peers: Peers, message: bytes) -> bytes:
-    """The run's error, if it has failed here or its messages to the asking task may be lost."""
-    run, task = json.loads(message)
     try:
-        peers.shared(_Outlets).stream(peers, task, run)
-        peers.shared(Mailboxes).check(run)
-        _ask(peers, task, "CollectivePing", b"")  # A connection can also die without breaking its streams.
+        peers.shared(Mailboxes).check(json.loads(message))
     except errors.OpError as error:
         return json.dumps([error.error_code, error.message]).encode()
     return b""
-
-
-@peer_method("CollectivePing")
-def _ping(peers: Peers, message: bytes) -> bytes:
-    return b""
-
-
-@peer_method("CollectiveTake")
-def _take(peers: Peers, message: bytes) -> bytes:
-    return peers.shared(Mailboxes).take(Route(*_ROUTE.unpack(message))).tobytes()
 
 
 @peer_method("CollectiveFail")

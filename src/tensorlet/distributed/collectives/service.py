@@ -44,7 +44,7 @@ class CollectiveService:
             raise errors.InvalidArgumentError(
                 f"it is placed on {peers.task}, but its component of the parallel device is on {seat.tasks[seat.rank]}"
             )
-        return (network.ClusterTransport if peers.has_port else network.PortlessTransport)(peers, group, seat)
+        return network.ClusterTransport(peers, group, seat)
 
     def _meet(self, env: Environment, group: Group, seat: Seat | None, peers: Peers | None) -> Seat:
         scope, position = (seat.run, seat.rank) if seat and group.size < len(seat.tasks) else (0, 0)
