@@ -1,6 +1,7 @@
 """What kernels may reach: resources, files and a way to call functions."""
 
 import os
+import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -12,6 +13,8 @@ from tensorlet.core.resources import Resources
 
 Runner: TypeAlias = Callable[..., list[Array]]
 """Runs one function: flat arrays in, as positional arguments, and a list of arrays out."""
+
+_IN_SNAPSHOT = re.compile(r"(.*)/([a-z]+--[^/]+)/snapshots/[0-9a-f]{40}/.+")
 
 
 class FilePolicy:
@@ -41,7 +44,23 @@ def _resolve(path: str) -> str:
     scheme, separator, rest = path.removeprefix("file://").partition("://")
     if separator:
         return f"{scheme}://{os.path.normpath(rest)}"
-    return os.path.realpath(scheme).replace(os.sep, "/")
+    folder, name = os.path.split(scheme)
+    entry, content = os.path.join(os.path.realpath(folder), name).replace(os.sep, "/"), _real(scheme)
+    return entry if _is_cached_download(entry, content) else content
+
+
+def _real(path: str) -> str:
+    return os.path.realpath(path).replace(os.sep, "/")
+
+
+def _is_cached_download(entry: str, content: str) -> bool:
+    """Whether a link is how Hugging Face's cache stores a file. That is a file where the link is, not a way out."""
+    snapshot = _IN_SNAPSHOT.fullmatch(entry)
+    if snapshot is None or not os.path.islink(entry):
+        return False
+    cache, repository = map(re.escape, snapshot.groups())
+    own, shared = f"{repository}/blobs/[0-9a-f]{{40,64}}", "blobs/[0-9a-f]{2}/[0-9a-f]{64}"
+    return re.fullmatch(f"{cache}/({own}|{shared})", content) is not None
 
 
 @dataclass(eq=False)

@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from tensorlet.compiler import CompiledFunction
+from tensorlet.compiler.plan import Plan
 from tensorlet.core import dtypes, registry
 from tensorlet.core.apply import current_mode, device, emit, state
 from tensorlet.core.cancellation import Step
@@ -31,19 +32,32 @@ class FlatFunction:
         self._residence = residence
         self._timeout = residence.stored.timeout
         self._result_dtypes = closure.function.result_dtypes
+        self._takes_handles = any(param.fact.dtype is dtypes.resource for param in closure.bound.params)
+        self._last: tuple[list[Any], Plan | None] = [], None
+        """The latest plan with the shapes that it was found for."""
 
-    def __call__(self, arguments: Sequence[Argument]) -> list[Tensor]:
-        mode = current_mode()
-        is_direct = type(mode) is Context and self._residence.is_local and mode.plain_host()
-        call = self._run if is_direct else self._apply
+    def __call__(self, arguments: Sequence[Argument]) -> Iterable[Tensor]:
         if self._timeout is None:
-            return call(arguments)
+            return self._call(arguments)
         with Step(self._timeout):
-            return call(arguments)
+            return self._call(arguments)
 
-    def _run(self, arguments: Sequence[Any]) -> list[Tensor]:
-        arrays = [value if type(value) is np.ndarray else value._host() for value in arguments]
-        return list(map(HostTensor, self.compiled.plan_for(arrays).run(*arrays), self._result_dtypes))
+    def _call(self, arguments: Sequence[Any]) -> Iterable[Tensor]:
+        # A small model takes microseconds, so this path avoids comprehensions: each is a call of its own.
+        mode = current_mode()
+        if not (type(mode) is Context and self._residence.is_local and mode.plain_host()):
+            return self._apply(arguments)
+        arrays, shapes = [], []
+        for value in arguments:
+            array = value if type(value) is np.ndarray else value._host()
+            arrays.append(array)
+            shapes.append(array.shape)
+        last_shapes, plan = self._last
+        if plan is None or shapes != last_shapes or not plan.assumptions.hold:
+            plan = self.compiled.plan_for(arrays)
+            if not self._takes_handles:
+                self._last = shapes, plan
+        return map(HostTensor, plan.run(*arrays), self._result_dtypes)
 
     def _apply(self, arguments: Sequence[Argument]) -> list[Tensor]:
         attrs, residence = self._call_attrs, self._residence

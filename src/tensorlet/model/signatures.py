@@ -54,6 +54,7 @@ class Signature:
         self._residence = residence
         self._name = name
         self._inputs = inputs
+        self._input_keys = inputs.keys()
         self._outputs = outputs
         self._targets = targets
         self._defaults = defaults or {}
@@ -110,11 +111,14 @@ class Signature:
 
     def __call__(self, /, *args: Any, **keywords: Any) -> dict[str, Any]:
         given: Mapping[Any, Any] = self._by_name(args, keywords) if args else keywords
-        if self._composite_inputs or given.keys() != self._inputs.keys():
+        if self._composite_inputs or given.keys() != self._input_keys:
             given = self._complete(given)
-        results = self._function([accept(given[key]) for key, accept in self._checks])
+        arguments = []
+        for key, accept in self._checks:
+            arguments.append(accept(given[key]))
+        results = self._function(arguments)
         if not self._has_composite_outputs:
-            return dict(zip(self._outputs, results, strict=False))
+            return dict(zip(self._outputs, results))  # noqa: B905 (the keyword alone takes a tenth of the overhead)
         flat = iter(results)
         return {key: structures.fill(hint, flat) if hint else next(flat) for key, (_, hint) in self._outputs.items()}
 

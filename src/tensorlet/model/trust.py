@@ -30,9 +30,7 @@ class ModelFiles(FilePolicy):
             if path.startswith(self._folder) and (_is_link(path) or _is_link(fs.dirname(path))):
                 raise errors.PermissionDeniedError(
                     f"the model may not read {path!r}, as a link leads from there to {os.path.realpath(path)!r}. "
-                    "Some download caches, such as Hugging Face's, store every file as a link. Copy the model with "
-                    "its links resolved (cp -RL, or local_dir= when downloading), or pass allow_files=True if you "
-                    "trust it."
+                    "If you trust it, copy the model with its links resolved (cp -RL), or pass allow_files=True."
                 ) from None
             raise
 

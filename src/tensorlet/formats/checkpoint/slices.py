@@ -82,12 +82,14 @@ def _signed(number: int) -> bytes:
 
 def assemble(wanted: Slice, stored: Sequence[Slice], dtype: DType, read: Callable[[Slice], Array]) -> Array:
     """Puts a slice together from those that are stored, reading only the ones that it touches."""
+    limits.check_tensor(wanted.shape, dtype.size)
+    if len(stored) == 1 and stored[0] == wanted and all(wanted.shape):
+        return read(stored[0])
     overlaps = []
     for piece in stored:
         box = [(max(a, c), min(b, d)) for (a, b), (c, d) in zip(wanted.bounds, piece.bounds, strict=True)]
         if all(low < high for low, high in box):
             overlaps.append((piece, box))
-    limits.check_tensor(wanted.shape, dtype.size)
     if not _tiles([box for _, box in overlaps], wanted):
         raise DamageError(f"the stored slices do not cover {wanted.bounds} exactly once")
     if len(overlaps) == 1 and overlaps[0][0].bounds == wanted.bounds:

@@ -9,7 +9,7 @@ from tensorlet.core import dtypes, errors, ir, limits, registry
 from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Body, Edge, Function, Node, Param
-from tensorlet.core.signature import REQUIRED
+from tensorlet.core.signature import REQUIRED, Attr
 from tensorlet.formats.graph import custom_gradients
 from tensorlet.formats.graph.attrs import decode_attr
 from tensorlet.formats.graph.nodes import Wiring, parse_edge
@@ -41,6 +41,7 @@ class Library:
         """Where nodes were made, by the names of the function and of the node."""
         self.normalize: Normalize = normalize or (lambda function: function)
         self._functions: dict[tuple[Any, ...], Function] = {}
+        self._plain_values: dict[tuple[str, str, bytes], Any] = {}
         self._lock = threading.Lock()
 
     def joined(self, other: "Library") -> "Library":
@@ -77,7 +78,8 @@ class Library:
 
     def read_node(self, message: proto.NodeDef, scope: str = "", bindings: Bindings | None = None) -> Node:
         """The node without its edges. One of an unknown op type keeps all its attributes in `extras`."""
-        given = dict(message.attr.items())
+        stored = message.attr
+        given = {name: stored[name] for name in stored}
         if bindings:
             given = {name: bindings.get(value.placeholder, value) for name, value in given.items()}
         node = Node(message.name, message.op, device=message.device, extras=given, scope=scope)
@@ -93,16 +95,26 @@ class Library:
         try:
             for name, attr in op.signature.attrs.items():
                 if name in given:
-                    attrs[name] = decode_attr(attr, given.pop(name), self._resolve)
+                    attrs[name] = self._decode(node.op, attr, given.pop(name))
                 elif attr.default is REQUIRED:
                     raise errors.InvalidArgumentError(f"attribute {name!r} is missing")
                 else:
                     attrs[name] = attr.default
             for arg in op.signature.outputs:
-                limits.NODE_OUTPUTS.check(arg.count(attrs), "the number of outputs")
+                if arg.is_list:
+                    limits.NODE_OUTPUTS.check(arg.count(attrs), "the number of outputs")
         except errors.OpError as error:
             raise type(error)(f"{node.describe()}: {error.message}") from None
         return node
+
+    def _decode(self, op_type: str, attr: Attr, message: proto.AttrValue) -> Any:
+        """Thousands of nodes share a few dozen plain values, and recognising one is quicker than checking it."""
+        if attr.kind in ("tensor", "func"):
+            return decode_attr(attr, message, self._resolve)
+        key = op_type, attr.name, message.SerializeToString()
+        if key not in self._plain_values:
+            self._plain_values[key] = decode_attr(attr, message, self._resolve)
+        return self._plain_values[key]
 
     def _resolve(self, reference: proto.NameAttrList) -> Function:
         return self.get(reference.name, reference.attr)
@@ -133,8 +145,10 @@ class Library:
 
         for message in messages:
             node = nodes[message.name]
-            node.inputs = tuple(edge(text) for text in message.input if not text.startswith("^"))
-            node.controls = tuple(text[1:] for text in message.input if text.startswith("^") and text[1:] in nodes)
+            inputs = message.input[:]
+            node.inputs = tuple([edge(text) for text in inputs if text[:1] != "^"])
+            if len(node.inputs) < len(inputs):
+                node.controls = tuple(text[1:] for text in inputs if text[:1] == "^" and text[1:] in nodes)
         if self.custom_gradients:
             custom_gradients.attach(self, function, nodes)
         results = [edge(definition.ret.get(arg.name, "")) for arg in definition.signature.output_arg]
@@ -151,6 +165,8 @@ class Library:
         if stored_op != node.op:
             counts = {arg.name: 1 for arg in self.definitions[stored_op].signature.output_arg}
         elif op := registry.find(node.op):
+            if op.signature.outputs and op.signature.outputs[0].name == output:
+                return 0
             counts = {arg.name: arg.count(node.attrs) for arg in op.signature.outputs}
         else:
             return 0
