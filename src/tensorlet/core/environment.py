@@ -1,7 +1,5 @@
 """What kernels may reach: resources, files and a way to call functions."""
 
-import os
-import re
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -9,12 +7,11 @@ from typing import Any, TypeAlias
 from tensorlet.core import errors
 from tensorlet.core.dtypes import Array
 from tensorlet.core.ir import Function, Node
+from tensorlet.core.locations import resolve
 from tensorlet.core.resources import Resources
 
 Runner: TypeAlias = Callable[..., list[Array]]
 """Runs one function: flat arrays in, as positional arguments, and a list of arrays out."""
-
-_IN_SNAPSHOT = re.compile(r"(.*)/([a-z]+--[^/]+)/snapshots/[0-9a-f]{40}/.+")
 
 
 class FilePolicy:
@@ -30,7 +27,7 @@ class FilePolicy:
     def check_read(self, path: str) -> None:
         if self.allow_all or path in self.checkpoints:
             return
-        if not any(_resolve(path).startswith(_resolve(folder).rstrip("/") + "/") for folder in self.folders):
+        if not any(resolve(path).startswith(resolve(folder).rstrip("/") + "/") for folder in self.folders):
             raise errors.PermissionDeniedError(
                 f"the model may not read {path!r}, which is not one of its own files; allow_files=True permits it"
             )
@@ -38,29 +35,6 @@ class FilePolicy:
     def check_write(self, path: str) -> None:
         if not self.allow_all:
             raise errors.PermissionDeniedError(f"the model may not write {path!r}; allow_files=True permits it")
-
-
-def _resolve(path: str) -> str:
-    scheme, separator, rest = path.removeprefix("file://").partition("://")
-    if separator:
-        return f"{scheme}://{os.path.normpath(rest)}"
-    folder, name = os.path.split(scheme)
-    entry, content = os.path.join(os.path.realpath(folder), name).replace(os.sep, "/"), _real(scheme)
-    return entry if _is_cached_download(entry, content) else content
-
-
-def _real(path: str) -> str:
-    return os.path.realpath(path).replace(os.sep, "/")
-
-
-def _is_cached_download(entry: str, content: str) -> bool:
-    """Whether a link is how Hugging Face's cache stores a file. That is a file where the link is, not a way out."""
-    snapshot = _IN_SNAPSHOT.fullmatch(entry)
-    if snapshot is None or not os.path.islink(entry):
-        return False
-    cache, repository = map(re.escape, snapshot.groups())
-    own, shared = f"{repository}/blobs/[0-9a-f]{{40,64}}", "blobs/[0-9a-f]{2}/[0-9a-f]{64}"
-    return re.fullmatch(f"{cache}/({own}|{shared})", content) is not None
 
 
 @dataclass(eq=False)

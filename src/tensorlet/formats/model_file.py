@@ -89,7 +89,7 @@ def _absolute(path: str) -> str:
 def _open_file(path: str, tags: str | Iterable[str] | None, prefix: str | None) -> ModelFile:
     content = _parse(path)
     file = _absolute(path)
-    wanted = None if tags is None else {tags} if isinstance(tags, str) else set(tags)
+    wanted = None if tags is None else _tag_set(tags)
     if isinstance(content, proto.GraphDef):
         if wanted:
             raise errors.InvalidArgumentError(f"{path!r} is a GraphDef, which has no tags")
@@ -104,6 +104,13 @@ def _open_file(path: str, tags: str | Iterable[str] | None, prefix: str | None) 
     return ModelFile("saved_model", file, chosen.graph_def, chosen, content, prefix)
 
 
+def _tag_set(tags: str | Iterable[str]) -> set[str]:
+    listed = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else [tags]
+    if not all(isinstance(tag, str) for tag in listed):
+        raise errors.InvalidArgumentError(f'tags must be text, such as "serve" or ["serve", "gpu"], not {tags!r:.80}')
+    return set(listed)
+
+
 def _choose(meta_graphs: list[proto.MetaGraphDef], tags: set[str] | None, path: str) -> proto.MetaGraphDef:
     tag_sets = [sorted(meta_graph.meta_info_def.tags) for meta_graph in meta_graphs]
     offered = errors.choices(tag_sets)
@@ -116,7 +123,7 @@ def _choose(meta_graphs: list[proto.MetaGraphDef], tags: set[str] | None, path: 
     for meta_graph in meta_graphs:
         if set(meta_graph.meta_info_def.tags) == tags:
             return meta_graph
-    raise errors.NotFoundError(f"{path!r} has no graph with the tags {sorted(tags, key=str)}; it has {offered}")
+    raise errors.NotFoundError(f"{path!r} has no graph with the tags {sorted(tags)}; it has {offered}")
 
 
 def _parse(path: str) -> _Content:

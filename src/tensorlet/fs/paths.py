@@ -2,14 +2,11 @@
 
 import os
 import posixpath
-import re
 from typing import TypeAlias
 
-from tensorlet.core import errors
+from tensorlet.core import errors, locations
 
 AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-
-_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/]*)(.*)", re.DOTALL)
 
 
 def as_text(path: AnyPath) -> str:
@@ -24,17 +21,12 @@ def as_text(path: AnyPath) -> str:
 
 def parse(path: AnyPath) -> tuple[str, str, str]:
     """The scheme, the host and the rest. A plain path has only the rest."""
-    text = as_text(path)
-    match = _URI.fullmatch(text)
-    return (match[1], match[2], match[3]) if match else ("", "", text)
+    return locations.parse(as_text(path))
 
 
-def tidy(path: str) -> str:
+def tidy(path: AnyPath) -> str:
     """Drops the scheme and host, and resolves `.`, `..` and doubled slashes as text."""
-    scheme, _, rest = parse(path)
-    if not rest:
-        return "/" if scheme else ""
-    return posixpath.normpath(rest).replace("//", "/")  # POSIX keeps a leading pair of slashes.
+    return locations.tidy(as_text(path))
 
 
 def join(path: AnyPath, *parts: AnyPath) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlet.compiler import CompiledFunction
 from tensorlet.compiler.plan import Plan
-from tensorlet.core import dtypes, registry
+from tensorlet.core import dtypes, errors, registry
 from tensorlet.core.apply import current_mode, device, emit, state
 from tensorlet.core.cancellation import Step
 from tensorlet.core.tensor import HostTensor, Tensor
@@ -57,7 +57,10 @@ class FlatFunction:
             plan = self.compiled.plan_for(arrays)
             if not self._takes_handles:
                 self._last = shapes, plan
-        return map(HostTensor, plan.run(*arrays), self._result_dtypes)
+        try:
+            return map(HostTensor, plan.run(*arrays), self._result_dtypes)
+        except errors.FailedPreconditionError as error:
+            raise self._residence.stored.with_advice(error) from None
 
     def _apply(self, arguments: Sequence[Argument]) -> list[Tensor]:
         attrs, residence = self._call_attrs, self._residence

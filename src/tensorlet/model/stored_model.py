@@ -85,6 +85,15 @@ class StoredModel:
             if id(self._handles.get(name)) in captured:
                 raise errors.UnimplementedError(f"{name!r} could not be initialised: {reason}")
 
+    def with_advice(self, error: errors.FailedPreconditionError) -> errors.OpError:
+        """A graph that was copied without its weights fails only when it reads a variable."""
+        if self.file.checkpoint is not None or "uninitialized" not in error.message:
+            return error
+        weights = "variables folder" if self.file.kind == "saved_model" else "checkpoint"
+        return errors.FailedPreconditionError(
+            f"{error.message}. There is no {weights} beside {self.file.path!r}; name the weights with checkpoint="
+        )
+
     def run_once(self, function: Function, *arrays: Array) -> list[Array]:
         """Reading weights and vocabularies takes as long as it takes, so the timeout applies only to control flow."""
         require_ops(function.op_types)

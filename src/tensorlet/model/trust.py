@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import posixpath
 from typing import Any
 
 from tensorlet import fs
@@ -9,35 +10,51 @@ from tensorlet.core import errors, registry
 from tensorlet.core.environment import FilePolicy
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Body, Function, Node, Param, tags_of
+from tensorlet.core.locations import resolve
 from tensorlet.core.registry import Tag
+from tensorlet.formats.checkpoint import paths as checkpoint_paths
 from tensorlet.formats.model_file import ModelFile
 
 
 class ModelFiles(FilePolicy):
-    """A SavedModel's own assets and variables, and the checkpoint that the caller named."""
+    """A SavedModel's own assets and variables, and the checkpoint that the caller named, itself or by its graph."""
 
     def __init__(self, file: ModelFile, *, named_checkpoint: bool, allow_all: bool) -> None:
         is_saved_model = file.kind == "saved_model"
         own = [fs.join(file.folder, part) for part in ("assets", "variables")] if is_saved_model else []
         named = [file.checkpoint] if file.checkpoint and (named_checkpoint or not is_saved_model) else []
-        super().__init__(allow_all=allow_all, folders=[path for path in own if not _is_link(path)], checkpoints=named)
+        super().__init__(
+            allow_all=allow_all, folders=[path for path in own if not _leads_away(path)], checkpoints=named
+        )
         self._folder = file.folder
+        if named and not (named_checkpoint or allow_all):
+            # The caller saw only the graph's name, so the files beside it must be what they seem.
+            for name in fs.list_dir(file.folder):
+                path = fs.join(file.folder, name)
+                if checkpoint_paths.strip_suffix(path) == file.checkpoint and _leads_away(path):
+                    raise _link_refusal(path)
 
     def check_read(self, path: str) -> None:
         try:
             super().check_read(path)
         except errors.PermissionDeniedError:
-            if path.startswith(self._folder) and (_is_link(path) or _is_link(fs.dirname(path))):
-                raise errors.PermissionDeniedError(
-                    f"the model may not read {path!r}, as a link leads from there to {os.path.realpath(path)!r}. "
-                    "If you trust it, copy the model with its links resolved (cp -RL), or pass allow_files=True."
-                ) from None
+            if path.startswith(self._folder) and (_leads_away(path) or _leads_away(fs.dirname(path))):
+                raise _link_refusal(path) from None
             raise
 
 
-def _is_link(path: str) -> bool:
+def _leads_away(path: str) -> bool:
     local = fs.local_path(path)
-    return local is not None and os.path.islink(local)
+    if local is None or not os.path.islink(local):
+        return False
+    return resolve(local) != posixpath.join(resolve(fs.dirname(local)), fs.basename(local))
+
+
+def _link_refusal(path: str) -> errors.OpError:
+    return errors.PermissionDeniedError(
+        f"the model may not read {path!r}, as a link leads from there to {resolve(path)!r}. "
+        "If you trust it, copy the model with its links resolved (cp -RL), or pass allow_files=True."
+    )
 
 
 def confine(function: Function, policy: FilePolicy, done: dict[Function, Function] | None = None) -> Function:
