@@ -56,7 +56,10 @@ def test_one_tensor_of_a_remote_checkpoint_costs_only_its_own_bytes(fake_gcs):
     local, remote = tl.read_checkpoint(case.folder / case.spec["model"]), tl.read_checkpoint(case.path)
     name = next(name for name in local if len(local.shape(name)) == 2)
     np.testing.assert_array_equal(remote[name], local[name])
-    assert [call.sent for call in fake_gcs.seen("read") if ".data-" in call.key] == [local[name].nbytes]
+    prefix = f"{case.path}/variables/variables"
+    [restored] = tl.raw_ops.RestoreV2(prefix=prefix, tensor_names=[name], shape_and_slices=[""], dtypes=[tl.float32])
+    np.testing.assert_array_equal(restored, local[name])
+    assert [call.sent for call in fake_gcs.seen("read") if ".data-" in call.key] == [local[name].nbytes] * 2
 
 
 def test_the_graph_is_the_last_object_that_a_save_writes(fake_gcs):

@@ -110,7 +110,7 @@ def test_a_text_model_saved_on_windows_runs(scaler, start):
 )
 def test_a_vocabulary_saved_elsewhere_reads_as_in_tensorflow(export, tmp_path, content):
     (tmp_path / "words.txt").write_bytes(content)
-    words = ["a", "b", "a\r", "a ", "\ufeffa", b"\xe9"]
+    words = [b"a", b"b", b"a\r", b"a ", codecs.BOM_UTF8 + b"a", b"\xe9"]
     with export() as signature:
         source = tf.lookup.TextFileInitializer(str(tmp_path / "words.txt"), tf.string, -2, tf.int64, -1)
         signature.outputs = {"ids": tf.lookup.StaticHashTable(source, -1).lookup(tf.constant(words))}

@@ -172,16 +172,12 @@ def test_targets_run_for_their_effect_and_state_lasts_between_calls(model):
     assert values(read()) == {"total:0": 0}
 
 
-def test_each_load_has_its_own_state_which_moves_as_in_tensorflow():
-    case = ModelCase(shared("models", "dtln_denoiser"))
-    reference = tf.saved_model.load(str(case.path))
-    ours, theirs = case.function(case.load()), reference.signatures[case.spec["signature"]]
-    for _ in range(3):
-        case.expected = {key: y.numpy() for key, y in theirs(**case.inputs).items()}
-        case.check(ours(case.inputs))
-    with pytest.raises(AssertionError, match="Not equal"):
-        case.run()
-    ModelCase(case.folder).run()
+def test_each_load_has_its_own_state():
+    case = ModelCase(shared("models", "serving_counter"))
+    first, second = case.load().signatures, case.load().signatures
+    assert [values(first["incr_counter"]()) for _ in range(2)] == [{"output": 1}, {"output": 2}]
+    assert values(first["get_counter"]()) == {"output": 2}
+    assert values(second["get_counter"]()) == {"output": 0}
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_the_rules_hold_in_a_branch_in_a_loop_in_a_function(export, tmp_path, se
 
     @tf.function(autograph=False)
     def nested():
-        return tf.while_loop(lambda n: n < 1, lambda n: [tf.cond(n == 0, act, lambda: n)], [0])[0]
+        return tf.while_loop(lambda n: n < 1, lambda n: [tf.cond(tf.equal(n, 0), act, lambda: n)], [0])[0]
 
     with export() as signature:
         result = v1.Variable(0)

@@ -15,7 +15,7 @@ from tensorlet.core.environment import FilePolicy
 from tensorlet.core.ir import Function, Node
 from tensorlet.core.kernels import KERNEL_ERRORS, bind_kernel, explain, interpreting_environment
 from tensorlet.core.signature import as_bytes
-from tensorlet.formats.checkpoint import Checkpoint, open_checkpoint
+from tensorlet.formats.checkpoint import Checkpoint, OpenCheckpoints, open_checkpoint
 from tensorlet.formats.graph import read_graph
 from tensorlet.formats.graph.export import GRAPH_VERSION
 from tensorlet.formats.graph.nodes import parse_edge, require_ops
@@ -56,7 +56,9 @@ class StoredModel:
         saver = self.meta_graph.saver_def
         if self.file.checkpoint is not None and saver.restore_op_name:
             prefix = {saver.filename_tensor_name: dtypes.box(as_bytes(self.file.checkpoint))}
+            self._interpreter.services[OpenCheckpoints] = OpenCheckpoints()
             self.restorers = self._run_what_can(saver.restore_op_name, prefix)
+            del self._interpreter.services[OpenCheckpoints]
         elif self.checkpoint is not None:
             self._restore_by_name(self.checkpoint)
         for target in self._initializers():

@@ -72,15 +72,22 @@ def sharded_filespec(basename: Array, count: Array) -> bytes:
     return b"%s-?????-of-%05d" % (scalar(basename, "basename"), scalar(count, "num_shards"))
 
 
-def _open(prefix: str, ctx: KernelContext) -> "Checkpoint":
-    """A checkpoint that the caller named is trusted. Each file of any other needs permission, links resolved."""
+def _open(prefix: str, ctx: KernelContext, tensors: int = 1) -> "Checkpoint":
+    """A checkpoint that the caller named is trusted. Each file of any other needs permission, links resolved.
+
+    A remote one is downloaded whole if a model is being restored, or if most of its tensors are wanted.
+    """
     from tensorlet.formats import checkpoint
 
     policy = ctx.env.files
     policy.check_read(prefix)
-    if prefix in policy.checkpoints:
-        return checkpoint.open_checkpoint(prefix)
-    return checkpoint.open_checkpoint(prefix, permit=policy.check_read)
+    opened: dict[str, Checkpoint] = ctx.env.services.get(checkpoint.OpenCheckpoints, {})
+    if prefix not in opened:
+        permit = (lambda path: None) if prefix in policy.checkpoints else policy.check_read
+        opened[prefix] = checkpoint.open_checkpoint(prefix, permit=permit)
+        if checkpoint.OpenCheckpoints in ctx.env.services or 2 * tensors > len(opened[prefix]):
+            opened[prefix].prefetch()
+    return opened[prefix]
 
 
 def _read(source: "Checkpoint", name: str, shape_and_slice: str, dtype: DType) -> Array:
@@ -108,8 +115,7 @@ def restore_v2(
 ) -> list[Array]:
     count = len(dtypes)
     wanted = zip(_texts(names, "tensor_names", count), _texts(specs, "shape_and_slices", count), dtypes, strict=True)
-    source = _open(_text(prefix, "prefix"), ctx)
-    source.prefetch()
+    source = _open(_text(prefix, "prefix"), ctx, count)
     return [_read(source, *request) for request in wanted]
 
 

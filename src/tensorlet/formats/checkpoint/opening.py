@@ -11,6 +11,10 @@ from tensorlet.formats.checkpoint.v2 import V2Checkpoint
 from tensorlet.fs.paths import as_text
 
 
+class OpenCheckpoints(dict[str, Checkpoint]):
+    """By prefix, those that one restore has opened. A saver may have an op per shard, or even per variable."""
+
+
 def read_checkpoint(path: fs.AnyPath) -> Checkpoint:
     """A lazy mapping from the names in a checkpoint to read-only arrays.
 

@@ -70,6 +70,8 @@ class Wiring:
         name, index = edge
         if name not in self._types:
             raise errors.InvalidArgumentError(f"there is no node {name!r}")
+        if not self._types[name]:
+            raise errors.InvalidArgumentError(f"node {name!r} has no outputs; to run it, list it among the targets")
         if index >= len(self._types[name]):
             raise errors.InvalidArgumentError(f"node {name!r} has {len(self._types[name])} outputs, so no {index}")
         return self._types[name][index]
