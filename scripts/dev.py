@@ -4,6 +4,7 @@ python3 scripts/dev.py demo [TEXT]        the demo, with only the product instal
 python3 scripts/dev.py test [PYTEST...]   the tests, with every extra and TensorFlow as their oracle
 python3 scripts/dev.py lint               ruff, mypy and the layer check
 python3 scripts/dev.py bench NAME [...]   benchmarks/NAME.py
+python3 scripts/dev.py gpu [PYTEST...]    the tests and the benchmark of the XLA back end, on an NVIDIA GPU
 """
 
 import hashlib
@@ -61,8 +62,12 @@ def bench(name, *arguments):
     run(programs / "python", "-m", f"benchmarks.{name}", *arguments)
 
 
+def gpu(*arguments):
+    run(environment(".venv-gpu", [*DEVELOPMENT, "jax[cuda13]"]) / "python", "scripts/check_gpu.py", *arguments)
+
+
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, test, lint, bench)}
+    tasks = {task.__name__: task for task in (demo, test, lint, bench, gpu)}
     if sys.version_info < (3, 11):  # noqa: UP036  (this script is what tells an older Python so)
         sys.exit("Tensorlet needs Python 3.11 or later.")
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
