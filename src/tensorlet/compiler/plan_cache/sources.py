@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import platform
+import string
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from tensorlet.core import dtypes, registry
 from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import Environment
 from tensorlet.core.facts import Fact
-from tensorlet.core.ir import Function, Node
+from tensorlet.core.ir import Edge, Function, Node, Param
 from tensorlet.core.kernels import bind_kernel
 from tensorlet.core.registry import Tag
 from tensorlet.core.resources import ANONYMOUS, Var
@@ -40,19 +41,29 @@ class Sources:
         self._functions = {callee: position for position, callee in enumerate(functions)}
         digest = hashlib.sha256(repr((_installation(), backend, facts)).encode())
         for callee in functions:
-            outline = callee.name, callee.params, callee.body.results, list(map(self._outline, callee.body.nodes))
-            digest.update(ascii(outline).encode())
+            digest.update(ascii(self._function(callee)).encode())
         self.structure = digest.hexdigest()[:32]
 
-    def _outline(self, node: Node) -> Any:
-        op = registry.lookup(node.op)
-        is_handle = op.tags & Tag.HANDLE and not node.inputs and node.attrs.get("shared_name") != ANONYMOUS
-        held = (
-            self._resource(bind_kernel(op, node.attrs, self._env, node.origin or node)()[0].item())
-            if is_handle
-            else None
-        )
-        return node.name, node.op, node.inputs, held, [self._attr(value) for value in node.attrs.values()]
+    def _function(self, function: Function) -> Any:
+        """Edges go by position, since the names that the TF1 passes make up differ from one load to the next."""
+        body = function.body
+        items: list[Param | Node] = [*function.params, *body.nodes]
+        numbers = {item.name: number for number, item in enumerate(items)}
+
+        def numbered(edges: Sequence[Edge]) -> Any:
+            return [(numbers.get(name), index) for name, index in edges]
+
+        nodes = [(numbered(node.inputs), self._node(node)) for node in body.nodes]
+        return [param.fact for param in function.params], nodes, numbered(body.results)
+
+    def _node(self, node: Node) -> Any:
+        op, source = registry.lookup(node.op), node.origin or node
+        held = None
+        if op.tags & Tag.HANDLE and not node.inputs and node.attrs.get("shared_name") != ANONYMOUS:
+            held = self._resource(bind_kernel(op, node.attrs, self._env, source)()[0].item())
+        # A stateful node's name finds its state. Another's shows only in errors.
+        name = (source.scope, source.name) if op.stateful else source.name.rstrip(string.digits)
+        return name, node.op, held, [self._attr(value) for value in node.attrs.values()]
 
     def _attr(self, value: Any) -> Any:
         if isinstance(value, Function):
