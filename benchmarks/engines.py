@@ -31,7 +31,7 @@ class Case:
         """Converters rename outputs, so each expected one has to match some result."""
 
         def matches(got, expected):
-            if got.shape != expected.shape or expected.dtype.kind != "f":
+            if got.shape != expected.shape or {got.dtype.kind, expected.dtype.kind} != {"f"}:
                 return np.array_equal(got, expected)
             return np.allclose(got, expected, self.spec["rtol"], self.spec["atol"])
 

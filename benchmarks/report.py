@@ -42,7 +42,7 @@ def multiplications(folder, batch):
         if case.is_saved_model
         else model.prune(list(case.inputs), case.outputs)
     )
-    program = call._plan_for(case.inputs).program
+    program = call._function.compiled.plan_for([accept(case.inputs[key]) for key, accept in call._checks]).program
     return None if "While" in program.op_types else cost.total_operations(program)
 
 

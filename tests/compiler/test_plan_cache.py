@@ -28,9 +28,10 @@ def cache(tmp_path, monkeypatch):
     """Keeps every plan, however quickly it was made, and counts the runs of the passes."""
     cache, specialize = Cache(tmp_path / "cache"), pipeline.specialize
 
-    def counted(*arguments):
-        cache.compilations += 1
-        return specialize(*arguments)
+    def counted(function, *arguments):
+        # The body of a loop that runs in NumPy is compiled by itself, from what the passes made of it.
+        cache.compilations += any(node.facts is None for node in function.body.nodes if node.op != "Const")
+        return specialize(function, *arguments)
 
     monkeypatch.setenv("TENSORLET_CACHE_DIR", str(cache.folder))
     monkeypatch.setattr(plan_cache, "LEAST_SECONDS", 0)
@@ -44,7 +45,8 @@ def case(name="mlnet_mnist_conv"):
 
 
 @pytest.mark.parametrize(
-    "name", ["basic_pitch", "dtln_denoiser", "guesslang", "kws_lstm", "tfx_taxi_estimator", "phasenet_seismic"]
+    "name",
+    ["basic_pitch", "dtln_denoiser", "guesslang", "kws_lstm", "tfx_taxi_estimator", "phasenet_seismic", "mtcnn_faces"],
 )
 def test_a_second_load_skips_the_passes_and_gives_the_same_outputs(cache, name):
     case(name).run()

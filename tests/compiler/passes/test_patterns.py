@@ -84,3 +84,14 @@ def test_a_norm_over_another_axis_is_no_layer_norm():
 )
 def test_each_spelling_of_prelu_becomes_one_op(prelu):
     assert Compiled(prelu, X).check().ops == {"_TlPrelu": 1}
+
+
+@pytest.mark.parametrize("channels", [10, 28, 32])
+def test_prelu_between_convolutions_keeps_every_kind_of_number(channels):
+    def block(x):
+        y = tl.nn.conv2d(x, random_floats(1, 1, 3, channels), 1, "SAME")
+        return tl.where(y > 0, y, y * random_floats(channels))
+
+    x = random_floats(2, 5, 6, 3)
+    x[0, 0, :3, 0] = np.nan, np.inf, -np.inf
+    assert Compiled(block, x).check().ops["_TlPrelu"] == 1

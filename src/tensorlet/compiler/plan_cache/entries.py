@@ -16,10 +16,13 @@ from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Body, Function, Node, Param
 from tensorlet.formats.checkpoint.wire import crc
+from tensorlet.ops.lists.trie import Trie
+from tensorlet.ops.lists.values import Element, TensorList
 
 _CHECKSUM = struct.Struct("<I")  # Of all that follows it.
 _HEADER = struct.Struct("<IQ")  # The checksum, and the description's length.
 _ALIGNMENT = 64
+_MOST_LIST_ITEMS = 10_000
 
 
 class _Writer:
@@ -49,6 +52,10 @@ class _Writer:
                     "fact",
                     *map(self, (value.dtype, value.shape, value.value, value.partial, value.element, value.length)),
                 ]
+            case Element():
+                return ["element", *map(self, (value.dtype, value.shape, value.declared, value.written))]
+            case TensorList() if value.length <= _MOST_LIST_ITEMS:
+                return ["list", *map(self, (value.element, value.items(), value.capacity))]
             case Param():
                 return ["param", value.name, self(value.fact)]
             case Node() if value.facts is not None:
@@ -138,6 +145,11 @@ def _decode(item: Any, blobs: memoryview, sources: Sources) -> Any:
             return (sources.arrays if kind == "given" else sources.resources)[fields[0]]
         case "bytes":
             return fields[0].encode("latin-1")
+        case "element":
+            return Element(*fields[:2], declared=fields[2], written=fields[3])
+        case "list":
+            element, items, capacity = fields
+            return TensorList(element, len(items), Trie.of(items), capacity)
         case "param":
             return Param(*fields)
     return Function(fields[0], fields[1], fields[2], Body(*fields[3:]))

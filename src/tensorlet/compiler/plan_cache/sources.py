@@ -18,6 +18,7 @@ from tensorlet.core.ir import Edge, Function, Node, Param
 from tensorlet.core.kernels import bind_kernel
 from tensorlet.core.registry import Tag
 from tensorlet.core.resources import ANONYMOUS, Var
+from tensorlet.ops.lists.values import TensorList
 
 _HASHED_BYTES_PER_SECOND = 1.5e9
 
@@ -88,7 +89,7 @@ class Sources:
         self._positions[id(resource)] = len(self.resources)
         self.resources.append(resource)
         if not isinstance(resource, Var):
-            if hasattr(resource, "length"):  # A list, whose items the passes would look at.
+            if isinstance(resource, TensorList):  # The passes would look at its items.
                 raise UncacheableError
             return type(resource).__name__, getattr(resource, "element", None)
         with resource.lock:

@@ -19,8 +19,23 @@ def _prelu(g: Graph, x: Value, slope: Value) -> Operand:
     slopes = _array(slope)
     if slopes.size == 1:
         return g.op("LeakyRelu", x, alpha=float(slopes.flat[0]))
+    if x.name in g.planar and x.rank == 4 and slopes.size == slopes.shape[-1] and slopes.size % 4 == 0:
+        return _blocked_prelu(g, x, slopes.reshape(-1, 1, 1, 1))
     # Unlike PRelu, these are vectorised and let the layout of the convolutions around pass through.
-    return g.op("Add", g.op("Relu", x), g.op("Mul", g.op("Clip", x, "", x.number(0)), slope))
+    return g.op("Add", g.op("Relu", x), g.op("Mul", g.op("Clip", x, x.number(-np.inf), x.number(0)), slope))
+
+
+def _blocked_prelu(g: Graph, x: Value, slopes: Array) -> Operand:
+    """Scales written as convolutions stay in the engine's blocked layout, and take in the Relu and the Add."""
+
+    def scaled(planes: Operand, factors: Array) -> str:
+        return g.op("Conv", planes, factors, group=len(factors), kernel_shape=[1, 1])
+
+    planes = g.transpose(x, [0, 3, 1, 2])
+    negative = scaled(g.op("Relu", scaled(planes, np.full_like(slopes, -1))), -slopes)
+    result = g.transpose(g.op("Add", negative, g.op("Relu", planes)), [0, 2, 3, 1])
+    g.planar.add(g.name(result))
+    return result
 
 
 @lowering("_TlLayerNorm", types=FLOAT)

@@ -11,6 +11,8 @@ from tensorlet.core.facts import Fact
 
 # Beyond this many pixels along an axis, NumPy's kernel takes over and holds the result to the limit on tensors.
 _MOST_OPEN_SIZE = 1 << 14
+# The engine is slow on shorter runs of elements, so images of fewer channels are turned to blend their columns.
+_LONG_RUN = 16
 
 
 def _can_resize(x: Fact, size: Fact, *, align_corners: bool, half_pixel_centers: bool) -> bool:
@@ -81,9 +83,13 @@ def _neighbours(g: Graph, x: Value, size: Value, axis: int, corners: bool, cente
 
 @lowering("ResizeBilinear", types=FLOAT, when=_can_resize)
 def _resize_bilinear(g: Graph, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Operand:
-    result: Operand = x
-    for axis in (2, 1):
-        *ends, share = _neighbours(g, x, size, axis, align_corners, half_pixel_centers)
-        low, high = (g.op("Gather", result, indices, axis=axis) for indices in ends)
-        result = g.op("Add", low, g.op("Mul", g.op("Sub", high, low), g.reshape(share, [-1] + [1] * (3 - axis))))
-    return result
+    rows, columns = (_neighbours(g, x, size, axis, align_corners, half_pixel_centers) for axis in (1, 2))
+    result = _blend(g, x, 1, *rows)
+    if (x.shape[3] or _LONG_RUN) >= _LONG_RUN:
+        return _blend(g, result, 2, *columns)
+    return g.transpose(_blend(g, g.transpose(result, [0, 2, 3, 1]), 1, *columns), [0, 3, 1, 2])
+
+
+def _blend(g: Graph, x: Operand, axis: int, before: Operand, after: Operand, share: Operand) -> Operand:
+    low, high = (g.op("Gather", x, indices, axis=axis) for indices in (before, after))
+    return g.op("Add", low, g.op("Mul", g.op("Sub", high, low), g.reshape(share, [-1] + [1] * (3 - axis))))
