@@ -139,6 +139,8 @@ from tensorlet.runtime.spec import TensorSpec
 from tensorlet.runtime.tensor_array import TensorArray
 from tensorlet.runtime.variable import Variable
 
+__version__ = "0.1.0"
+
 __all__ = [
     "CancellationManager",
     "Context",

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from tensorlet import __version__
 from tensorlet.cli.text import printable
 from tensorlet.core import errors, logs
 
@@ -79,6 +80,6 @@ def _drop_unwritable_output() -> None:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="tensorlet", message="tensorlet %(version)s")
+@click.version_option(__version__, message="tensorlet %(version)s")
 def main() -> None:
     """Run TensorFlow models without TensorFlow."""

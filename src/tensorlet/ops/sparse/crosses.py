@@ -99,7 +99,7 @@ def _fingerprints(values: Array) -> Array:
     """Integers stand for themselves."""
     import farmhash
 
-    return _hash_each(farmhash.fingerprint64, values.tolist()) if values.dtype == object else values.astype(np.uint64)
+    return _hash_each(farmhash.Fingerprint64, values.tolist()) if values.dtype == object else values.astype(np.uint64)
 
 
 def _cross(columns: list[_Column], hashed: bool, num_buckets: int, key: int) -> tuple[Array, Array]:

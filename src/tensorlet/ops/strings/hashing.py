@@ -56,7 +56,7 @@ def string_to_hash_bucket(strings: Array, *, num_buckets: int) -> Array:
 def string_to_hash_bucket_fast(strings: Array, *, num_buckets: int) -> Array:
     import farmhash
 
-    return _buckets(farmhash.fingerprint64, strings, num_buckets)
+    return _buckets(farmhash.Fingerprint64, strings, num_buckets)
 
 
 @op(
@@ -80,7 +80,7 @@ def fingerprint(data: Array, method: Array) -> Array:
         raise errors.InvalidArgumentError("the method must be 'farmhash64', and the data must have a batch axis")
     if data.dtype == object:
         one_per_row = data.size == len(data)
-        data = each(farmhash.fingerprint64, data, "<u8")
+        data = each(farmhash.Fingerprint64, data, "<u8")
         if one_per_row:
             return data.reshape(-1, 1).view(np.uint8)
-    return np.array([farmhash.fingerprint64(row.tobytes()) for row in data], "<u8").reshape(-1, 1).view(np.uint8)
+    return np.array([farmhash.Fingerprint64(row.tobytes()) for row in data], "<u8").reshape(-1, 1).view(np.uint8)
