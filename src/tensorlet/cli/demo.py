@@ -1,6 +1,7 @@
 """`tensorlet demo`: a SavedModel that ships in the package, at work."""
 
 import shlex
+import sys
 import time
 from pathlib import Path
 
@@ -49,6 +50,6 @@ def demo(words: tuple[str, ...], as_json: bool) -> None:
 
 
 def _bar(share: float) -> str:
-    full, empty = "█░" if "utf" in click.get_text_stream("stdout").encoding.lower() else "#."
+    full, empty = "█░" if sys.stdout.encoding.lower().startswith("utf") else "#."
     filled = round(share * _BAR_WIDTH)
     return click.style(full * filled, fg="green") + click.style(empty * (_BAR_WIDTH - filled), dim=True)

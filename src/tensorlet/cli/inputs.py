@@ -4,13 +4,11 @@ import ast
 import contextlib
 import io
 import re
-import zipfile
-import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import click
 import numpy as np
 
 from tensorlet import fs
@@ -136,7 +134,7 @@ class _Archive(dict[str, Any]):
 
 def _read_value(text: str) -> Any:
     if text == "-":
-        return _load_json(click.get_binary_stream("stdin").read(), "the standard input")
+        return _load_json(sys.stdin.buffer.read(), "the standard input")
     if text.startswith("@"):
         return fs.read_bytes(text[1:])
     if not (match := _FILE.fullmatch(text)):
@@ -162,21 +160,15 @@ def _load_json(data: str | bytes, source: str) -> Any:
 def _load_arrays(data: bytes, path: str) -> Any:
     if not data.startswith((np.lib.format.MAGIC_PREFIX, b"PK")):
         raise errors.InvalidArgumentError(f"{path!r} is not a NumPy file")
-    with _reading_arrays(path):
+    try:
         content = np.load(io.BytesIO(data), allow_pickle=False)
         return content if isinstance(content, np.ndarray) else _Archive(content)
-
-
-@contextlib.contextmanager
-def _reading_arrays(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, EOFError, OSError, SyntaxError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy lets through those of its tokeniser, its parser, zipfile and zlib.
         if "allow_pickle" in str(error):
             raise errors.InvalidArgumentError(
                 f"{path!r} holds pickled objects, which could run code; save strings with dtype=str or dtype=bytes"
             ) from None
-        raise errors.DataLossError(f"{path!r} is damaged: {error}") from None
+        raise errors.DataLossError(f"{path!r} is damaged or too large: {error}") from None
 
 
 def _by_name(content: dict[str, Any], names: Collection[str]) -> Mapping[str, Any]:

@@ -47,7 +47,7 @@ def show(outputs: Outputs) -> None:
         click.echo(textwrap.indent(text, "  "))
 
 
-def _show_string(data: bytes) -> str:
+def _show_string(data: Any) -> str:
     try:
         shown = repr(data.decode())
     except UnicodeDecodeError:

@@ -168,10 +168,11 @@ def model_parameters(command: Callable[..., None]) -> Callable[..., None]:
     def with_request(arguments: Sequence[str], feeds: Sequence[str], **options: Any) -> None:
         own = {field.name: options.pop(field.name) for field in dataclasses.fields(Request) if field.name in options}
         own["tags"] = None if own["tags"] is None else _split([own["tags"]])
-        command(Request(arguments=[*arguments, *feeds], **own | {"fetches": _split(own["fetches"])}), **options)
+        own["fetches"] = _split(own["fetches"])
+        command(Request(arguments=[*arguments, *feeds], **own), **options)
 
     for parameter in reversed(_PARAMETERS):
-        with_request = parameter(with_request)  # type: ignore[assignment]
+        with_request = parameter(with_request)
     return with_request
 
 

@@ -50,7 +50,7 @@ def make_up(specs: Mapping[str, Spec], sizes: Sizes, *, parses_records: bool) ->
     text = b"" if parses_records else _SENTENCE  # No bytes at all are a valid tf.Example.
     for name, spec in specs.items():
         if not isinstance(spec, TensorSpec) or spec.dtype in (dtypes.resource, dtypes.variant):
-            raise errors.InvalidArgumentError(f"input {name!r} is {describe(spec)}, which cannot be made up; give it")
+            raise errors.InvalidArgumentError(f"input {name!r} is {describe(spec)}, which cannot be made up")
         # What has no declared rank is mostly a switch or a rate, or else a batch of records.
         guess = (None,) if parses_records and spec.dtype is dtypes.string else ()
         declared = sizes.shapes.get(name, guess if spec.shape is None else spec.shape)

@@ -110,7 +110,7 @@ class _Survey:
             compiled, arrays = call.compiled()
             parts = profiling.parts(compiled.plan_for(arrays))
         except errors.OpError as error:
-            advice = "" if self._given else ". Made-up inputs may not suit it; give real ones, or a --shape"
+            advice = "" if self._given else ". Give real inputs, or a --shape"
             return dataclasses.replace(found, plan_problem=error.message.rstrip(".") + advice)
         regions = [{"backend": p.backend, "nodes": p.ops.total(), "ops": dict(p.ops.most_common())} for p in parts]
         return dataclasses.replace(found, plan={"inputs": call.describe_values(), "regions": regions})

@@ -40,6 +40,8 @@ def from_json(value: Any, dtype: DType) -> Any:
     match value:
         case list() | tuple():
             return [from_json(item, dtype) for item in value]
+        case None:
+            raise errors.InvalidArgumentError('null is no value; a number that is missing may be "NaN"')
         case {"b64": encoded} if len(value) == 1:
             return _from_base64(encoded)
         case dict() if dtype is dtypes.string:

@@ -143,7 +143,8 @@ def _own_seconds(spans: Sequence[Span]) -> list[tuple[str, float]]:
 def profile(function: CompiledFunction, arrays: Sequence[Array]) -> Profile:
     """Calls the function some more times, which moves the state of a model that has any."""
     plan = function.plan_for(arrays)
-    rounds, end = [], time.perf_counter() + _SECONDS
+    rounds: list[list[float]] = []
+    end = time.perf_counter() + _SECONDS
     run = _timed(plan, plan.calls)
     while len(rounds) < _LEAST_CALLS or (len(rounds) < _MOST_CALLS and time.perf_counter() < end):
         rounds.append([span.seconds for span in run(arrays)])

@@ -213,6 +213,8 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     is_python = not hasattr(value, "dtype")
     try:
         array = np.asarray(value)
+    except UnicodeDecodeError:  # NumPy takes bytes that stand beside text for ASCII.
+        array = np.array(value, object)
     except ValueError as error:
         raise errors.InvalidArgumentError(f"cannot make a tensor from this {type(value).__name__}: {error}") from None
     if array.dtype.kind in "OSUT":
