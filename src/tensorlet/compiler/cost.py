@@ -41,6 +41,8 @@ def operations(node: Node, facts: Mapping[Edge, Fact]) -> int:
     if node.op in ("_TlLstm", "_TlGru"):
         rows = elements(facts[node.name, 0]) // max((facts[node.name, 0].shape or (1,))[-1] or 1, 1)
         return 2 * rows * sum(elements(facts[edge]) for edge in node.inputs if _is_weight_matrix(facts[edge]))
+    if node.op in ("Conv2DBackpropFilter", "DepthwiseConv2dNativeBackpropFilter"):
+        return 2 * produced * math.prod(size or GUESSED_SIZE for size in (facts[node.inputs[2]].shape or ())[:-1])
     return produced
 
 

@@ -13,6 +13,7 @@ from tensorlet.core.environment import Runner
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Function, Node
 from tensorlet.core.registry import Op, Rule
+from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Lowering:
     rule: Rule
     types: Collection[DType]
     when: Rule | None
+    or_parts: bool
 
 
 class Backend:
@@ -54,11 +56,13 @@ class Backend:
         """Failures of the engine, now or in a run, are raised as `EngineError`."""
         raise NotImplementedError
 
-    def lowering(self, *ops: str, types: Collection[DType] | None = None, when: Rule | None = None) -> Callable[[R], R]:
-        """`types` limits the op's attribute T."""
+    def lowering(
+        self, *ops: str, types: Collection[DType] | None = None, when: Rule | None = None, or_parts: bool = False
+    ) -> Callable[[R], R]:
+        """`types` limits the op's attribute T. With `or_parts`, what the lowering does not take is decomposed."""
 
         def register(rule: R) -> R:
-            self.lowerings.update(dict.fromkeys(ops, Lowering(rule, types or self.dtypes, when)))
+            self.lowerings.update(dict.fromkeys(ops, Lowering(rule, types or self.dtypes, when, or_parts)))
             return rule
 
         return register
@@ -68,11 +72,15 @@ class Backend:
             return False
         return fact.value is not None or (0 not in fact.shape and not cost.is_over_limit(fact))
 
-    def wants_decomposed(self, op: Op, inputs: Sequence[Tensor], outputs: Sequence[Fact]) -> bool:
+    def wants_decomposed(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, outputs: Sequence[Fact]) -> bool:
         """Whether the op's parts stand a better chance here than the op itself."""
         numeric = [tensor._fact for tensor in inputs if tensor.dtype.name != "resource"]
         fits = all(fact.dtype in self.dtypes and fact.shape is not None for fact in numeric)
-        return op.name not in self.lowerings and fits and all(fact.dtype in self.dtypes for fact in outputs)
+        if not fits or not all(fact.dtype in self.dtypes for fact in outputs):
+            return False
+        if (lowering := self.lowerings.get(op.name)) is None:
+            return True
+        return lowering.or_parts and not self.supports(Node("", op.name, (), attrs, facts=tuple(outputs)), numeric)
 
     def supports(self, node: Node, inputs: Sequence[Fact]) -> bool:
         lowering = self.lowerings.get(node.op)

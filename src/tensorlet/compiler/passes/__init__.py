@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 
 from tensorlet.compiler.backends import Backend
-from tensorlet.compiler.passes import algebra, attention, control, dilation, fusion, halves, lists, loops, patterns  # noqa: F401  (they register rules)
+from tensorlet.compiler.passes import (  # noqa: F401  (they register rules)
+    algebra,
+    attention,
+    control,
+    dilation,
+    fusion,
+    halves,
+    lists,
+    loops,
+    patterns,
+    training,
+)
 from tensorlet.compiler.passes.builder import Builder, Stage
 from tensorlet.compiler.passes.siblings import merge_siblings
 from tensorlet.compiler.passes.variables import Assumptions, Variables

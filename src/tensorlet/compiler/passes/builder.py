@@ -190,7 +190,7 @@ class Builder(Trace):
         for stage, engines_only, rewrite in (*_RULES.get(op.name, ()), *_RULES[ANY_OP]):
             if stage & self.stage and (self.backend or not engines_only) and (new := rewrite(self, site)) is not None:
                 return new if isinstance(new, list) else [new]
-        if op.decomposition and self.backend and self.backend.wants_decomposed(op, inputs, facts):
+        if op.decomposition and self.backend and self.backend.wants_decomposed(op, inputs, attrs, facts):
             result = op.call(op.decomposition, inputs, attrs)
             if result is not NotImplemented:
                 return signature.flatten(op.signature.outputs, result)

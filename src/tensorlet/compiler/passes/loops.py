@@ -8,6 +8,7 @@ from tensorlet.compiler.passes.builder import Builder, Site, constant, made_by, 
 from tensorlet.compiler.passes.control import close
 from tensorlet.compiler.passes.lists import rows_of
 from tensorlet.compiler.passes.recurrence import fuse_recurrence
+from tensorlet.compiler.passes.sinking import Sinking
 from tensorlet.compiler.passes.vectorize import Turns
 from tensorlet.core import dtypes, errors, registry, shapes
 from tensorlet.core.apply import raw, using
@@ -245,6 +246,12 @@ def _respecialize_counted_loop(builder: Builder, site: Site) -> list[Tensor]:
     body, carried = site.attrs["body"], len(site.attrs["Tcarried"])
     child = builder.child()
     params = [child.parameter(param.fact) for param in body.params[: 1 + carried]]
-    child.loop = Turns(builder, child, params[0], site.inputs[0])
+    child.loop = turns = Turns(builder, child, params[0], site.inputs[0])
     after = child.inline(body, [*params, *site.inputs[1 + carried :]])
-    return emit_loop(builder, child, site.inputs[0], site.inputs[1 : 1 + carried], after[:carried], after[carried:])
+    starts = site.inputs[1 : 1 + carried]
+    if builder.backend is None:
+        return emit_loop(builder, child, turns.count, starts, after[:carried], after[carried:])
+    rest = Sinking(turns, starts, params[1:], after)
+    child.params[1:] = [child.params[1 + i] for i in rest.kept]
+    ends = [after[i] for i in rest.kept]
+    return rest.results(emit_loop(builder, child, turns.count, [starts[i] for i in rest.kept], ends, rest.items))

@@ -72,6 +72,17 @@ def _gelu(builder: Builder, site: Site) -> Any:
     return None
 
 
+@rule("Mul", stage=Stage.SPECIALIZE)
+def _gate_of_gelu(builder: Builder, site: Site) -> Any:
+    """GELU's gradient multiplies by its gate again, and needs no more digits of it than the engine's GELU keeps."""
+    for gate, other in _orders(site.inputs):
+        if tail := made_by(gate, "Erfc"):
+            sources = (earlier.inputs[0] for earlier in builder.sites.values() if earlier.op == "_TlGelu")
+            if any(_is_multiple(tail.inputs[0], -math.sqrt(0.5), x) for x in sources):
+                return (1 - raw.Erf(tail.inputs[0])) * other
+    return None
+
+
 def _is_gelu_cubic(tensor: Tensor, x: Tensor) -> bool:
     scale, parts = factors(tensor)
     total = made_by(parts[0], "AddV2") if len(parts) == 1 else None

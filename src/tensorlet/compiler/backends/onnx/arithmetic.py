@@ -15,6 +15,7 @@ from tensorlet.core.facts import Fact
 # The engine broadcasts in runs of the last axis, so a shorter one than this makes it crawl.
 _SHORT_RUN = 16
 _MANY_ELEMENTS = 4096
+_MANY_ROWS = 512
 
 
 def _pointwise(kind: str, g: Graph, *inputs: Value) -> Operand:
@@ -158,10 +159,24 @@ def _reduce(kind: str, g: Graph, x: Operand, axes: Sequence[int], keep_dims: boo
     return g.op(kind, x, int64s(axes), keepdims=keep_dims) if axes else x
 
 
+def _sum_of_rows(g: Graph, x: Value, axes: list[int], keep_dims: bool) -> Operand | None:
+    """The engine adds up the rows of a tall matrix slowly and on one thread, but not as products with ones."""
+    sizes = shapes.known(x.shape)
+    if sizes is None or x.dtype is not dtypes.float32 or x.name in g.planar or axes != list(range(x.rank - 1)):
+        return None
+    rows, width = math.prod(sizes[:-1]), sizes[-1]
+    if rows < _MANY_ROWS or width < _SHORT_RUN:
+        return None
+    parts = max(n for n in range(1, math.isqrt(rows) + 1) if rows % n == 0)
+    sums = g.op("MatMul", np.ones((parts, 1, rows // parts), np.float32), g.reshape(x, [parts, -1, width]))
+    return g.reshape(g.op("ReduceSum", sums, int64s([0])), [*[1] * len(axes) * keep_dims, width])
+
+
 @lowering("Sum", types=NUMBERS, when=has_known_axes)
 def _sum(g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:
     if x.dtype.is_floating:
-        return _reduce("ReduceSum", g, x, _axes(x, axes), keep_dims)
+        by_products = _sum_of_rows(g, x, _axes(x, axes), keep_dims)
+        return _reduce("ReduceSum", g, x, _axes(x, axes), keep_dims) if by_products is None else by_products
     # The engine reduces integers through floating point, but its running sums are exact.
     total: Operand = x
     for axis in reversed(_axes(x, axes)):

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from tensorlet.core.shapes import Dims
 from tensorlet.proto import onnx
 
 OPSET = 20
+BLOCKED_DOMAIN = "com.microsoft.nchwc"
 ELEMENT_TYPES = {
     dtypes.float32: onnx.TensorProto.FLOAT,
     dtypes.float64: onnx.TensorProto.DOUBLE,
@@ -72,6 +73,7 @@ class Graph:
         self.model = onnx.ModelProto(ir_version=10)
         self.model.opset_import.add(version=OPSET)
         self.model.opset_import.add(domain="com.microsoft", version=1)
+        self.model.opset_import.add(domain=BLOCKED_DOMAIN, version=1)
         self.current = self.model.graph
         self.current.name = "region"
         self.weights: dict[str, Array] = {}
@@ -83,6 +85,7 @@ class Graph:
         """Images that the engine's optimiser will hold with their channels first."""
         self.probes: list[str] = []
         """Scalars that are NaN when the engine's result may not be TensorFlow's. NumPy then runs the region."""
+        self._built: dict[Hashable, Operand] = {}
         self._serial = itertools.count()
         self._constants: dict[int, tuple[Array, str]] = {}
 
@@ -127,6 +130,12 @@ class Graph:
         node = self.current.node.add(op_type=kind, domain=domain, input=list(map(self.name, inputs)), output=names)
         node.attribute.extend(_attribute(name, value) for name, value in attrs.items())
         return names
+
+    def once(self, key: Hashable, build: Callable[[], Operand]) -> Operand:
+        """What `build` gives, shared by all lowerings in this graph that ask with the same key."""
+        if (key := (self.current.name, key)) not in self._built:
+            self._built[key] = build()
+        return self._built[key]
 
     def cast(self, x: Operand, dtype: DType) -> Operand:
         if isinstance(x, Value) and x.dtype is dtype:

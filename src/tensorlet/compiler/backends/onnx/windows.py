@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorlet.compiler.backends.onnx import blocked, patches
 from tensorlet.compiler.backends.onnx.engine import FLOAT, lowering
 from tensorlet.compiler.backends.onnx.graph import Graph, Operand, Value, int64s
 from tensorlet.compiler.backends.onnx.thin_convolutions import convolve_thin
@@ -34,11 +35,11 @@ def _geometry(windows: Windows) -> dict[str, Any]:
     return {"kernel_shape": list(windows.kernel), "strides": list(windows.strides), **padding}
 
 
-def _windowed_lowering(*ops: str, when: Any) -> Callable[[Any], Any]:
+def _windowed_lowering(*ops: str, when: Any, or_parts: bool = False) -> Callable[[Any], Any]:
     """As `lowering`, for `rule(g, sliding, *inputs)` and `when(sliding, *facts)`."""
 
     def register(rule: Any) -> Any:
-        lowering(*ops, types=FLOAT, when=windowed(when))(
+        lowering(*ops, types=FLOAT, when=windowed(when), or_parts=or_parts)(
             windowed(lambda sliding, g, *inputs: rule(g, sliding, *inputs))
         )
         return rule
@@ -67,6 +68,8 @@ def _outputs_first(g: Graph, weights: Value) -> Operand:
 
 @_windowed_lowering("Conv2D", "Conv3D", when=_can_convolve)
 def _conv(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand:
+    if weights.fact.value is None and (windows := patches.product_windows(sliding, x.shape, weights.shape)):
+        return patches.forward(g, x, weights, windows)
     groups = (sliding.split(x.shape)[2] or 1) // (weights.shape[-2] or 1)
     if groups == 1 and (faster := convolve_thin(g, sliding, x, weights)) is not None:
         return faster
@@ -75,6 +78,8 @@ def _conv(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand:
 
 @_windowed_lowering("DepthwiseConv2dNative", when=_can_convolve)
 def _depthwise(g: Graph, sliding: Sliding, x: Value, weights: Value) -> Operand:
+    if weights.fact.value is None and (windows := blocked.blocked_windows(sliding, x.shape, weights.shape)):
+        return blocked.forward(g, x, weights, windows)
     height, width, channels, _ = shapes.known(weights.shape) or ()
     filters = g.reshape(g.transpose(weights, [2, 3, 0, 1]), [-1, 1, height, width])
     return _convolve(g, sliding, x, filters, (height, width), channels)
@@ -118,6 +123,9 @@ def _conv_transpose(g: Graph, sliding: Sliding, sizes: Value, weights: Value, gr
     spatial = sliding.split(sizes.fact.ints())[1]
     if None in spatial:
         return _open_conv_transpose(g, sliding, sizes, weights, grad)
+    suits = weights.fact.value is None and patches.product_windows(sliding, sizes.fact.ints(), weights.shape, grad.fact)
+    if suits and (product := patches.input_gradient(g, weights, grad, suits)) is not None:
+        return product
     w = sliding.place(spatial, weights.shape[:2])
     axes = zip(w.outputs, w.strides, w.kernel, w.dilations, w.before, w.sizes, strict=True)
     # How far the last window reaches beyond the input. A negative amount is input that no window covers.
@@ -127,6 +135,32 @@ def _conv_transpose(g: Graph, sliding: Sliding, sizes: Value, weights: Value, gr
     if min(excess) < 0:
         result = g.op("Pad", result, int64s([0] * 6 + [max(-n, 0) for n in excess]))
     return _restored(g, result, sliding)
+
+
+def _lower_backward(op: str, windows_of: Callable[..., Windows | None], lower: Callable[..., Operand]) -> None:
+    """`windows_of(sliding, *facts)` says whether `lower(g, tensor, grad, windows)` suits. Else the op is decomposed."""
+
+    @_windowed_lowering(op, when=windows_of, or_parts=True)
+    def _(g: Graph, sliding: Sliding, first: Value, second: Value, grad: Value) -> Operand:
+        windows = windows_of(sliding, first.fact, second.fact, grad.fact)
+        return lower(g, second if first.dtype.is_integer else first, grad, windows)
+
+
+def _for_filter(sliding: Sliding, x: Fact, sizes: Fact, grad: Fact) -> Windows | None:
+    return patches.product_windows(sliding, x.shape, sizes.ints(), grad)
+
+
+def _for_depthwise_filter(sliding: Sliding, x: Fact, sizes: Fact, grad: Fact) -> Windows | None:
+    return blocked.blocked_windows(sliding, shapes.known(x.shape), sizes.ints(), grad)
+
+
+def _for_depthwise_input(sliding: Sliding, sizes: Fact, weights: Fact, grad: Fact) -> Windows | None:
+    return blocked.blocked_windows(sliding, sizes.ints(), weights.shape, grad) if weights.value is None else None
+
+
+_lower_backward("Conv2DBackpropFilter", _for_filter, patches.filter_gradient)
+_lower_backward("DepthwiseConv2dNativeBackpropFilter", _for_depthwise_filter, blocked.filter_gradient)
+_lower_backward("DepthwiseConv2dNativeBackpropInput", _for_depthwise_input, blocked.input_gradient)
 
 
 def _can_pool(

@@ -1,0 +1,77 @@
+"""Convolutions with changing weights, and their backward ops, against NumPy's kernels."""
+
+import random
+
+import pytest
+
+import tensorlet as tl
+from tensorlet.compiler.backends.onnx import blocked
+from tensorlet.core.apply import apply
+from tests.support.plans import Compiled, random_floats
+
+
+def geometry(chance):
+    strides, dilations = ([1, chance.randint(1, 3), chance.randint(1, 3), 1] for _ in range(2))
+    attrs = {"strides": chance.choice([strides, [1] * 4]), "dilations": chance.choice([dilations, [1] * 4])}
+    attrs["padding"] = chance.choice(["SAME", "VALID", "EXPLICIT"])
+    if attrs["padding"] == "EXPLICIT":
+        attrs["explicit_paddings"] = [0, 0, *(chance.randint(0, 4) for _ in range(4)), 0, 0]
+    kernel = chance.choice([(1, 1), (3, 3), (chance.randint(1, 4), chance.randint(1, 4))])
+    sizes = [(taps - 1) * gap + chance.randint(1, 9) for taps, gap in zip(kernel, attrs["dilations"][1:], strict=False)]
+    return attrs, kernel, sizes
+
+
+def with_gradients(op, attrs):
+    def python(x, weights):
+        with tl.GradientTape() as tape:
+            tape.watch([x, weights])
+            y = apply(op, x, weights, **attrs)
+        return y, *tape.gradient(y, [x, weights], tl.sin(y))
+
+    return python
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_convolution_and_its_gradients_are_products(seed):
+    chance = random.Random(seed)
+    attrs, kernel, sizes = geometry(chance)
+    inputs, outputs = chance.choice([1, 3, 16, 20]), chance.choice([1, 5, 16])
+    x, weights = random_floats(2, *sizes, inputs), random_floats(*kernel, inputs, outputs, scale=0.1)
+    compiled = Compiled(with_gradients("Conv2D", attrs), x, weights).check()
+    assert compiled.is_one_region
+    assert compiled.ops["Conv2DBackpropFilter"] == 1
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_depthwise_convolution_and_its_gradients_use_the_blocked_kernel(seed):
+    chance = random.Random(seed)
+    attrs, kernel, sizes = geometry(chance)
+    attrs["strides"][2] = attrs["strides"][1]
+    channels = chance.choice([16, 48])
+    x, weights = random_floats(chance.randint(1, 3), *sizes, channels), random_floats(*kernel, channels, 1, scale=0.3)
+    compiled = Compiled(with_gradients("DepthwiseConv2dNative", attrs), x, weights).check()
+    assert compiled.is_one_region
+    assert compiled.ops["DepthwiseConv2dNativeBackpropFilter"] == (blocked.block_size() > 1)
+
+
+@pytest.mark.parametrize(
+    ("op", "kernel", "batch"),
+    [
+        ("DepthwiseConv2dNative", (3, 3, 16, 2), 2),
+        ("DepthwiseConv2dNative", (3, 3, 16, 1), None),
+        ("Conv2D", (3, 3, 16, 4), None),
+    ],
+    ids=["multiplier", "open depthwise batch", "open batch"],
+)
+def test_other_forms_stay_in_the_engine(op, kernel, batch):
+    python = with_gradients(op, {"strides": [1, 2, 2, 1], "padding": "SAME"})
+    x, weights = random_floats(2, 6, 7, 16), random_floats(*kernel, scale=0.3)
+    assert Compiled(python, x, weights, shapes=[(batch, 6, 7, 16), kernel]).check().is_one_region
+
+
+@pytest.mark.parametrize("shape", [(1031, 16), (4, 12, 12, 24)])
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_the_rows_of_a_tall_matrix_add_up(shape, keepdims):
+    Compiled(
+        lambda x: tl.reduce_sum(x, list(range(len(shape) - 1)), keepdims), random_floats(*shape, scale=0.1)
+    ).check()
