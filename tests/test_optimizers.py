@@ -113,3 +113,30 @@ def test_bad_gradients_are_refused_before_any_update(grads):
     with pytest.raises(tl.errors.InvalidArgumentError, match="gradient"):
         tl.optimizers.SGD().apply_gradients(zip(grads, variables, strict=True))
     np.testing.assert_array_equal(variables[0], START)
+
+
+@pytest.mark.parametrize(("name", "options"), SETTINGS[2::2])
+def test_fetching_the_step_of_a_graph_takes_it(name, options):
+    make = getattr(tl.optimizers, name)
+    with tl.Graph().as_default() as graph:
+        optimizer, variables = make(**options), model()
+        step = optimizer.apply_gradients(
+            zip(tl.gradients((variables[0] * variables[1]) ** 2, variables), variables, strict=True)
+        )
+        start = tl.global_variables_initializer()
+    with tl.Session(graph) as session:
+        session.run(start)
+        assert [session.run(step) for _ in range(3)] == [1, 2, 3]
+        found = session.run(variables)
+    for got, expected in zip(found, train(make(**options), model(), 3), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-6)
+
+
+def test_variables_can_be_spared_the_weight_decay():
+    variables = [tl.Variable(1.0, name=name) for name in ("kernel", "dense/bias", "scale")]
+    optimizer = tl.optimizers.AdamW(0.5, weight_decay=0.5, name="tuning")
+    optimizer.exclude_from_weight_decay(variables[2:], ["bias"])
+    optimizer.apply_gradients((0.0, variable) for variable in variables)
+    assert list(map(float, variables)) == [0.75, 1, 1]
+    with pytest.raises(tl.errors.FailedPreconditionError, match="before"):
+        optimizer.exclude_from_weight_decay(variables)

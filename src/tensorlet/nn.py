@@ -7,7 +7,7 @@ from tensorlet import math, random
 from tensorlet.core import errors, shapes
 from tensorlet.core.apply import apply, convert
 from tensorlet.core.operators import operand_pair
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.math import sigmoid, softplus, tanh, top_k
 from tensorlet.runtime import arrays
 from tensorlet.runtime.arrays import one
@@ -138,8 +138,8 @@ def embedding_lookup(params: Any, ids: Any, *, name: str | None = None) -> Tenso
     return arrays.gather(params, ids, name=name)
 
 
-def dropout(x: Any, rate: float, noise_shape: Any = None, seed: int | None = None, name: str | None = None) -> Tensor:
-    if not 0 <= rate < 1:
+def dropout(x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None, name: str | None = None) -> Tensor:
+    if not isinstance(rate, Operand) and not 0 <= rate < 1:
         raise errors.InvalidArgumentError(f"the dropout rate must be in [0, 1), not {rate}")
     x = convert(x)
     noise = random.uniform(arrays.shape(x) if noise_shape is None else noise_shape, dtype=x.dtype, seed=seed)

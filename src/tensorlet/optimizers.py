@@ -1,5 +1,6 @@
 """Optimisers with the names, defaults and arithmetic of Keras 3. Their state is variables and their steps are ops."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
@@ -8,10 +9,13 @@ import numpy as np
 from tensorlet import fs
 from tensorlet.autodiff import GradientTape
 from tensorlet.core import dtypes, errors, nest, shapes
-from tensorlet.core.apply import convert, device, raw
+from tensorlet.core.apply import convert, current_mode, device, raw
 from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.tensor import Tensor
 from tensorlet.formats.checkpoint import read_checkpoint, write_checkpoint
+from tensorlet.runtime.arrays import zeros
+from tensorlet.runtime.function import function
+from tensorlet.runtime.graphs import Graph
 from tensorlet.runtime.variable import Variable
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
@@ -40,11 +44,15 @@ class Optimizer:
         clipnorm: float | None = None,
         clipvalue: float | None = None,
         global_clipnorm: float | None = None,
+        name: str | None = None,
     ) -> None:
         clips = [bound for bound in (clipnorm, clipvalue, global_clipnorm) if bound is not None]
         if len(clips) > 1 or not all(bound > 0 for bound in clips):
             raise errors.InvalidArgumentError("give at most one of clipnorm, clipvalue and global_clipnorm, above 0")
+        self.name = name or type(self).__name__
         self.weight_decay = weight_decay
+        self._undecayed: list[Variable] = []
+        self._undecayed_names: list[str] = []
         self.clipnorm, self.clipvalue, self.global_clipnorm = clipnorm, clipvalue, global_clipnorm
         self.iterations = Variable(0, trainable=False, name="iterations", dtype=dtypes.int64)
         self._rate: Variable | Callable[[Tensor], Any] = (
@@ -77,6 +85,16 @@ class Optimizer:
             if id(variable) not in self._slots:
                 self._slots[id(variable)] = variable, [_zeros_beside(variable, name) for name in self._slot_names]
 
+    def exclude_from_weight_decay(self, var_list: Iterable[Variable] = (), var_names: Iterable[str] = ()) -> None:
+        """Spares these variables, and those in whose names one of these regular expressions is found."""
+        if self._slots:
+            raise errors.FailedPreconditionError("call exclude_from_weight_decay before the optimiser is built")
+        self._undecayed, self._undecayed_names = list(var_list), list(var_names)
+
+    def _decays(self, variable: Variable) -> bool:
+        is_named = any(re.search(pattern, variable.name) for pattern in self._undecayed_names)
+        return bool(self.weight_decay) and not is_named and not any(other is variable for other in self._undecayed)
+
     def minimize(self, loss: Any, var_list: Any, tape: GradientTape | None = None) -> Tensor:
         """Takes one step down a loss, which is a callable or else a tensor that `tape` recorded. Returns the loss."""
         if tape is None and not callable(loss):
@@ -89,22 +107,31 @@ class Optimizer:
         self.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
         return convert(loss)
 
-    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Variable]]) -> None:
-        """Takes one step. A variable whose gradient is None stays as it is."""
+    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Variable]]) -> Any:
+        """Takes one step, and gives the count of steps. A variable whose gradient is None stays as it is.
+
+        In a graph, fetching the count takes the step.
+        """
         pairs = list(grads_and_vars)
         self.build(variable for _, variable in pairs)
         variables = [variable for grad, variable in pairs if grad is not None]
         if not variables:
             names = errors.choices(variable.name for _, variable in pairs)
             raise errors.InvalidArgumentError(f"none of the variables has a gradient: {names}")
-        grads = self._clipped([_checked(grad, variable) for grad, variable in pairs if grad is not None])
+        grads = [_checked(grad, variable) for grad, variable in pairs if grad is not None]
+        if isinstance(current_mode(), Graph):  # Only within a function do reads and writes keep their order.
+            return function(lambda: self._step(grads, variables))()
+        return self._step(grads, variables)
+
+    def _step(self, grads: list[Any], variables: list[Variable]) -> Variable:
+        grads = self._clipped(grads)
         rate, step = convert(self.learning_rate), self.iterations + 1
         for grad, variable in zip(grads, variables, strict=True):
             own_rate = _cast(rate, variable)
-            if self.weight_decay:
+            if self._decays(variable):
                 variable.assign(variable - variable * self.weight_decay * own_rate)
             self._update(variable, grad, own_rate, step, *self._slots[id(variable)][1])
-        self.iterations.assign(step)
+        return self.iterations.assign(step)
 
     _update: ClassVar[Callable[..., None]]
     """`_update(variable, gradient, learning rate, step number from 1, *slots)`"""
@@ -176,7 +203,7 @@ class SGD(Optimizer):
             moving.assign(velocity)
             variable.assign(variable + (velocity * self.momentum - descent if self.nesterov else velocity))
         elif isinstance(grad, IndexedSlices):
-            raw.ResourceScatterSub(variable, grad.indices, grad.values * rate)
+            variable.scatter_sub(IndexedSlices(grad.values * rate, grad.indices))
         else:
             variable.assign(variable - grad * rate)
 
@@ -228,8 +255,12 @@ class AdamW(Adam):
 
 
 def _zeros_beside(variable: Variable, name: str) -> Variable:
+    def start() -> Any:
+        """In a graph, the variable may get its own first value later."""
+        return zeros(variable.shape, variable.dtype) if isinstance(current_mode(), Graph) else raw.ZerosLike(variable)
+
     with device(None), device(variable.device):
-        return Variable(lambda: raw.ZerosLike(variable), False, name=f"{variable.name.removesuffix(':0')}/{name}")
+        return Variable(start, False, name=f"{variable.name.removesuffix(':0')}/{name}")
 
 
 def _cast(value: Tensor, like: Tensor | Variable) -> Any:

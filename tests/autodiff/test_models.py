@@ -8,43 +8,65 @@ import pytest
 import tensorflow as tf
 
 import tensorlet as tl
+from tests.support import benchmark_models
 from tests.support.cases import ModelCase
 from tests.support.shared import shared
 
+STEP_LENGTH = 0.02
+pytestmark = pytest.mark.filterwarnings("error::tensorlet.compiler.plan.EngineWarning")
 
-def outputs_around_steps(t, model, inputs, variables):
-    """The outputs before and after two SGD steps, whose size follows from the gradient's."""
-    signature = model.signatures["serving_default"]
-    optimizer = (tf.keras if t is tf else tl).optimizers.SGD(0.02, global_clipnorm=1.0)
+
+def outputs_of(t, model, inputs):
+    outputs = model.signatures["serving_default"](**{key: t.constant(value) for key, value in inputs.items()})
+    return np.concatenate([y.numpy().ravel() for _, y in sorted(outputs.items())])
+
+
+def take_two_steps(t, model, inputs):
+    """Each has the same length, so that a deep model with random weights does not blow up."""
+    signature, variables = model.signatures["serving_default"], list(model.trainable_variables)
     inputs = {key: t.constant(value) for key, value in inputs.items()}
 
-    @t.function
-    def step():
+    @t.function(autograph=False)
+    def gradients():
         with t.GradientTape() as tape:
-            loss = 1000 * t.add_n([t.reduce_mean(t.square(y - 1)) for y in signature(**inputs).values()])
-        grads = [g if g is None else t.convert_to_tensor(g) for g in tape.gradient(loss, variables)]
-        optimizer.apply_gradients(zip(grads, variables, strict=True))
+            loss = t.add_n([t.reduce_mean(t.square(y - 1)) for y in signature(**inputs).values()])
+        return tape.gradient(loss, variables, unconnected_gradients="zero")
 
-    def outputs():
-        return np.concatenate([y.numpy().ravel() for _, y in sorted(signature(**inputs).items())])
+    def step_in_tensorflow():
+        """Keras's optimiser would take longer to trace than all the rest."""
+        grads = [t.convert_to_tensor(grad).numpy() for grad in gradients()]
+        norm = np.sqrt(sum(np.sum(np.square(grad), dtype=np.float64) for grad in grads))
+        for variable, grad in zip(variables, grads, strict=True):
+            variable.assign_sub(grad * np.float32(STEP_LENGTH / norm))
 
-    before = outputs()
+    def our_step():
+        optimizer.apply_gradients(zip([1e6 * grad for grad in gradients()], variables, strict=True))
+
+    optimizer = tl.optimizers.SGD(STEP_LENGTH, global_clipnorm=1.0)
+    step = step_in_tensorflow if t is tf else tl.function(our_step)
     step(), step()
-    return before, outputs()
 
 
-def check_training(case):
+def check_training(case, folder):
     ours, theirs = tl.load(case.path), tf.saved_model.load(str(case.path))
-    before, expected = outputs_around_steps(tf, theirs, case.inputs, list(theirs.trainable_variables))
-    _, got = outputs_around_steps(tl, ours, case.inputs, list(ours.trainable_variables))
+    before = outputs_of(tf, theirs, case.inputs)
+    take_two_steps(tf, theirs, case.inputs), take_two_steps(tl, ours, case.inputs)
+    got, expected = outputs_of(tl, ours, case.inputs), outputs_of(tf, theirs, case.inputs)
     change = np.abs(expected - before).max()
     assert change > 1e-4
     np.testing.assert_allclose(got, expected, atol=0.02 * change)
+    ours.save(folder)
+    np.testing.assert_allclose(outputs_of(tf, tf.saved_model.load(str(folder)), case.inputs), got, atol=0.02 * change)
 
 
 @pytest.mark.parametrize("name", ["basic_pitch", "tfnet_keras_lstm"])
-def test_sgd_steps_change_a_real_model_as_in_tensorflow(name):
-    check_training(ModelCase(shared(f"models/{name}")))
+def test_a_real_model_trains_as_in_tensorflow_which_then_loads_it(name, tmp_path):
+    check_training(ModelCase(shared(f"models/{name}")), tmp_path)
+
+
+@pytest.mark.parametrize("name", benchmark_models.NAMES)
+def test_a_benchmark_model_trains_as_in_tensorflow_which_then_loads_it(name, benchmark_case, tmp_path):
+    check_training(benchmark_case(name), tmp_path)
 
 
 def test_the_custom_gradients_that_a_file_stores_are_used(tmp_path):
@@ -94,8 +116,3 @@ def test_a_graphs_own_train_op_runs_as_in_tensorflow():
         got = ours.run(output, batch)
     assert np.abs(expected - before).max() > 1e-2
     np.testing.assert_allclose(got, expected, rtol=1e-3, atol=1e-5)
-
-
-@pytest.mark.parametrize("name", ["mlp", "lstm"])
-def test_sgd_steps_change_a_benchmark_model_as_in_tensorflow(name, benchmark_case):
-    check_training(benchmark_case(name))

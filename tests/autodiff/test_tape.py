@@ -244,3 +244,25 @@ def test_the_checker_catches_a_wrong_gradient(factor, is_right):
     square = tl.custom_gradient(lambda x: (x * x, lambda upstream: upstream * factor * x))
     x = [0.5, -3.0]
     assert np.allclose(gradient(square, x)[0], tl.check_gradient(square, [x]), rtol=1e-3) == is_right
+
+
+@eager_or_traced
+def test_a_jacobian_has_the_targets_shape_and_then_each_sources(wrap):
+    table, scale, unused = tl.Variable([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]), tl.Variable(2.0), tl.Variable([1.0])
+
+    def jacobians(unconnected):
+        with tl.GradientTape() as tape:
+            y = tl.gather(table, [2]) ** 2 * scale
+        return tape.jacobian(y, [table, scale, unused], unconnected)
+
+    by_table, by_scale, by_unused = wrap(jacobians)("none")
+    assert by_table.numpy().tolist() == [[[[0, 0], [0, 0], [20, 0]], [[0, 0], [0, 0], [0, 24]]]]
+    assert (by_scale.numpy().tolist(), by_unused) == ([[25, 36]], None)
+    assert wrap(jacobians)("zero")[2].numpy().tolist() == [[[0], [0]]]
+
+
+def test_a_sparse_gradient_knows_its_shape():
+    table = tl.Variable(np.ones((3, 2)))
+    with tl.GradientTape() as tape:
+        y = tl.gather(table, [2])
+    assert tape.gradient(y, table).shape == (3, 2)

@@ -66,6 +66,11 @@ CALLS = {
     "rounding": lambda t: each(t.math, "floor ceil round is_nan is_inf is_finite", [0.5, 1.5, -2.5, np.inf, np.nan]),
     "roots": lambda t: [each(t.math, "sqrt rsqrt reciprocal log log1p", abs(X)), t.abs(Z)],
     "binary": lambda t: each(t.math, "add subtract multiply divide_no_nan maximum minimum squared_difference", X, Y),
+    "arrays_and_numbers": lambda t: [t.add(X, 2), t.add(1.5, 2), t.divide(X, 2) * t.ones([]), t.matmul(X, [[1]] * 4)],
+    "constant_casts_arrays": lambda t: t.constant(np.array([1.5, -2.0]), t.int32),
+    "limits": lambda t: [t.constant(t.int8.min), t.constant(t.uint16.max), t.constant(t.float32.max)],
+    "static_shapes": lambda t: [t.constant((x := t.constant(X)).get_shape().as_list()), t.constant(x.shape.ndims)],
+    "dropout_rate_tensor": lambda t: t.nn.dropout(X, t.constant(0.0)),
     "integers": lambda t: each(t.math, "divide floordiv floormod pow", t.constant(INTS), 2),
     "compare": lambda t: each(t.math, "equal not_equal less less_equal greater greater_equal", INTS, 2),
     "logic": lambda t: [each(t.math, "logical_and logical_or", X > 0, Y > 0), t.logical_not(X > 0)],
@@ -174,3 +179,19 @@ def test_a_traced_function_runs_in_tensorflow():
         context.context().add_function_def(definition)
     [theirs] = execute.execute(concrete.name, 1, [tf.constant(27)], None, context.context())
     assert int(theirs) == int(concrete(27)) == 111
+
+
+def test_a_tensor_is_formatted_as_its_value():
+    for t in tl, tf:
+        assert f"{t.constant(3)} {t.constant(0.5)} {t.constant(2 / 3):.2f} {t.constant([1, 2])}" == "3 0.5 0.67 [1 2]"
+
+
+def test_set_shape_informs_a_trace_and_checks_a_value():
+    @tl.function(input_signature=[tl.TensorSpec([None, None])], reduce_retracing=True)
+    def columns(x):
+        x.set_shape([None, 4])
+        return tl.unstack(x, axis=1)
+
+    assert_same(columns(X), tf.unstack(X, axis=1))
+    with pytest.raises(tl.errors.InvalidArgumentError):
+        tl.constant(X).set_shape([None, 5])

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -37,3 +40,25 @@ def test_an_open_shape_takes_other_sizes():
     assert int(total()) == 1
     variable.assign([1, 2, 3])
     assert int(total()) == 6
+
+
+def test_an_augmented_assignment_is_refused_rather_than_losing_the_variable():
+    variable = tl.Variable(1.0)
+    with pytest.raises(errors.InvalidArgumentError, match="assign_add"):
+        variable += 1
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda variable: pickle.loads(pickle.dumps(variable))])
+def test_a_copy_has_its_own_value(duplicate):
+    variable = tl.Variable([1.0, 2.0], False, name="pair", shape=[None])
+    other = duplicate(variable).assign_add([1, 1])
+    assert (variable.numpy().tolist(), other.numpy().tolist()) == ([1, 2], [2, 3])
+    assert (other.name, other.trainable, other.shape) == ("pair:0", False, (None,))
+
+
+def test_scatters_change_only_their_rows():
+    variable = tl.Variable([1.0, 2.0, 3.0, 4.0])
+    variable.scatter_add(tl.IndexedSlices([1.0, 1.0], [0, 0])).scatter_sub(tl.IndexedSlices([1.0], [1]))
+    assert variable.scatter_update(tl.IndexedSlices([9.0], [3])).numpy().tolist() == [3, 1, 3, 9]
+    with pytest.raises(errors.InvalidArgumentError, match="IndexedSlices"):
+        variable.scatter_add([1.0])

@@ -2,7 +2,8 @@
 
 import contextlib
 import enum
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tensorlet.autodiff.record import Record
@@ -10,6 +11,7 @@ from tensorlet.core import errors, nest, shapes
 from tensorlet.core.apply import convert, raw, state
 from tensorlet.core.gradients import Grad, ListItem, dense, is_differentiable, value_of
 from tensorlet.core.tensor import Tensor
+from tensorlet.runtime import arrays
 from tensorlet.runtime.variable import Variable
 
 
@@ -99,18 +101,47 @@ class GradientTape:
 
         Each is a Tensor, IndexedSlices for rows that were gathered, or None. `output_gradients` weights the targets.
         """
-        if self._is_spent:
-            raise errors.FailedPreconditionError("this tape has answered once; for more, make it with persistent=True")
         wants_zeros = means_zeros(unconnected_gradients)
         targets = [_tracked_tensor(leaf, "differentiate") for leaf in nest.flatten(target)]
         flat = [_tracked_tensor(leaf, "differentiate with respect to") for leaf in nest.flatten(sources)]
-        record, seeds = self._record, seeds_for(targets, output_gradients)
+        seeds = seeds_for(targets, output_gradients)
+        grads = self._answer().gradients(seeds, flat)
+        return nest.pack_sequence_as(sources, [finished(*pair, wants_zeros) for pair in zip(grads, flat, strict=True)])
+
+    def jacobian(
+        self, target: Any, sources: Any, unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE
+    ) -> Any:
+        """For each source, the gradient of each element of the target. It takes one backward pass for each of those."""
+        wants_zeros = means_zeros(unconnected_gradients)
+        y = _tracked_tensor(target, "differentiate")
+        flat = [_tracked_tensor(leaf, "differentiate with respect to") for leaf in nest.flatten(sources)]
+        sizes = shapes.known(target.shape)
+        if sizes is None or 0 in sizes:
+            raise errors.InvalidArgumentError(
+                f"a Jacobian needs a target of a known shape with elements, not {target!r}"
+            )
+        record, count = self._answer(), math.prod(sizes)
+        seeds = (arrays.reshape(arrays.one_hot(i, count, dtype=target.dtype), sizes) for i in range(count))
+        rows = [record.gradients([(y, seed)], flat) for seed in seeds]
+
+        def joined(grads: Sequence[Grad], source: Tensor) -> Tensor | None:
+            if grads[0] is None and not wants_zeros:
+                return None
+            stacked = arrays.stack([dense(grad, source) for grad in grads])
+            return arrays.reshape(stacked, arrays.concat([arrays.indices_of(sizes), arrays.shape(stacked)[1:]], 0))
+
+        return nest.pack_sequence_as(sources, list(map(joined, zip(*rows, strict=True), flat)))
+
+    def _answer(self) -> Record:
+        """The record, which a tape that is not persistent gives up."""
+        if self._is_spent:
+            raise errors.FailedPreconditionError("this tape has answered once; for more, make it with persistent=True")
+        record = self._record
         if not self._persistent:
             self.__exit__()
             self._record, self._is_spent = _TapeRecord(self._watch_accessed_variables), True
             self._record.variables = record.variables
-        grads = record.gradients(seeds, flat)
-        return nest.pack_sequence_as(sources, [finished(*pair, wants_zeros) for pair in zip(grads, flat, strict=True)])
+        return record
 
 
 def _tracked_tensor(value: Any, verb: str) -> Tensor:

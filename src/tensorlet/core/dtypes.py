@@ -71,6 +71,19 @@ class DType:
         return self._kind == "quantized"
 
     @property
+    def min(self) -> Any:
+        return self._limits().min
+
+    @property
+    def max(self) -> Any:
+        return self._limits().max
+
+    def _limits(self) -> Any:
+        if not (self.is_integer or self.is_quantized or self.is_floating):
+            raise errors.InvalidArgumentError(f"{self} has no least or greatest value")
+        return type_info(self.numpy)
+
+    @property
     def real_dtype(self) -> "DType":
         return {complex64: float32, complex128: float64}.get(self, self)
 

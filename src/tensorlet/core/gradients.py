@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from tensorlet.core import dtypes, shapes
+from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import DType
 from tensorlet.core.ir import Function
@@ -23,13 +23,19 @@ class IndexedSlices(Operand):
 
     values: Tensor
     indices: Tensor
-    dense_shape: Tensor
+    dense_shape: Any = None
 
     @property
     def dtype(self) -> DType:
         return self.values.dtype
 
+    @property
+    def shape(self) -> shapes.TensorShape | None:
+        return None if self.dense_shape is None else shapes.public(convert(self.dense_shape)._fact.ints())
+
     def _as_tensor(self, dtype: DType | None = None) -> Tensor:
+        if self.dense_shape is None:
+            raise errors.InvalidArgumentError("IndexedSlices need a dense_shape to become a tensor")
         return raw.UnsortedSegmentSum(self.values, self.indices, self.dense_shape[0])  # type: ignore[no-any-return]
 
 

@@ -12,8 +12,8 @@ from tensorlet.core.tensor import OPERATORS, Operand, Tensor
 
 
 def operand_pair(x: Any, y: Any) -> tuple[Tensor, Tensor]:
-    """Two tensors. A Python value takes the dtype of the other operand."""
-    if isinstance(x, Operand):
+    """Two tensors. A tensor decides the dtype before an array does, and an array before a Python value."""
+    if isinstance(x, Operand) or not (isinstance(y, Operand) or (hasattr(y, "dtype") and not hasattr(x, "dtype"))):
         x = convert(x)
         return x, convert(y, x.dtype)
     y = convert(y)

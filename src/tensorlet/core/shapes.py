@@ -20,6 +20,8 @@ class TensorShape(tuple[Dim, ...]):
     def rank(self) -> int:
         return len(self)
 
+    ndims = rank
+
     def as_list(self) -> list[Dim]:
         return list(self)
 

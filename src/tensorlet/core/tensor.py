@@ -97,6 +97,13 @@ class Tensor(Operand):
         shape = self.shape
         return None if shape is None else len(shape)
 
+    def get_shape(self) -> TensorShape | None:
+        return self.shape
+
+    def set_shape(self, shape: Iterable[int | None] | None) -> None:
+        """Adds to what is known of its shape. Where all is known, it only checks."""
+        shapes.merge(self.shape, shapes.as_shape(shape))
+
     @property
     def device(self) -> str:
         return ""
@@ -195,6 +202,9 @@ class HostTensor(Tensor):
             self._value = self._value.copy()
         return dlpack.export(self._value, self.dtype, **options)
 
+    def __format__(self, spec: str) -> str:
+        return format(self._value[()], spec)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return HostTensor, (self._value, self.dtype)
 
@@ -226,7 +236,8 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     if dtype is None:
         dtype = _python_default(array, found) if is_python and not _holds_arrays(value) else found
     elif array.size and dtype is not found and _level(found) > _level(dtype):
-        raise errors.InvalidArgumentError(f"expected {dtype} values, got {found}")
+        given = _python_default(array, found) if is_python and not _holds_arrays(value) else found
+        raise errors.InvalidArgumentError(f"expected {dtype} values, got {given}")
     if dtype.numpy == array.dtype:
         return (array if is_python and isinstance(value, list | tuple) else array.copy()), dtype
     with np.errstate(over="ignore"):
@@ -258,7 +269,9 @@ def _to_strings(array: Array, dtype: DType | None) -> tuple[Array, DType]:
     items = array.reshape(-1).tolist()
     for item in items:
         if not isinstance(item, bytes | str):
-            raise errors.InvalidArgumentError(f"cannot make a {dtype or 'string'} tensor from {item!r:.80}")
+            raise errors.InvalidArgumentError(
+                f"cannot make a tensor{f' of {dtype}' if dtype else ''} from {item!r:.80}"
+            )
     if dtype not in (None, dtypes.string):
         raise errors.InvalidArgumentError(f"expected {dtype} values, got string")
     strings = np.empty(len(items), object)

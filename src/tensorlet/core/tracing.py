@@ -1,10 +1,11 @@
 """Tracing: the mode of `apply` that records ops as a function instead of running them."""
 
+import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from tensorlet.core import dtypes, errors, ir
+from tensorlet.core import dtypes, errors, ir, shapes
 from tensorlet.core.apply import Mode, convert, state, using
 from tensorlet.core.dtypes import Array
 from tensorlet.core.facts import Fact
@@ -32,6 +33,9 @@ class Traced(Tensor):
     @property
     def _fact(self) -> Fact:
         return self._known
+
+    def set_shape(self, shape: Iterable[int | None] | None) -> None:
+        self._known = dataclasses.replace(self._known, shape=shapes.merge(self._known.shape, shapes.as_shape(shape)))
 
     def _host(self) -> Array:
         raise errors.InvalidArgumentError(

@@ -28,6 +28,9 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
 
 def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = None) -> Tensor:
     """A tensor with a copy of the value. With `shape`, a single value is repeated and any other is reshaped."""
+    if dtype is not None and isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        wanted = dtypes.as_dtype(dtype)
+        value = value.astype(wanted.numpy) if wanted.is_integer else value
     mode = current_mode()
     if mode.is_eager:
         return _constant(value, dtype, shape)

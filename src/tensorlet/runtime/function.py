@@ -6,7 +6,7 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -182,17 +182,32 @@ def _key(leaf: Any) -> Hashable:
     return type(leaf), repr(leaf) if isinstance(leaf, float) else leaf
 
 
-@overload
-def function(func: Callable[..., Any], input_signature: Sequence[Any] | None = None) -> PolymorphicFunction: ...
+class _Hints(TypedDict, total=False):
+    autograph: bool
+    jit_compile: bool | None
+    reduce_retracing: bool
+
+
 @overload
 def function(
-    func: None = None, input_signature: Sequence[Any] | None = None
+    func: Callable[..., Any], input_signature: Sequence[Any] | None = None, **hints: Unpack[_Hints]
+) -> PolymorphicFunction: ...
+@overload
+def function(
+    func: None = None, input_signature: Sequence[Any] | None = None, **hints: Unpack[_Hints]
 ) -> Callable[[Callable[..., Any]], PolymorphicFunction]: ...
-def function(func: Callable[..., Any] | None = None, input_signature: Sequence[Any] | None = None) -> Any:
+def function(
+    func: Callable[..., Any] | None = None,
+    input_signature: Sequence[Any] | None = None,
+    *,
+    autograph: bool = False,
+    jit_compile: bool | None = None,
+    reduce_retracing: bool = False,
+) -> Any:
     """Compiles a Python function of tensors. It is traced once for each set of dtypes, shapes and Python values.
 
     With `input_signature` it is traced only once. Python's `if` and `while` run during the trace, so decisions that
-    depend on tensors need `tl.cond` and `tl.while_loop`.
+    depend on tensors need `tl.cond` and `tl.while_loop`. The other options are TensorFlow's, and change nothing here.
     """
     if func is None:
         return functools.partial(PolymorphicFunction, input_signature=input_signature)

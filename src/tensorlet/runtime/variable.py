@@ -1,13 +1,15 @@
 """Variables: a handle, with reads and writes that are ordinary ops."""
 
+import functools
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.apply import apply, convert, current_mode, state, using
 from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.resources import ANONYMOUS
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import HostTensor, Operand, Tensor
@@ -107,9 +109,23 @@ class Variable(Operand):
     def assign_sub(self, delta: Any) -> "Variable":
         return self._write("AssignSubVariableOp", delta)
 
-    def _write(self, op: str, value: Any, **attrs: Any) -> "Variable":
+    def scatter_add(self, sparse_delta: IndexedSlices) -> "Variable":
+        return self._scatter("ResourceScatterAdd", sparse_delta)
+
+    def scatter_sub(self, sparse_delta: IndexedSlices) -> "Variable":
+        return self._scatter("ResourceScatterSub", sparse_delta)
+
+    def scatter_update(self, sparse_delta: IndexedSlices) -> "Variable":
+        return self._scatter("ResourceScatterUpdate", sparse_delta)
+
+    def _scatter(self, op: str, rows: IndexedSlices) -> "Variable":
+        if not isinstance(rows, IndexedSlices):
+            raise errors.InvalidArgumentError(f"expected tl.IndexedSlices(values, indices), not {rows!r:.80}")
+        return self._write(op, rows.indices, rows.values)
+
+    def _write(self, op: str, *values: Any, **attrs: Any) -> "Variable":
         self._announce(watch=False)
-        apply(op, self.handle, value, dtype=self.dtype, **attrs)
+        apply(op, self.handle, *values, dtype=self.dtype, **attrs)
         return self
 
     def _use(self) -> Tensor:
@@ -130,6 +146,19 @@ class Variable(Operand):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.read_value(), dtype, copy=copy)
+
+    def _refuse_in_place(self, other: Any) -> NoReturn:
+        raise errors.InvalidArgumentError(
+            "`variable += x` and its kin would put a tensor in the variable's place; use assign_add or assign, or "
+            "write `y = variable + x`"
+        )
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _refuse_in_place
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle is a new variable with the present value."""
+        options = {"name": self.name.removesuffix(":0"), "dtype": self.dtype, "shape": self.shape}
+        return functools.partial(Variable, **options), (self.numpy(), self.trainable)
 
     def __bool__(self) -> bool:
         return bool(self.read_value())

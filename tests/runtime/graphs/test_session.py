@@ -212,3 +212,13 @@ def test_a_graph_reaches_files_only_with_permission(graph, tmp_path):
     with pytest.raises(errors.PermissionDeniedError):
         tl.Session().run(text)
     assert tl.Session(allow_files=True).run(text) == b"hello"
+
+
+def test_eval_and_run_use_the_enclosing_session():
+    with tl.Session() as session:
+        x, weight = tl.placeholder(tl.float32), tl.Variable(2.0)
+        weight.initializer.run()
+        y = x * weight
+        assert (y.eval({x: 3}), weight.eval(), y.eval({x: 4}, session)) == (6, 2, 8)
+    with pytest.raises(tl.errors.FailedPreconditionError, match="session"):
+        y.eval({x: 3})

@@ -42,6 +42,7 @@ class _Scopes(threading.local):
     name: str | None = None
     controls: tuple[str, ...] = ()
     colocation: tuple[str, ...] = ()
+    sessions: tuple[Any, ...] = ()
 
 
 class Graph(apply.Mode):
@@ -103,6 +104,11 @@ class Graph(apply.Mode):
             yield
         finally:
             setattr(self._scopes, setting, outer)
+
+    def _entered_session(self) -> Any:
+        if not self._scopes.sessions:
+            raise errors.FailedPreconditionError("give a session, or call this inside `with tl.Session(graph):`")
+        return self._scopes.sessions[-1]
 
     def create_op(
         self,

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tensorlet import proto
@@ -20,6 +20,7 @@ from tensorlet.runtime.graphs import attributes, inference
 
 if TYPE_CHECKING:
     from tensorlet.runtime.graphs.graph import Graph
+    from tensorlet.runtime.graphs.session import Session
 
 
 class GraphTensor(Tensor):
@@ -55,6 +56,10 @@ class GraphTensor(Tensor):
         """The operations that read it, once for each input by which they do."""
         edge = self._edge
         return [op for op in self.graph._readers[edge[0]] for source in op._node.inputs if source == edge]
+
+    def eval(self, feed_dict: Mapping[Any, Any] | None = None, session: "Session | None" = None) -> Any:
+        """Its value in the session, by default that of the enclosing `with`."""
+        return (session or self.graph._entered_session()).run(self, feed_dict)
 
     def set_shape(self, shape: Iterable[int | None] | None) -> None:
         """Adds to what is known of its shape."""
@@ -139,6 +144,10 @@ class Operation:
     def traceback(self) -> str:
         """Where in the user's program it was made or imported."""
         return str(self._node.stack)
+
+    def run(self, feed_dict: Mapping[Any, Any] | None = None, session: "Session | None" = None) -> None:
+        """Runs it in the session, by default that of the enclosing `with`."""
+        (session or self.graph._entered_session()).run(self, feed_dict)
 
     def get_attr(self, name: str, kind: str | None = None) -> Any:
         """An attribute's value, with strings as bytes. `kind`, such as "int" or "list(shape)", asks for a check."""

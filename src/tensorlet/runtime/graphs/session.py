@@ -129,9 +129,11 @@ class Session:
     def __enter__(self) -> "Session":
         self._scopes.append(self.graph.as_default())
         self._scopes[-1].__enter__()
+        self.graph._scopes.sessions += (self,)
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.graph._scopes.sessions = self.graph._scopes.sessions[:-1]
         self._scopes.pop().__exit__(None, None, None)
         if not self._scopes:
             self.close()

@@ -10,6 +10,7 @@ from tensorlet.runtime.variable import SHAPE_OF_VALUE, Variable
 
 if TYPE_CHECKING:
     from tensorlet.runtime.graphs.graph import Graph
+    from tensorlet.runtime.graphs.session import Session
 
 
 class GraphVariable(Variable):
@@ -36,9 +37,12 @@ class GraphVariable(Variable):
             self._snapshot: GraphTensor = apply.apply_named("Read", "ReadVariableOp", handle, dtype=self.dtype)
         graph._variables.append(self)
 
-    def _write(self, op: str, value: Any, **attrs: Any) -> Any:
+    def eval(self, session: "Session | None" = None) -> Any:
+        return self._snapshot.eval(session=session)
+
+    def _write(self, op: str, *values: Any, **attrs: Any) -> Any:
         if apply.current_mode() is not self.graph:
-            return super()._write(op, value, **attrs)  # In a traced function, program order holds.
-        assignment = self.graph.create_op(op, [self.handle, value], attrs={"dtype": self.dtype, **attrs})
+            return super()._write(op, *values, **attrs)  # In a traced function, program order holds.
+        assignment = self.graph.create_op(op, [self.handle, *values], attrs={"dtype": self.dtype, **attrs})
         with self.graph.control_dependencies([assignment]):
             return self.read_value()
