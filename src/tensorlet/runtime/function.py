@@ -25,7 +25,7 @@ class _Traces:
     def __init__(self) -> None:
         self.by_signature: dict[Hashable, ConcreteFunction] = {}
         self.by_plain_call: dict[Hashable, ConcreteFunction] = {}
-        """For calls whose arguments are all arrays or tensors of this process, given by position: by their dtypes and shapes."""
+        """By dtypes and shapes, for calls with only arrays or tensors of this process, given by position."""
         self.count = 0
         self.lock = threading.RLock()
         self.under_way: set[Hashable] = set()

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 import tensorlet as tl
@@ -75,3 +76,18 @@ def test_the_rows_of_a_tall_matrix_add_up(shape, keepdims):
     Compiled(
         lambda x: tl.reduce_sum(x, list(range(len(shape) - 1)), keepdims), random_floats(*shape, scale=0.1)
     ).check()
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize("odd", [0, -np.inf, np.nan])
+def test_the_first_maximum_of_each_window_gets_the_gradient(padding, odd):
+    def python(x):
+        with tl.GradientTape() as tape:
+            tape.watch(x)
+            y = tl.nn.max_pool2d(x, 3, 2, padding)
+        return tape.gradient(y, x, random_floats(*y.shape))
+
+    x = random_floats(2, 8, 7, 3).round()
+    x[1, :4, :4] = odd
+    compiled = Compiled(python, x).check()
+    assert (compiled.is_one_region, compiled.ops["MaxPoolGrad"]) == (True, 1)

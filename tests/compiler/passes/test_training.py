@@ -10,7 +10,7 @@ from tests.support.plans import Compiled, random_floats
 
 IMAGES = random_floats(2, 9, 9, 16)
 ROWS = [random_floats(16, seed=seed) for seed in range(3)]
-FILTERS = {"Conv2D": random_floats(3, 1, 16, 16, scale=0.1), "DepthwiseConv2dNative": random_floats(3, 3, 16, 1)}
+FILTERS = {"Conv2D": random_floats(2, 1, 16, 16, scale=0.1), "DepthwiseConv2dNative": random_floats(3, 3, 16, 1)}
 
 
 def with_gradients(forward):
@@ -26,7 +26,7 @@ def with_gradients(forward):
 def ops_on_images(compiled, op):
     facts = ir.facts_by_edge(compiled.plan.program)
     shapes = [facts[node.name, 0].shape for node in compiled.plan.program.body.nodes if node.op == op]
-    return sum(len(shape) == 4 and shape[0] == len(IMAGES) for shape in shapes)
+    return sum(len(shape) == 4 and shape[1] > 3 for shape in shapes)
 
 
 @pytest.mark.parametrize("op", FILTERS)

@@ -180,6 +180,10 @@ def _can_pool(
     if None in windows.before:
         # With a stride beyond the window, the padding that the engine works out can be negative.
         return all(stride <= size for stride, size in zip(windows.strides, windows.kernel, strict=True))
+    return _pads_less_than_a_window(windows)
+
+
+def _pads_less_than_a_window(windows: Windows) -> bool:
     return all(pad < size for pad, size in zip(windows.before + windows.after, windows.kernel * 2, strict=True))
 
 
@@ -193,6 +197,29 @@ def _pool(kind: str, sliding: Sliding, g: Graph, x: Value) -> Operand:
 
 lowering("MaxPool", "MaxPool3D", types=FLOAT, when=_can_pool)(windowed(functools.partial(_pool, "MaxPool")))
 lowering("AvgPool", "AvgPool3D", types=FLOAT, when=_can_pool)(windowed(functools.partial(_pool, "AveragePool")))
+
+
+def _can_unpool(sliding: Sliding, x: Fact, y: Fact, grad: Fact) -> bool:
+    if shapes.known(x.shape) is None or x.rank != 4:
+        return False
+    batch, sizes, channels = sliding.split(x.shape)
+    windows = sliding.place(sizes)
+    return _pads_less_than_a_window(windows) and y.shape == grad.shape == sliding.join(batch, windows.outputs, channels)
+
+
+@_windowed_lowering("MaxPoolGrad", when=_can_unpool, or_parts=True)
+def _max_pool_grad(g: Graph, sliding: Sliding, x: Value, y: Value, grad: Value) -> Operand:
+    """Pools again to learn where the first maximum of each window lies."""
+    (batch, sizes, channels), planes = sliding.split(x.shape), _first(g, x, sliding)
+    maxima, places = g.node("MaxPool", [planes], 2, **_geometry(sliding.place(sizes)))
+    # The engine finds no place in a window that holds nothing above the lowest finite number.
+    g.decline_unless(g.op("Greater", g.op("ReduceMin", maxima), x.number(np.finfo(np.float32).min)))
+    g.decline_on_nan(g.op("GlobalAveragePool", planes))
+    zeros = g.op("Expand", x.number(0), int64s([shapes.size(x.shape)]))
+    shares = g.reshape(_first(g, grad, sliding), [-1])
+    total = g.op("ScatterElements", zeros, g.reshape(places, [-1]), shares, reduction="add")
+    images = g.reshape(total, shapes.known((batch, channels, *sizes)) or ())
+    return images if sliding.channels_first else g.transpose(images, [0, 2, 3, 1])
 
 
 @lowering("DepthToSpace", types=FLOAT, when=lambda x, *, data_format: data_format == "NHWC")
