@@ -1,6 +1,6 @@
 """Our client and worker beside TensorFlow's client and worker, on loopback, and how soon a lost worker is noticed.
 
-python benchmarks/cluster.py [--rounds N]
+python3 scripts/dev.py bench cluster [--rounds N]
 """
 
 import argparse

@@ -3,6 +3,7 @@
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -123,6 +124,27 @@ def test_clu_30_a_restart_that_the_client_has_not_heard_of_reaches_no_new_tensor
         assert float(square_on(cpu(1), 5.0)) == 25
         with pytest.raises((errors.AbortedError, errors.UnavailableError)):
             old.numpy()
+
+
+def test_clu_30_nothing_meant_for_a_restarted_task_reaches_its_successor_during_the_update(workers):
+    with tl.Context(asynchronous=True) as context:
+        context.connect(workers.cluster)
+        old, gate = square_on(cpu(1)), threading.Event()
+        context.wait()
+        context.executor._submit(context._devices.host, [], [], lambda *_: [] if gate.wait() else None)
+        queued = square_on(cpu(1))
+        workers.replace(1, same_port=True)
+        with ThreadPoolExecutor() as pool:
+            update = pool.submit(context.update, workers.cluster, timeout=100)
+            try:
+                eventually(lambda: sessions(workers[1]))
+            finally:
+                gate.set()
+            update.result()
+        with fails((errors.AbortedError, errors.UnavailableError), task(1)):
+            queued.numpy()
+        assert not sessions(workers[1])[0].tensors
+        assert square_on(cpu(1))._wait().key > old._wait().key
 
 
 def test_clu_37_the_loss_of_a_recoverable_task_does_not_spread(processes):

@@ -16,6 +16,7 @@ CASES = [
     "models/kws_lstm",
     "models/mly_text_vectorization",
     "models/serving_half_plus_two_tf2",
+    "models/tfx_penguin_keras",
     "models/tfx_taxi_estimator",
     "edge_cases/lookup_tables",
     "edge_cases/nested_while_v1",

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import itertools
 import queue
 import secrets
 import threading
@@ -35,6 +36,8 @@ class Settings:
     keep_alive: float | None = None
     """Only the client has one: it is the client that keeps the context alive on each task."""
     recoverable: bool = False
+    op_ids: Iterator[int] = dataclasses.field(default_factory=lambda: itertools.count(1), compare=False)
+    """The client's. No id is used twice, so an old link's request cannot touch a tensor of the link that follows it."""
 
 
 class Stream:
@@ -78,10 +81,14 @@ class Link:
         """Tensors and functions for the task to drop. Finalisers add to it, so it has no lock."""
         # TensorFlow's workers cut ids to 31 bits. Workers that lead a function choose ids in their client's context,
         # so they start at random, far above those that TensorFlow's clients count from 0.
-        end = 1 << (62 if self.is_native else 31)
-        self._ids = iter(range(1 if settings.keep_alive else end // 2 + secrets.randbelow(end // 4), end))
+        end = self._end_of_ids = 1 << (62 if self.is_native else 31)
+        self._ids = settings.op_ids if settings.keep_alive else itertools.count(end // 2 + secrets.randbelow(end // 4))
         self._channel = wire.open_channel(address, settings.credentials)
-        self._metadata = (*wire.token_metadata(settings.credentials), (wire.CONTEXT_KEY, str(settings.context_id)))
+        self._metadata = (
+            *wire.token_metadata(settings.credentials),
+            (wire.CONTEXT_KEY, str(settings.context_id)),
+            *((wire.INCARNATION_KEY, str(device.incarnation)) for device in devices[:1]),
+        )
         self._lock = threading.Lock()
         self._idle: dict[str, list[Stream]] = collections.defaultdict(list)
         self._readers: dict[str, threading.Thread] = {}
@@ -97,8 +104,8 @@ class Link:
         return self.address == address and {d.incarnation for d in self.devices} == {d.incarnation for d in devices}
 
     def new_id(self) -> int:
-        op_id = next(self._ids, None)
-        if op_id is None:
+        op_id = next(self._ids)
+        if op_id >= self._end_of_ids:
             raise errors.ResourceExhaustedError(f"{self.task} has run all the ops that it can number; connect again")
         return op_id
 

@@ -100,11 +100,10 @@ class Membership:
 
     def _negotiate(self, addresses: dict[str, Address], undo: contextlib.ExitStack) -> dict[str, Link]:
         """Finds every task before it tells any of the change, so that the usual failure has nothing to take back."""
-        links: dict[str, Link] = dict.fromkeys(addresses)  # type: ignore[arg-type]
+        found: dict[str, Link] = {}
         fresh: list[Link] = []
-        undo.callback(self._discard, fresh)
-
         missing: dict[str, errors.OpError] = {}
+        undo.callback(self._discard, fresh)
 
         def find(task: str) -> None:
             try:
@@ -112,7 +111,7 @@ class Membership:
                 link = self._peers.links.get(task)
                 if link is None or not link.is_same(addresses[task], devices) or not self._still_knows_us(link):
                     fresh.append(link := Link(task, addresses[task], devices, self._settings))
-                links[task] = link
+                found[task] = link
             except errors.UnavailableError as error:
                 missing[task] = error
 
@@ -121,6 +120,7 @@ class Membership:
             first, *others = (task for task in addresses if task in missing)
             also = f"; also missing: {errors.choices(others)}" if others else ""
             raise errors.UnavailableError(missing[first].message + also)
+        links = {task: found[task] for task in addresses}
         _check_distinct(links.values())
         if links != self._peers.links:
             view = max(self._views.values(), default=-1) + 1
@@ -154,9 +154,10 @@ class Membership:
             peer_timeout_secs=self._settings.peer_timeout,
         )
         self._views[link] = view
-        created = _patiently(link.task, lambda: link.call(wire.CREATE_CONTEXT, request))
-        if link.is_native and not link.is_same(link.address, created.device_attributes):
-            raise errors.UnavailableError(f"{link.task} at {link.address} restarted while it was joining")
+        try:
+            _patiently(link.task, lambda: link.call(wire.CREATE_CONTEXT, request))
+        except errors.AbortedError:
+            raise errors.UnavailableError(f"{link.task} at {link.address} restarted while it was joining") from None
 
     def _update(self, link: Link, links: dict[str, Link]) -> None:
         request = pb.UpdateContextRequest(**self._describe(link, links), context_view_id=self._views[link] + 1)

@@ -48,7 +48,7 @@ class Server:
         self._credentials = security.checked(credentials)
         self._interface = _resolve(self._address)
         _check_exposure(self._interface, self._credentials, insecure)
-        self._options = {"cpu_devices": cpu_devices, "backend": backend, "threads": threads}
+        self._options: dict[str, Any] = {"cpu_devices": cpu_devices, "backend": backend, "threads": threads}
         self._options["config"] = described.config if config is None else config
         self._resources = [Resources() for _ in self._new_context()._devices.cpus]
         self._allow_files = allow_files
@@ -107,7 +107,7 @@ class Server:
         return f"<{state} Server for {self._task} at {self._address}>"
 
     def _new_context(self) -> Context:
-        return Context(soft_placement=True, **self._options)  # type: ignore[arg-type]
+        return Context(soft_placement=True, **self._options)
 
     def _settle_port(self, port: int) -> None:
         self._address, self._interface = self._address._replace(port=port), self._interface._replace(port=port)

@@ -112,7 +112,9 @@ class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
             return self._health[path]
         metadata = dict(details.invocation_metadata)
         if self._token and not hmac.compare_digest(str(metadata.get(wire.TOKEN_KEY)).encode(), self._token.encode()):
-            return grpc.stream_stream_rpc_method_handler(_refuse)
+            return _refusal(grpc.StatusCode.UNAUTHENTICATED, "this server needs its token")
+        if metadata.get(wire.INCARNATION_KEY) not in (None, *map(str, self.worker.incarnations)):
+            return _refusal(grpc.StatusCode.ABORTED, "this task has restarted. Update the cluster to use it again.")
         if respond := _TRANSFERS.get(path) or _peer_method(path):
             exchange = functools.partial(self._exchange, respond, metadata.get(wire.CONTEXT_KEY, ""))
             return grpc.stream_stream_rpc_method_handler(exchange)
@@ -191,8 +193,8 @@ def _answer(kind: Any, respond: Callable[[Any], Any], message: bytes, call: Any)
         return respond(kind.FromString(message)).SerializeToString()
 
 
-def _refuse(messages: Iterator[bytes], call: Any) -> None:
-    call.abort(grpc.StatusCode.UNAUTHENTICATED, "this server needs its token")
+def _refusal(code: Any, details: str) -> Any:
+    return grpc.stream_stream_rpc_method_handler(lambda _, call: call.abort(code, details))
 
 
 def _check_health(request: pb.HealthCheckRequest) -> pb.HealthCheckResponse:

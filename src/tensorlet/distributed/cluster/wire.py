@@ -46,6 +46,8 @@ INLINE = -1
 NATIVE = "tensorlet"
 """How our workers describe their devices. Unlike TensorFlow's, they answer the items that precede an error."""
 CONTEXT_KEY, TOKEN_KEY = "tensorlet-context", "authorization"
+INCARNATION_KEY = "tensorlet-incarnation"
+"""Names the server that a call is meant for, as a later one may have its address."""
 RAISED_KEY = "tensorlet-raised"
 """Marks a status that the work itself gave, as opposed to the connection."""
 DEFAULT_PEER_TIMEOUT = 10.0

@@ -50,7 +50,8 @@ class Worker:
             for number in range(count)
         ]
         self._gpu_resources: dict[int, Resources] = {}
-        self.mailboxes = Mailboxes({device.incarnation for device in self._devices})
+        self.incarnations = {device.incarnation for device in self._devices}
+        self.mailboxes = Mailboxes(self.incarnations)
         self.sessions: dict[int, Session] = {}
         self._lock = threading.Lock()
         self._stopping = threading.Event()
