@@ -73,6 +73,46 @@ def fused_ops():
     return [network(images), on(FIRST, network, images)]
 
 
+def layers():
+    """With oneDNN on, TensorFlow rewrites nearly all of these into ops of its own."""
+    random, nn = np.random.default_rng(0), tf.nn
+    shapes = [(2, 4, 4, 3), (3, 3, 3, 3), (3,), (3, 3), (2, 1, 4, 4)]
+    arguments = [tf.constant(random.normal(size=shape).astype(np.float32)) for shape in shapes]
+
+    def swish(x):
+        return x * tf.sigmoid(x)
+
+    def forward(x, kernel, bias, dense, mask):
+        def padded(border):
+            return nn.conv2d(tf.pad(x, [[0, 0], [border, 1], [1, 1], [0, 0]]), kernel, 1, "VALID")
+
+        heads = tf.transpose(x, [0, 3, 1, 2])
+        return [
+            nn.conv2d(x, kernel, 2, "SAME"),
+            nn.relu(nn.bias_add(nn.conv2d(x * 2, kernel, 1, "SAME"), bias) + x),
+            swish(nn.bias_add(nn.conv2d(x * 3, kernel, 1, "VALID"), bias)),
+            padded(1),
+            nn.bias_add(padded(2), bias),
+            nn.relu6(nn.bias_add(nn.depthwise_conv2d(x, kernel[..., :1], [1] * 4, "SAME"), bias)),
+            nn.leaky_relu(nn.bias_add(nn.conv3d(x[None], kernel[None], [1] * 5, "SAME"), bias), 0.3),
+            nn.max_pool2d(x, 2, 2, "VALID") + nn.avg_pool2d(x, 2, 2, "VALID"),
+            nn.gelu(nn.bias_add(x[0, 0] @ dense, bias)),
+            nn.softmax(tf.matmul(heads, heads, transpose_b=True) * 0.5 + mask),
+            swish(tf.einsum("abcd,de->abce", x, dense)) + x * tf.tanh(nn.softplus(x)),
+            nn.relu(tf.compat.v1.nn.fused_batch_norm(x, bias, bias, bias, bias * bias, is_training=False)[0]),
+            tf.compat.v1.nn.fused_batch_norm(x, bias, bias)[0],
+        ]
+
+    def backward(*values):
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            loss = tf.add_n([tf.reduce_mean(tf.sin(y)) for y in forward(*values)])
+        return tape.gradient(loss, values)
+
+    placed = tf.function(lambda work, *values: on(FIRST, work, *values), autograph=False)
+    return [placed(work, *arguments) for work in (forward, backward)]
+
+
 def control_flow():
     step = on(SECOND, tf.Variable, 3)
 
@@ -153,6 +193,7 @@ SCENARIOS = [
     variables,
     functions_across_tasks,
     fused_ops,
+    layers,
     control_flow,
     branches_across_tasks,
     packed_handles,

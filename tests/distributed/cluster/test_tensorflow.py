@@ -1,6 +1,7 @@
 """Both directions, against real TensorFlow. Its servers listen on every interface, so they are short-lived."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -29,6 +30,7 @@ SCENARIOS = [
     "variables",
     "functions_across_tasks",
     "fused_ops",
+    "layers",
     "control_flow",
     "branches_across_tasks",
     "packed_handles",
@@ -44,18 +46,23 @@ def theirs():
         yield addresses.split()
 
 
-def run_tensorflow_client(addresses):
+def run_tensorflow_client(addresses, onednn="0"):
     command = [sys.executable, Path(__file__).with_name("tensorflow_client.py"), *addresses]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=140)
+    environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": onednn}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=140, env=environment)
     assert done.returncode == 0, done.stderr[-3000:]
     return dict(map(json.loads, done.stdout.splitlines()))
 
 
 @pytest.fixture(scope="module")
-def outcomes(theirs):
-    """What TensorFlow's client gets from our workers, and from its own."""
+def from_theirs(theirs):
+    return run_tensorflow_client(theirs)
+
+
+@pytest.fixture(scope="module", params=["0", "1"], ids=["plain", "onednn"])
+def from_ours(request):
     with Workers(4) as ours:
-        return run_tensorflow_client(ours.cluster["worker"]), run_tensorflow_client(theirs)
+        return run_tensorflow_client(ours.cluster["worker"], request.param)
 
 
 def flat(result):
@@ -63,11 +70,12 @@ def flat(result):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_tensorflows_client_gets_from_our_workers_what_it_gets_from_its_own(outcomes, scenario):
-    actual, expected = (outcome[scenario] for outcome in outcomes)
+def test_tensorflows_client_gets_from_our_workers_what_it_gets_from_its_own(from_theirs, from_ours, scenario):
+    actual, expected = from_ours[scenario], from_theirs[scenario]
     assert isinstance(expected, list), expected
     assert isinstance(actual, list), actual
-    np.testing.assert_allclose(flat(actual), flat(expected), rtol=1e-5)
+    atol = 2e-5 if scenario == "layers" else 0  # Its sums of dozens of float32 products cancel to near zero.
+    np.testing.assert_allclose(flat(actual), flat(expected), rtol=1e-5, atol=atol)
 
 
 @pytest.fixture

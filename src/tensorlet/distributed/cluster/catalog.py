@@ -13,6 +13,7 @@ from tensorlet.core.dtypes import DType
 from tensorlet.core.ir import Function
 from tensorlet.core.registry import Op
 from tensorlet.core.signature import Attrs
+from tensorlet.distributed.cluster import onednn
 from tensorlet.distributed.cluster.components import Component
 from tensorlet.formats.graph import Library
 from tensorlet.formats.graph.attrs import decode_attr
@@ -51,6 +52,8 @@ class Catalog:
 
     def register(self, item: pb.RegisterFunctionOp) -> None:
         definition, name = item.function_def, item.function_def.signature.name
+        for function in (definition, *item.library.function):
+            onednn.undo(function)
         with self._lock:
             if not name or registry.find(name):
                 raise errors.InvalidArgumentError(f"a function cannot be named {name!r}: it is empty or names an op")

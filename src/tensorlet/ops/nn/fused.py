@@ -14,6 +14,8 @@ _STEPS = "strides: list(int); dilations: list(int) = [1, 1, 1, 1]"
 _ARGUMENT_COUNTS = {"BiasAdd": 1, "Add": 1, "FusedBatchNorm": 4}
 _ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
     **{name: getattr(raw, name) for name in ("Identity", "Relu", "Relu6", "Elu", "Tanh", "Sigmoid")},
+    "_MklSwish": lambda x: x * raw.Sigmoid(x),
+    "_MklFusedMish": lambda x: x * raw.Tanh(raw.Softplus(x)),
     "GeluExact": lambda x: 0.5 * x * (1 + raw.Erf(x * 0.7071067811865476)),
     "GeluApproximate": lambda x: 0.5 * x * (1 + raw.Tanh(0.7978845608028654 * (x + 0.044715 * x * x * x))),
 }
