@@ -6,8 +6,8 @@ from tensorlet.formats.checkpoint.writer import Entry, merge_checkpoints, write_
 
 __all__ = [
     "Checkpoint",
-    "OpenCheckpoints",
     "Entry",
+    "OpenCheckpoints",
     "merge_checkpoints",
     "open_checkpoint",
     "read_checkpoint",
