@@ -2,7 +2,10 @@
 
 import codecs
 import os
+import re
 import shutil
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -14,6 +17,7 @@ import tensorlet as tl
 from tensorlet import errors, proto
 from tests.support.cases import ModelCase
 from tests.support.shared import shared
+from tests.support.stored import damaged
 from tests.support.workers import Workers, cpu
 
 WITH_ASSETS = "tfx_taxi_estimator"
@@ -152,6 +156,21 @@ def test_a_file_that_did_not_arrive_whole_is_named(scaler, name, content, error,
         tl.load(scaler)
 
 
+@pytest.mark.parametrize("name", ["models/serving_half_plus_two_tf2", "edge_cases/lookup_tables"])
+def test_a_damaged_graph_runs_or_raises_an_op_error(tmp_path, name):
+    case = ModelCase(shutil.copytree(shared(name), tmp_path / "case", copy_function=shutil.copyfile))
+    file, refused = case.path / "saved_model.pb", 0
+    for content in damaged(file.read_bytes(), 200):
+        file.write_bytes(content)
+        try:
+            model = case.load(backend="numpy")
+            case.function(model)(case.inputs)
+            repr([model.variables, *model.signatures.values()])
+        except errors.OpError:
+            refused += 1
+    assert 100 < refused < 200
+
+
 def test_the_files_of_keras_and_lite_are_named_with_what_to_do(tmp_path):
     (tmp_path / "m.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(100))
     (tmp_path / "m.tflite").write_bytes(b"\x1c\0\0\0TFL3" + bytes(100))
@@ -237,6 +256,13 @@ def test_missing_ops_are_reported_together_with_advice_and_only_when_needed(expo
         model.signatures["run"](x=1)
     assert "Python code" in refusal.value.message
     assert "TensorFlow Text" in refusal.value.message
+
+
+def test_a_model_from_jax_names_the_extra_where_jax_is_absent(scaler):
+    edit(scaler, lambda graph: retype(graph, y="XlaCallModule"))
+    source = "import sys; sys.modules['jax'] = None; import tensorlet as tl; tl.load(sys.argv[1]).prune('x', 'y')"
+    refusal = subprocess.run([sys.executable, "-c", source, scaler], capture_output=True, text=True).stderr
+    assert re.search(r"UnimplementedError.*'XlaCallModule'.*JAX.*tensorlet\[xla\]", refusal)
 
 
 def test_the_output_of_an_op_that_we_lack_can_be_fed(export):

@@ -7,6 +7,8 @@ import pytest
 import tensorflow as tf
 
 import tensorlet as tl
+from tests.support.cases import ModelCase
+from tests.support.shared import shared
 
 X = np.array([1, 2], np.float32)
 
@@ -73,6 +75,31 @@ def test_python_arguments_choose_the_trace(path):
     assert values(model(X, True)) == values(model.bare(X)) == [102, 106]
     with pytest.raises(tl.errors.InvalidArgumentError, match=r"x=float32\[2\], training=True"):
         model(X, training="maybe")
+
+
+def test_nested_arguments_and_results_keep_their_structure(tmp_path):
+    module = tf.Module()
+    module.mix = tf.function(
+        lambda batch, *, scale=2: ({"sum": batch["a"] + batch["b"][1]}, [batch["a"] * scale, None])
+    )
+    module.mix({"a": X, "b": (X, X)})
+    tf.saved_model.save(module, str(tmp_path))
+    model = tl.load(tmp_path)
+    total, (scaled, nothing) = model.mix({"b": [X, [10, 10]], "a": X})
+    assert (values(total["sum"]), values(scaled), nothing) == ([11, 12], [2, 4], None)
+    with pytest.raises(tl.errors.InvalidArgumentError, match=r"'batch' must be \{'a': float32\[2\], 'b': \["):
+        model.mix({"a": X})
+    with pytest.raises(tl.errors.NotFoundError, match="its functions are 'mix'"):
+        model(X)
+    with pytest.raises(tl.errors.NotFoundError, match="one of its functions"):
+        model.signatures["serving_default"]
+
+
+def test_keras_models_are_called_as_their_users_call_them(benchmark_case):
+    old, new = ModelCase(shared("models", "cppflow_multi_io")), benchmark_case("mlp")
+    outputs = old.load()([old.inputs[key] for key in sorted(old.inputs)], training=False)
+    old.check(dict(zip(sorted(old.spec["outputs"]), outputs, strict=True)))
+    new.check({"output_0": new.load().serve(*new.inputs.values())})
 
 
 def test_attributes_are_restored(path):

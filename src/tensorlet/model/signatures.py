@@ -185,7 +185,9 @@ class Signatures(Mapping[str, Signature]):
 
     def _signature(self, name: str) -> Signature:
         if name not in self._definitions:
-            advice = f"it has {errors.choices(self)}" if self else "it has none, so name tensors to feed and fetch"
+            has_objects = bool(self._residence.stored.meta_graph.object_graph_def.nodes)
+            instead = "call the model or one of its functions" if has_objects else "name tensors to feed and fetch"
+            advice = f"it has {errors.choices(self)}" if self else f"it has none, so {instead}"
             raise MissingSignatureError(f"the model has no signature {name!r}; {advice}")
         definition = self._definitions[name]
         inputs, outputs = (
