@@ -36,6 +36,7 @@ X, Y = [[1, 0], [0.5, 2]], {"total": 3.5, "y": [[11, 12], [16.5, 19]]}
         ("COMPLEX64", None, 'x=[{"real": 0.1, "imag": "NaN"}]', [{"real": 0.1, "imag": "NaN"}]),
         ("STRING", None, "x=42", "42"),
         ("STRING", None, "x=", ""),
+        ("STRING", None, '{"b64": "QQ=="}', "A"),
         ("STRING", None, "x=a=b", "a=b"),
         ("STRING", None, "is 1=1?", "is 1=1?"),
         ("STRING", [-1], "x=grüß dich", ["grüß dich"]),
@@ -122,6 +123,13 @@ def test_strings_come_from_numpy_files(cli, dtype):
 def test_a_whole_file_is_one_string(cli):
     Path("sound.wav").write_bytes(b"\xff\r\n\0")
     assert cli.json("run", graphs.echo("STRING", [-1]), "@sound.wav") == {"y:0": [{"b64": "/w0KAA=="}]}
+
+
+def test_the_name_of_a_file_is_text_with_a_warning(cli):
+    Path("sound.wav").touch()
+    result = cli.invoke("run", graphs.echo("STRING"), "sound.wav", "--json")
+    assert json.loads(result.stdout) == {"y:0": "sound.wav"}
+    assert result.stderr == "Warning: 'sound.wav' is taken as text; for the bytes of that file, write @sound.wav\n"
 
 
 def test_an_object_is_a_tf_example(cli, saved):

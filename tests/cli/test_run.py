@@ -118,8 +118,8 @@ def test_options_keep_the_result(cli, saved, options):
 
 def test_a_model_reads_other_files_only_when_allowed(cli, saved):
     Path("note.txt").write_text("hello")
-    assert "--allow-files permits it" in cli.error("run", saved, "-s", "read", "note.txt")
-    assert cli.json("run", saved, "-s", "read", "note.txt", "--allow-files") == {"data": "hello"}
+    assert "--allow-files permits it" in cli.error("run", saved, "-s", "read", '"note.txt"')
+    assert cli.json("run", saved, "-s", "read", '"note.txt"', "--allow-files") == {"data": "hello"}
 
 
 def test_a_graph_is_fed_and_fetched_anywhere(cli):

@@ -3,8 +3,10 @@
 import ast
 import contextlib
 import io
+import os
 import re
 import sys
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -92,6 +94,8 @@ def _interpret(value: Any, spec: Spec) -> Any:
 def _parse_literal(text: str, is_text: bool) -> Any:
     is_structure = text.strip()[:1] + text.strip()[-1:] in ("[]", "{}", '""')
     if is_text and not is_structure:
+        if "." in text and os.path.isfile(text):
+            warnings.warn(f"{text!r} is taken as text; for the bytes of that file, write @{text}", stacklevel=1)
         return text
     # People type Python as well as JSON: ['a', 'b'], True, .5, nan.
     for parse in (parse_json, ast.literal_eval, float):
@@ -109,7 +113,7 @@ def _read_argument(argument: str, names: Collection[str]) -> Mapping[str, Any]:
     if name is not None:
         return {name: _one_value(argument[len(name) + 1 :], name)}
     content = _load_json(argument, "an input") if argument.lstrip().startswith("{") else _read_value(argument)
-    return _by_name(content, names) if isinstance(content, dict) else {UNNAMED: content}
+    return _by_name(content, names) if _has_names(content) else {UNNAMED: content}
 
 
 def _exists(argument: str) -> bool:

@@ -24,7 +24,7 @@ from tensorlet.core.ir import Function, Node
 
 _LEAST_CALLS, _MOST_CALLS = 3, 100
 _SECONDS = 0.5
-_TRACED_CALLS = 3
+_TRACED_CALLS = 5
 # Stands for the ops of an engine that does not say how long each took.
 WHOLE_REGION = "(whole region)"
 
@@ -160,8 +160,11 @@ def profile(function: CompiledFunction, arrays: Sequence[Array]) -> Profile:
                     dataclasses.replace(step, backend=engines[index]), function.env, function.options
                 )
         run = _timed(plan, calls)
-        timeline = [run(arrays) for _ in range(_TRACED_CALLS)][-1]
-        return Profile(plan, seconds, timeline, {index: engine.last_kernels() for index, engine in engines.items()})
+        timelines = [run(arrays) for _ in range(_TRACED_CALLS)]
+        # The quickest call is the one that the rest of the machine disturbed least.
+        best = min(range(_TRACED_CALLS), key=lambda call: sum(span.seconds for span in timelines[call]))
+        kernels = {index: engine.kernels(best) for index, engine in engines.items()}
+    return Profile(plan, seconds, timelines[best], kernels)
 
 
 def _timed(plan: Plan, calls: Sequence[Callable[..., Any]]) -> Callable[[Sequence[Array]], list[Span]]:
@@ -208,11 +211,13 @@ class _ProfiledEngine(Backend):
         self._finish = session.end_profiling
         return session.run
 
-    def last_kernels(self) -> list[Span]:
-        """Those of the last run, outer ones before the ones that they hold."""
+    def kernels(self, call: int) -> list[Span]:
+        """Those of one call, outer ones before the ones that they hold."""
         events = json.loads(Path(self._finish()).read_bytes()) if self._finish else []
         runs = [event for event in events if event["name"] == "model_run"]
-        return sorted(_kernels(events, runs[-1]), key=lambda span: (span.start, -span.seconds)) if runs else []
+        if len(runs) != _TRACED_CALLS:  # It left some inputs to NumPy, or had no room for all its events.
+            return []
+        return sorted(_kernels(events, runs[call]), key=lambda span: (span.start, -span.seconds))
 
 
 def _kernels(events: Sequence[dict[str, Any]], run: dict[str, Any]) -> Iterator[Span]:
