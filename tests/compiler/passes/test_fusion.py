@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tensorlet as tl
 from tensorlet.core.apply import raw
 from tests.support.plans import Compiled, random_floats
 
@@ -79,3 +80,13 @@ def test_nan_survives_a_convolution_and_its_activation(activation):
     x = random_floats(1, 8, 8, 16)
     x[0, 3, 3, 0] = np.nan
     Compiled(lambda x: activation(raw.Conv2D(x, random_floats(3, 3, 16, 16), strides=ONES, padding="SAME")), x).check()
+
+
+@pytest.mark.parametrize("mode", ["REFLECT", "SYMMETRIC"])
+def test_mirrored_padding_between_convolutions_stays_in_the_engine(mode):
+    def block(x):
+        y = tl.nn.conv2d(x, random_floats(3, 3, 3, 16), 1, "SAME")
+        y = raw.MirrorPad(y, [[0, 0], [1, 2], [3, 0], [0, 0]], mode=mode)
+        return tl.nn.conv2d(y, random_floats(3, 3, 16, 4), 1, "VALID")
+
+    assert Compiled(block, random_floats(1, 6, 7, 3)).check().is_one_region

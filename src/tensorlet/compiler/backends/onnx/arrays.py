@@ -167,7 +167,9 @@ def _mirror_pad(g: Graph, x: Value, amounts: Value, *, mode: str) -> Operand:
     result: Operand = x
     for axis, (size, *row) in enumerate(zip(x.shape, amounts.known[::2], amounts.known[1::2], strict=True)):
         if any(row) and mode == "REFLECT" and x.dtype.is_floating:
-            result = g.op("Pad", result, int64s(row), "", int64s([axis]), mode="reflect")
+            # Pad could be given the axis, but the engine's optimiser overlooks that when it moves a transpose past.
+            pads = np.outer(row, np.arange(x.rank) == axis).reshape(-1)
+            result = g.op("Pad", result, int64s(pads), mode="reflect")
         elif any(row):
             positions = np.pad(np.arange(size or 0), row, "reflect" if mode == "REFLECT" else "symmetric")  # type: ignore[arg-type]
             result = g.op("Gather", result, positions, axis=axis)
