@@ -57,7 +57,7 @@ def test_a_literal_means_what_its_input_needs(cli, dtype, shape, argument, expec
         ("FLOAT", "x=data.csv", "or name a .npy, .npz or .json file"),
         ("FLOAT", "x=[[1], [2, 3]]", "must be float32"),
         ("FLOAT", "x=[1, null]", "null is no value"),
-        ("FLOAT", 'x=["1"]', "expected float32 values, got string"),
+        ("FLOAT", 'x=[1, "N/A"]', "expected float32 values, got string, such as 'N/A'"),
         ("FLOAT", "x=__import__('os')", "cannot read"),
         ("FLOAT", f"x={'[' * 5000}{']' * 5000}", "cannot read"),
         ("INT32", "x=1.5", "expected int32 values"),

@@ -267,6 +267,8 @@ def _python_default(array: Array, found: DType) -> DType:
 
 def _to_strings(array: Array, dtype: DType | None) -> tuple[Array, DType]:
     items = array.reshape(-1).tolist()
+    if dtype not in (None, dtypes.string) and (texts := [item for item in items if isinstance(item, bytes | str)]):
+        raise errors.InvalidArgumentError(f"expected {dtype} values, got string, such as {texts[0]!r:.80}")
     for item in items:
         if not isinstance(item, bytes | str):
             raise errors.InvalidArgumentError(
