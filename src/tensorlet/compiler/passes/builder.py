@@ -98,6 +98,7 @@ class Builder(Trace):
         self.sites: dict[str, Site] = {}
         self.inlining: list[Function] = []
         self.origin: Node | None = None
+        self._replaying: Node | None = None
         self.loop: object = None
         """The `Turns` of the counted loop whose body this is."""
         self.contents: dict[Any, Tensor] = {}
@@ -136,6 +137,7 @@ class Builder(Trace):
         with using(self), nested_call:
             for node in body.nodes:
                 arguments = [values[edge] for edge in node.inputs]
+                self._replaying = node
                 outputs = self.execute(registry.lookup(node.op), arguments, node.attrs, node.origin or node)
                 for index, output in enumerate(outputs):
                     values[node.name, index] = output
@@ -151,6 +153,17 @@ class Builder(Trace):
     def used_once(self, tensor: Tensor) -> bool:
         """Whether the op at hand is the tensor's only reader, so that replacing it also removes its producer."""
         return isinstance(tensor, Traced) and tensor.trace is self and self._uses[tensor.edge] <= 1
+
+    def readers(self, output: int) -> set[str | None]:
+        """The ops that will read an output of the node at hand. None stands for the function's caller."""
+        assert self._replaying is not None
+        body, aliases, found = self.inlining[-1].body, {(self._replaying.name, output)}, set[str | None]()
+        for node in body.nodes:
+            if node.op == "Identity" and node.inputs[0] in aliases:
+                aliases.add((node.name, 0))
+            elif not aliases.isdisjoint(node.inputs):
+                found.add(node.op)
+        return found if aliases.isdisjoint(body.results) else {*found, None}
 
     def is_constant(self, tensor: Tensor) -> bool:
         return isinstance(tensor, HostTensor)

@@ -19,6 +19,7 @@ from tensorlet.core.tensor import Tensor
 from tensorlet.core.tracing import Traced
 
 _WRITES = ("TensorListSetItem", "TensorListPushBack")
+_READS_AS_A_WHOLE = {"TensorListStack", "TensorListGather", "TensorListLength"}
 
 
 @dataclass
@@ -117,7 +118,7 @@ def _counted_loop(
     count = raw.Maximum(count, 0)
     if (turns := count._fact.scalar()) in (0, 1):
         return builder.inline(body, initial) if turns else list(initial)
-    collected = {i for i in turn.facts if _only_collects(turn, i, initial, counters)}
+    collected = {i for i in turn.facts if _only_collects(builder, turn, i, initial, counters)}
     carried = [i for i in turn.facts if i not in counters and i not in collected]
 
     child = builder.child()
@@ -181,7 +182,7 @@ def _is_unbounded_and_empty(collection: Tensor) -> bool:
     return value is not None and collection._fact.length == 0 and value.item().capacity == -1
 
 
-def _only_collects(turn: _Turn, variable: int, initial: Sequence[Tensor], counters: set[int]) -> bool:
+def _only_collects(builder: Builder, turn: _Turn, variable: int, initial: Sequence[Tensor], counters: set[int]) -> bool:
     """Whether the body only writes to the list, an item of a steady shape: item i in turn i, or always the same."""
     write, held = made_by(turn.after[variable], *_WRITES), turn.before[variable]
     if write is None or write.inputs[0] is not held or write.attrs.get("resize_if_index_out_of_bounds"):
@@ -192,6 +193,10 @@ def _only_collects(turn: _Turn, variable: int, initial: Sequence[Tensor], counte
         from_zero = [turn.before[i] for i in counters if (start := constant(initial[i])) is not None and start == 0]
         in_order = any(write.inputs[1] is counter for counter in from_zero) or constant(write.inputs[1]) is not None
     if not in_order or not _has_steady_shape(write.inputs[-1], turn):
+        return False
+    # A loop's own variables can change size from turn to turn, which TensorFlow allows unless the items are stacked.
+    is_open = shapes.known(write.inputs[-1].shape) is None
+    if is_open and write.op == "TensorListSetItem" and not builder.readers(variable) <= _READS_AS_A_WHOLE:
         return False
     readers = [tensor for site in turn.builder.sites.values() for tensor in site.inputs] + turn.after
     return all(sum(reader is tensor for reader in readers) == 1 for tensor in (held, turn.after[variable]))

@@ -214,7 +214,9 @@ def _mean(g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:
         # As a pool it stays in the blocked layout of the convolutions around it.
         pooled = g.op("GlobalAveragePool", g.transpose(x, [0, 3, 1, 2]))
         return g.transpose(pooled, [0, 2, 3, 1]) if keep_dims else g.op("Flatten", pooled)
-    return _reduce("ReduceMean", g, x, _axes(x, axes), keep_dims)
+    reduced = _axes(x, axes)
+    is_open = any(x.shape[axis] is None for axis in reduced)  # The engine's mean of nothing is 0, not NaN.
+    return _reduce("ReduceMean", g, g.at_least(x, [1] * x.rank) if is_open else x, reduced, keep_dims)
 
 
 def _reduce_extreme(kind: str, g: Graph, x: Value, axes: Value, *, keep_dims: bool) -> Operand:

@@ -124,15 +124,27 @@ def _strided_slice(
     )
     if cuts:
         starts = [(0 if cut.step > 0 else _END) if cut.start is None else cut.start for cut in cuts.values()]
-        stops = [(_END if cut.step > 0 else -_END) if cut.stop is None else cut.stop for cut in cuts.values()]
+        stops = [_stop(g, x, axis, cut) for axis, cut in cuts.items()]
         steps = int64s([cut.step for cut in cuts.values()])
         result = g.op("Slice", x, _vector(g, starts), _vector(g, stops), int64s(list(cuts)), steps)
+        if g.can_decline and not _are_known(begin.fact, end.fact):  # Data may leave nothing for the ops that follow.
+            result = g.at_least(result, [1] * x.rank)
     for axis, item in reversed(list(enumerate(items))):
         if not isinstance(item, slice):
             result = g.op("Gather", result, item if isinstance(item, str) else int64s(item), axis=axis)
     kept = [item for item in index if item is None or isinstance(item, slice)]
     new_axes = [axis for axis, item in enumerate(kept) if item is None]
     return g.op("Unsqueeze", result, int64s(new_axes)) if new_axes else result
+
+
+def _stop(g: Graph, x: Value, axis: int, cut: slice) -> Any:
+    stop = (_END if cut.step > 0 else -_END) if cut.stop is None else cut.stop
+    if cut.step > 0 or not (isinstance(cut.start, str) or (cut.start or 0) < -1):
+        return stop
+    # Going backwards from before the first element gives nothing, where the engine would start at that element.
+    start, stop = (item if isinstance(item, str) else int64s(item) for item in (cut.start, stop))
+    is_outside = g.op("Less", start, g.op("Neg", g.op("Gather", g.op("Shape", x), int64s(axis))))
+    return g.op("Where", is_outside, int64s(0), stop)
 
 
 def _vector(g: Graph, items: list[Any]) -> Operand:
@@ -171,7 +183,7 @@ def _mirror_pad(g: Graph, x: Value, amounts: Value, *, mode: str) -> Operand:
             pads = np.outer(row, np.arange(x.rank) == axis).reshape(-1)
             result = g.op("Pad", result, int64s(pads), mode="reflect")
         elif any(row):
-            positions = np.pad(np.arange(size or 0), row, "reflect" if mode == "REFLECT" else "symmetric")  # type: ignore[arg-type]
+            positions = np.pad(np.arange(size or 0), row, "reflect" if mode == "REFLECT" else "symmetric")
             result = g.op("Gather", result, positions, axis=axis)
     return result
 

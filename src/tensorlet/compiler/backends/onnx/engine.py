@@ -11,7 +11,9 @@ import numpy as np
 from tensorlet.compiler import cost
 from tensorlet.compiler.backends.backend import Backend, EngineError
 from tensorlet.compiler.backends.interruption import run_interruptibly
-from tensorlet.compiler.backends.onnx.graph import ELEMENT_TYPES, Graph
+from tensorlet.compiler.backends.onnx.graph import DECLINING_NODE, ELEMENT_TYPES, Graph
+from tensorlet.compiler.backends.onnx.open_sizes import SizeCheck, can_foresee_pools
+from tensorlet.compiler.backends.onnx.sigmoids import sharpen_sigmoids
 from tensorlet.compiler.options import Options
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.cancellation import UNBOUNDED, current_step
@@ -56,9 +58,10 @@ class Session:
         self._profile_prefix = profile_prefix
         operations = cost.total_operations(region)
         self._threads = options.thread_count if operations >= _LEAST_THREADED_OPERATIONS else 1
-        self._open_inputs = [i for i, param in enumerate(region.params) if shapes.known(param.fact.shape) is None]
+        is_open = any(shapes.known(param.fact.shape) is None for param in region.params)
+        self._sizes = SizeCheck(region) if is_open else None
         self._may_last = cost.may_loop_for_long(region) or operations >= _LEAST_INTERRUPTIBLE_OPERATIONS
-        self._is_brief = not (self._may_last or self._open_inputs) and operations < _LEAST_STOPPABLE_OPERATIONS
+        self._is_brief = not (self._may_last or is_open) and operations < _LEAST_STOPPABLE_OPERATIONS
         self._session: Any = None
         self._start()
         _sessions.add(self)
@@ -66,13 +69,14 @@ class Session:
     def _start(self) -> Any:
         import onnxruntime  # Not before a region needs it, as another engine may take them all.
 
-        graph = Graph()
+        graph = Graph(pools_are_foreseen=can_foresee_pools(self._region))
         inputs = [graph.input(param.fact) for param in self._region.params]
         self._inputs = [value.name for value in inputs]
         self._outputs = [graph.output(value, value.fact) for value in BACKEND.lower(graph, self._region, inputs)]
         self._is_probed = bool(graph.probes)
         if graph.probes:
             self._outputs.append(graph.output(graph.op("Sum", *graph.probes), Fact(dtypes.float32, ())))
+        sharpen_sigmoids(graph, graph.model.graph)
         settings = onnxruntime.SessionOptions()
         settings.log_severity_level = _FATAL_ONLY
         settings.intra_op_num_threads = self._threads
@@ -94,9 +98,8 @@ class Session:
 
     def run(self, *arrays: Array) -> list[Array]:
         session = self._session or self._start()
-        for index in self._open_inputs:
-            if not arrays[index].size:
-                raise EngineError("an input is empty", declined=True)
+        if self._sizes and not self._sizes.allows([array.shape for array in arrays]):
+            raise EngineError("a tensor would be empty, or an op refuses its sizes", declined=True)
         feeds = dict(zip(self._inputs, arrays, strict=False))
         if self._is_brief or (not self._may_last and current_step() is UNBOUNDED):
             return self._call(session, feeds, None)
@@ -115,7 +118,7 @@ class Session:
         try:
             results: list[Array] = session.run(self._outputs, feeds, control)
         except Exception as error:
-            raise EngineError(str(error)) from None
+            raise EngineError(str(error), declined=DECLINING_NODE in str(error)) from None
         if self._is_probed and math.isnan(results.pop()):
             raise EngineError("a NaN reached an op whose lowering cannot take it", declined=True)
         return results

@@ -26,6 +26,7 @@ ELEMENT_TYPES = {
 }
 # Larger constants are handed over beside the model, which spares two copies and protobuf's limit of 2 GB.
 _MOST_INLINE_BYTES = 4096
+DECLINING_NODE = "declined_by_"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +70,9 @@ def int64s(values: Any) -> Array:
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, *, pools_are_foreseen: bool = False) -> None:
+        self.pools_are_foreseen = pools_are_foreseen
+        """Whether the sizes that reach the pools outside branches and loops are checked before each run."""
         self.model = onnx.ModelProto(ir_version=10)
         self.model.opset_import.add(version=OPSET)
         self.model.opset_import.add(domain="com.microsoft", version=1)
@@ -169,6 +172,14 @@ class Graph:
     def decline_unless(self, conditions: Operand) -> None:
         """For checks that can be made only at run time."""
         self.decline_on_nan(self.op("Where", conditions, np.zeros((), np.float32), np.array(np.nan, np.float32)))
+
+    def at_least(self, x: Operand, sizes: Sequence[int]) -> Operand:
+        """Gives x, but declines before anything reads it if an axis is shorter than this. It works in loops too."""
+        shape = self.op("Shape", x)
+        is_short = self.op("Less", shape, int64s(sizes))
+        checked = self.op("Gather", shape, self.op("Where", is_short, int64s(len(sizes)), int64s(range(len(sizes)))))
+        self.current.node[-1].name = DECLINING_NODE + checked
+        return self.op("Reshape", x, checked)
 
     def input(self, fact: Fact) -> Value:
         name = self.fresh()

@@ -52,8 +52,9 @@ def _can_convolve(sliding: Sliding, x: Fact, weights: Fact) -> bool:
     if kernel is None or x.rank != sliding.rank or sliding.split(x.shape)[2] is None:
         return False
     windows = sliding.place(sliding.split(x.shape)[1], kernel[:-2])
-    # The engine works out padding at run time only without dilation.
-    return None not in windows.before or max(sliding.dilations) == 1
+    # The engine works out padding at run time only without dilation, and a gap between windows makes it negative.
+    has_gaps = any(stride > size + 1 for stride, size in zip(windows.strides, windows.kernel, strict=True))
+    return None not in windows.before or (max(sliding.dilations) == 1 and not has_gaps)
 
 
 def _convolve(g: Graph, sliding: Sliding, x: Value, weights: Operand, kernel: shapes.Dims, groups: int) -> Operand:
@@ -189,6 +190,11 @@ def _pads_less_than_a_window(windows: Windows) -> bool:
 
 def _pool(kind: str, sliding: Sliding, g: Graph, x: Value) -> Operand:
     geometry = _geometry(sliding.place(sliding.split(x.shape)[1]))
+    if None in x.shape and not (g.pools_are_foreseen and g.can_decline):
+        # A pool without outputs ends the process.
+        spans = [max(size - sum(pads), 1) for size, pads in zip(sliding.ksize, sliding.explicit, strict=True)]
+        least = [1] * len(spans) if sliding.padding == "SAME" else spans
+        x = g.bind(g.at_least(x, sliding.join(1, least, 1)), x.fact)
     planes = _first(g, x, sliding)
     if kind == "MaxPool":
         g.decline_on_nan(g.op("GlobalAveragePool", planes))
