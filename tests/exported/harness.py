@@ -34,6 +34,8 @@ SIZES = [
     ]
 ]
 assert len(SIZES) == 2 * MOST_SPECIALIZATIONS
+# Each plan takes time to make. XNNPACK runs none with open sizes, and "auto" only mixes what the others run in full.
+CALLS = {"xnnpack": 2, "auto": 1}
 
 
 class Input:
@@ -112,8 +114,8 @@ class Recording:
         assert len(answered) >= 4, f"TensorFlow refuses {name}: {calls[0][1]!r:.600}"
         return cls(calls, case.tolerance)
 
-    def replay(self, signature):
-        for number, (feed, expected) in enumerate(self.calls):
+    def replay(self, signature, count=None):
+        for number, (feed, expected) in enumerate(self.calls[:count]):
             note = f"call {number} with shapes {[array.shape for array in feed.values()]}"
             got = outcome(lambda feed=feed: by_key(signature(feed)))
             if isinstance(expected, Refusal):
@@ -160,28 +162,29 @@ def export(make_cases, folder):
     }
 
 
-def failures(open_signatures, recordings):
+def failures(open_signatures, recordings, thorough):
     """What differs from TensorFlow. `open_signatures(backend=...)` loads the model afresh."""
-    # These models are so small that the default would leave most of them to NumPy, so the engine is also forced.
-    for backend, worth in [("numpy", None), ("auto", cost.is_worth_an_engine), ("onnxruntime", lambda *_: True)]:
+    # These models are so small that the default would leave most of them to NumPy, so each engine is also forced.
+    for backend in ("numpy", "auto", "onnxruntime", "xnnpack"):
+        worth = cost.is_worth_an_engine if backend == "auto" else lambda *_: True
         with warnings.catch_warnings(), mock.patch.object(cost, "is_worth_an_engine", worth):
             warnings.simplefilter("error", EngineWarning)
             signatures = open_signatures(backend=backend)
             for name, recording in recordings.items():
                 try:
-                    recording.replay(signatures[name])
+                    recording.replay(signatures[name], None if thorough else CALLS.get(backend))
                 except (AssertionError, EngineWarning, errors.OpError) as error:
                     yield f"{name} on {backend}: {' '.join(str(error).split()):.600}"
 
 
-def assert_replays(open_signatures, recordings):
-    found = list(failures(open_signatures, recordings))
+def assert_replays(open_signatures, recordings, thorough=False):
+    found = list(failures(open_signatures, recordings, thorough))
     assert not found, "\n".join(found)
 
 
-def assert_matches_tensorflow(make_cases, folder):
+def assert_matches_tensorflow(make_cases, folder, thorough=False):
     recordings = export(make_cases, folder)
-    assert_replays(lambda backend: load(folder, backend=backend, threads=1).signatures, recordings)
+    assert_replays(lambda backend: load(folder, backend=backend, threads=1).signatures, recordings, thorough)
 
 
 def assert_saved_model_matches(folder, *inputs):

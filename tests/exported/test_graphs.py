@@ -11,7 +11,7 @@ from tf_keras.src.layers.rnn import legacy_cells as cells
 from tf_keras.src.legacy_tf_layers import convolutional, core, normalization, pooling
 
 from tensorlet.model.loading import load
-from tests.exported import harness, layers, pipelines
+from tests.exported import architectures, harness, layers, pipelines
 from tests.exported.harness import Case, Recording, floats, ints
 from tests.support.oracle import host_tensor
 
@@ -79,7 +79,7 @@ def session():
         v1.enable_control_flow_v2()
 
 
-def assert_graph_matches(graph_def, path, ends, recordings):
+def assert_graph_matches(graph_def, path, ends, recordings, thorough=False):
     """`ends` has, for each recording, the tensors that its feeds and results name."""
     path.write_bytes(graph_def.SerializeToString())
 
@@ -97,7 +97,7 @@ def assert_graph_matches(graph_def, path, ends, recordings):
             for name, (feeds, fetches) in ends.items()
         }
 
-    harness.assert_replays(open_signatures, recordings)
+    harness.assert_replays(open_signatures, recordings, thorough)
 
 
 def freeze(session, cases):
@@ -122,6 +122,21 @@ def test_frozen_session_graphs_give_tensorflows_results(session, tmp_path):
     graph_def, ends, recordings = freeze(session, dict(session_cases()))
     assert {"Enter", "Switch", "TensorArrayV3"} <= {node.op for node in graph_def.node}
     assert_graph_matches(graph_def, tmp_path / "frozen.pb", ends, recordings)
+
+
+def test_well_known_architectures_give_tensorflows_results(session, tmp_path):
+    graph_def, ends, recordings = freeze(session, dict(architectures.cases()))
+    assert_graph_matches(graph_def, tmp_path / "frozen.pb", ends, recordings, thorough=True)
+
+
+def test_feeding_what_an_input_pipeline_gives_leaves_the_pipeline_out(session, tmp_path):
+    iterator = v1.data.make_one_shot_iterator(tf.data.Dataset.from_tensors(([1.0], [2])).repeat())
+    queued = v1.FIFOQueue(4, [tf.float32, tf.int32], [[], []]).dequeue_many(2)
+    (x, _), (_, n) = iterator.get_next(), queued
+    y = x * tf.cast(n, tf.float32)
+    path, feed = tmp_path / "graph.pb", {x.name: [1.5], n.name: [2, 3]}
+    path.write_bytes(session.graph_def.SerializeToString())
+    np.testing.assert_array_equal(load(path).prune(list(feed), [y.name])(feed)[y.name], session.run(y, feed))
 
 
 def test_graphs_optimized_for_inference_give_tensorflows_results(session, tmp_path):
