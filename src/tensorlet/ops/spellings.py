@@ -98,3 +98,11 @@ def _places(letters: str, among: str) -> list[int]:
 @composite("DataFormatDimMap(x: T) -> (y: T)", _FORMATS)
 def _map_axes(axes: Tensor, *, src_format: str, dst_format: str) -> Any:
     return raw.GatherV2(convert(_places(src_format, dst_format), axes.dtype), axes % len(src_format), 0)
+
+
+@composite(
+    "ScatterNdNonAliasingAdd(input: T, indices: Tindices, updates: T) -> (output: T)",
+    "T: numbers|quantized|bool; Tindices: indices; bad_indices_policy: string = ''",
+)
+def _scatter_add(x: Tensor, indices: Tensor, updates: Tensor, *, bad_indices_policy: str) -> Any:
+    return raw.TensorScatterAdd(x, indices, updates, bad_indices_policy=bad_indices_policy)

@@ -212,3 +212,14 @@ def _(draw):
             attrs.update(num_bits=bits.pop(), round_mode=draw.pick("HALF_UP", "HALF_TO_EVEN"))
         low, high = draw.floats(shape, low=-2, high=-0.5), draw.floats(shape, low=0.5, high=2)
         yield Case(draw.floats((2, 3, 4)), low, high, *bits, smooth=False, **attrs)
+
+
+@samples("CTCLoss")
+def _(draw):
+    logits, places = draw.floats((6, 3, 4)), np.array([[0, 0], [0, 1], [0, 2], [1, 0], [2, 0]], np.int64)
+    attrs = {"preprocess_collapse_repeated": draw.bool(), "ctc_merge_repeated": draw.bool()}
+    yield Case(logits, places, draw.ints((5,), low=0, high=2), (6, draw.int(1, 6), 4), **attrs)
+    yield Case(logits, places[:3], (0, 1, 2), (6, 6, 6))
+    yield Case(logits, places, (1, 1, 3, 2, 0), (5, 1, 2), **attrs)
+    yield Case(logits, places, (0, 1, 2, 2, 0), (2, 1, 2), ignore_longer_outputs_than_inputs=draw.bool())
+    yield Case(logits, places, (0, 3, 2, 2, 0), (6, 6, 6))

@@ -41,3 +41,9 @@ def _(draw):
     yield Case(draw.ints((5,), np.int64, -4, 3))
     yield Case(draw.ints((5,), np.int32, -5, 4), src_format="NCDHW", dst_format="NDHWC")
     yield Case((0,), src_format="NHWC", dst_format="NCHX")
+
+
+@samples("ScatterNdNonAliasingAdd")
+def _(draw):
+    yield Case(draw.floats((4, 3)), draw.ints((5, 1), low=0, high=3), draw.floats((5, 3)))
+    yield Case(draw.floats((4, 3)), ((4,),), draw.floats((1, 3)))

@@ -141,3 +141,10 @@ def _(draw):
         attrs["rates"] = attrs.pop("dilations")
         shapes = [(2, *sizes, 3), (*kernel, 3)] + [(2, *outputs, 3)] * ("Backprop" in draw.op)
         yield Case(*(draw.array(shape, dtype) for shape in shapes), **attrs)
+
+
+@samples("ExtractVolumePatches")
+def _(draw):
+    ksizes, strides = ([1, *(draw.int(1, 3) for _ in range(3)), 1] for _ in range(2))
+    for padding in ("SAME", "VALID"):
+        yield Case(draw.floats((draw.int(1, 2), 3, 4, 5, 2)), ksizes=ksizes, strides=strides, padding=padding)
