@@ -187,6 +187,14 @@ def assert_matches_tensorflow(make_cases, folder, thorough=False):
     assert_replays(lambda backend: load(folder, backend=backend, threads=1).signatures, recordings, thorough)
 
 
+def assert_objects_match(folder, calls, spec):
+    """Each of `calls` takes a restored model and an array, and is made here as it is in TensorFlow."""
+    theirs, ours = tf.saved_model.load(str(folder)), load(folder)
+    x = spec.draw(np.random.default_rng(0), SIZES[0])
+    for call in calls:
+        assert_same_array(call(ours, x).numpy(), call(theirs, tf.constant(x)).numpy(), 1e-4)
+
+
 def assert_saved_model_matches(folder, *inputs):
     """For a model that is saved already. The inputs are in the order of their names."""
     name = "serving_default"

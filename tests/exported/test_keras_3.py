@@ -30,6 +30,7 @@ def test_an_exported_model_inside_another_gives_tensorflows_results(tmp_path):
     harness.randomize(model.weights)
     model.export(tmp_path / "inner", verbose=False)
     harness.assert_saved_model_matches(tmp_path / "inner", harness.ints("B,T"))
+    harness.assert_objects_match(tmp_path / "inner", [lambda model, x: model.serve(x)], harness.ints("B,T"))
     outer = keras.Sequential([keras.Input([None], dtype="int32"), keras.layers.TFSMLayer(str(tmp_path / "inner"))])
     outer.export(tmp_path / "outer", verbose=False)
     harness.assert_saved_model_matches(tmp_path / "outer", harness.ints("B,T"))

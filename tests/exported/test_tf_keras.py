@@ -28,3 +28,19 @@ def test_a_saved_model_gives_tensorflows_results(tmp_path):
     harness.randomize(model.weights)
     model.save(tmp_path)
     harness.assert_saved_model_matches(tmp_path, harness.ints("B,T"))
+
+
+def test_a_restored_model_is_called_as_hub_users_call_it(tmp_path):
+    L = tf_keras.layers
+    inputs = {"x": tf_keras.Input([4])}
+    model = tf_keras.Model(inputs, {"y": L.BatchNormalization()(L.Dense(3)(inputs["x"]))})
+    harness.randomize(model.weights)
+    model.save(tmp_path)
+    calls = [
+        lambda model, x: model({"x": x})["y"],
+        lambda model, x: model({"x": x}, training=True)["y"],
+        lambda model, x: model({"x": x}, False, None)["y"],  # The call before moved the statistics.
+        lambda model, x: getattr(model, "layer_with_weights-0")(x),
+        lambda model, _: model.trainable_variables[0],
+    ]
+    harness.assert_objects_match(tmp_path, calls, harness.floats("B,4"))
