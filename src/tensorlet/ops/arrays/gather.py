@@ -171,7 +171,7 @@ def gather_nd(params: Array, indices: Array, *, bad_indices_policy: str = "") ->
 def _gather_nd_gradient(call: Call, grad: Tensor) -> Any:
     params, indices = call.inputs
     indices = int32(indices) if indices.dtype.size < 4 else indices
-    if indices.ndim == 2 and indices.shape[1] == 1:  # type: ignore[index]
+    if (indices.shape or ())[1:] == (1,):
         return IndexedSlices(grad, raw.Reshape(indices, [-1]), shape_of(params))
     return raw.ScatterNd(indices, grad, shape_of(params, indices.dtype), **call.pick("bad_indices_policy"))
 
