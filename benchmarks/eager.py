@@ -1,6 +1,6 @@
 """The cost of one eager op and of one call of a small function, beside TensorFlow's in the same process.
 
-python benchmarks/eager.py [--rounds N]
+python -m benchmarks.eager [--rounds N]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """One SGD step on a loaded SavedModel, beside TensorFlow's in the same process, taking turns.
 
-python benchmarks/training.py MODELS_DIR [NAME ...] [--rounds N]
+python -m benchmarks.training MODELS_DIR [NAME ...] [--rounds N]
 
 MODELS_DIR holds the benchmark models, one folder each. The target is a geometric mean of at most 1 for the ratio of
 our time to TensorFlow's, and at most 1.5 for each model.

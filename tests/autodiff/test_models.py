@@ -1,11 +1,13 @@
 """Fine-tuning loaded models, against the same steps in TensorFlow."""
 
+import re
 import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.ops import control_flow_util
 
 import tensorlet as tl
 from tests.support import benchmark_models
@@ -90,14 +92,45 @@ def test_the_custom_gradients_that_a_file_stores_are_used(tmp_path):
     np.testing.assert_allclose(*found, rtol=1e-5)
 
 
-def test_the_example_learns_the_digits(tmp_path):
-    tf.keras.utils.set_random_seed(0)
-    layers = [tf.keras.Input((64,)), tf.keras.layers.Dense(128, "relu"), tf.keras.layers.Dense(10)]
-    tf.keras.Sequential(layers).export(str(tmp_path), verbose=False)
+@pytest.mark.parametrize("from_keras", [False, True])
+def test_the_example_learns_the_digits(from_keras, tmp_path, capsys):
+    if from_keras:
+        tf.keras.utils.set_random_seed(0)
+        layers = [tf.keras.Input((64,)), tf.keras.layers.Dense(128, "relu"), tf.keras.layers.Dense(10)]
+        tf.keras.Sequential(layers).export(str(tmp_path / "old"), verbose=False)
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "fine_tune_digits.py"))
-    before, after = example["fine_tune"](tl.load(tmp_path), epochs=10)
-    assert before < 0.3
-    assert after > 0.9
+    example["main"]([str(tmp_path / "old")] * from_keras + ["--save", str(tmp_path / "new")])
+    before, after = map(float, re.findall(r"([\d.]+)% (?:before|after)", capsys.readouterr().out))
+    assert before < 60 < 90 < after
+    assert example["accuracy"](tl.load(tmp_path / "new"), *example["digits"]()[1]) > 0.9
+
+
+def test_a_tf1_loop_trains_under_a_tape_and_by_its_own_train_op(tmp_path, monkeypatch):
+    v1, batch = tf.compat.v1, np.random.default_rng(0).normal(size=(5, 2, 3)).astype(np.float32)
+    monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", False)
+    with v1.Session(graph=tf.Graph()) as theirs:
+        x, weights = v1.placeholder(tf.float32, [5, None, 3], "x"), v1.Variable(tf.eye(3) / 2, use_resource=False)
+        rows = tf.TensorArray(tf.float32, 5).unstack(x)
+
+        def turn(i, state, states):
+            state = tf.tanh(state @ weights + rows.read(i))
+            return i + 1, state, states.write(i, state)
+
+        states = tf.while_loop(lambda i, *_: i < 5, turn, (0, tf.zeros_like(x[0]), tf.TensorArray(tf.float32, 5)))[2]
+        loss = tf.reduce_sum(states.stack() ** 2, name="loss")
+        v1.train.AdamOptimizer(0.1).minimize(loss, name="train")
+        assert "Enter" in {op.type for op in theirs.graph.get_operations()}
+        theirs.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(theirs, str(tmp_path / "model"), {"x": x}, {"loss": loss})
+        gradient, _ = theirs.run(tf.gradients(loss, weights)[0], {x: batch}), theirs.run("train", {x: batch})
+        loss_after = theirs.run(loss, {x: batch})
+    model = tl.load(tmp_path / "model")
+    with tl.GradientTape() as tape:
+        found = model.signatures["serving_default"](x=batch)["loss"]
+    np.testing.assert_allclose(tape.gradient(found, model.trainable_variables)[0], gradient, rtol=1e-4, atol=1e-5)
+    with tl.load_session(tmp_path / "model") as ours:
+        ours.run("train", {"x:0": batch})
+        assert ours.run("loss:0", {"x:0": batch}) == pytest.approx(loss_after, rel=1e-4)
 
 
 def test_a_graphs_own_train_op_runs_as_in_tensorflow():

@@ -42,6 +42,10 @@ def test_products_of_known_sizes_go_to_xnnpack():
     assert steps(dense, X) == ["xnnpack"]
 
 
+def test_products_with_weights_that_change_stay_on_onnx_runtime():
+    assert steps(lambda x, weights: raw.Relu(x @ weights), X, floats(256, 256) / 16) == ["onnxruntime"]
+
+
 def test_an_embedding_before_them_goes_to_numpy():
     ids = np.arange(512, dtype=np.int32) % 7
     wide = lambda ids: dense(raw.GatherV2(floats(7, 256), ids, 0)) @ floats(256, 1024)  # noqa: E731

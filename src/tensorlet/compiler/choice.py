@@ -54,6 +54,9 @@ def by_rule(region: Region, parts: Steps) -> str:
     from tensorlet.compiler.backends.xnnpack import BACKEND
 
     facts, total = ir.facts_by_edge(region.function), cost.total_operations(region.function)
+    matrices = {(param.name, 0) for param in region.function.params if param.fact.rank == 2}
+    if any(node.op == "BatchMatMulV2" and node.inputs[1] in matrices for node in region.function.body.nodes):
+        return "onnxruntime"  # XNNPACK's lead comes from weights that it packs once, and these change.
     left = [part for part in parts if isinstance(part, Node)]
     slow = sum(cost.operations(node, facts) for node in left if node.op != "Reshape")
     slow += sum(BACKEND.slow_elements(part.function) for part in parts if isinstance(part, Region))

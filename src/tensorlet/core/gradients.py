@@ -26,7 +26,7 @@ class IndexedSlices(Operand):
     dense_shape: Any = None
 
     @property
-    def dtype(self) -> DType:
+    def dtype(self) -> DType:  # type: ignore[override]
         return self.values.dtype
 
     @property
@@ -43,7 +43,7 @@ class ListItem(IndexedSlices):
     """The gradient of a list of `dense_shape` items, of which only the one at the scalar `indices` was read."""
 
     @property
-    def dtype(self) -> DType:
+    def dtype(self) -> DType:  # type: ignore[override]
         return dtypes.variant
 
     def _as_tensor(self, dtype: DType | None = None) -> Tensor:

@@ -19,7 +19,7 @@ def _keys(mapping: Mapping[Any, Any]) -> list[Any]:
 
 
 def _children(value: Any) -> Iterable[Any]:
-    return [value[key] for key in _keys(value)] if isinstance(value, Mapping) else value  # type: ignore[no-any-return]
+    return [value[key] for key in _keys(value)] if isinstance(value, Mapping) else value
 
 
 def flatten(structure: Any) -> list[Any]:
@@ -51,7 +51,7 @@ def outline(structure: Any) -> Hashable:
     """Equal for structures that differ only in their leaves."""
     if not is_nested(structure):
         return None
-    kind = (dict, *_keys(structure)) if isinstance(structure, Mapping) else type(structure)
+    kind: Any = (dict, *_keys(structure)) if isinstance(structure, Mapping) else type(structure)
     return kind, *map(outline, _children(structure))
 
 

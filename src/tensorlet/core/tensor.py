@@ -1,6 +1,7 @@
 """Tensors. Each mode of `apply` has its own subclass; all share the operators."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -156,7 +157,7 @@ class Tensor(Operand):
         return dlpack.CPU
 
     def __index__(self) -> int:
-        return self._host().__index__()
+        return operator.index(self._host())
 
     def __len__(self) -> int:
         shape = self.shape

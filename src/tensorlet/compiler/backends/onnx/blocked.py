@@ -32,7 +32,7 @@ def block_size() -> int:
         session = onnxruntime.InferenceSession(g.model.SerializeToString(), settings, ["CPUExecutionProvider"])
     except Exception:  # Its errors share no narrower base class.
         return 1
-    return int(session.run(None, {x.name: np.zeros(x.fact.shape or (), np.float32)})[0].size)
+    return int(session.run(None, {x.name: np.zeros((1, 1, 1, 4), np.float32)})[0].size)
 
 
 def blocked_windows(
@@ -51,8 +51,13 @@ def _blocked(g: Graph, x: Value) -> Operand:
     return g.once(("blocked", g.name(x)), lambda: g.op(f"{BLOCKED_DOMAIN}.ReorderInput", x, channels_last=1))
 
 
-def _unblocked(g: Graph, x: Operand, channels: int) -> Operand:
-    return g.op(f"{BLOCKED_DOMAIN}.ReorderOutput", x, channels=channels, channels_last=1)
+def _unblocked(g: Graph, x: Operand, sizes: Sequence[int], channels: int) -> Operand:
+    """The engine's own op for this uses only one thread."""
+    pixels, blocks = math.prod(sizes), channels // block_size()
+    order = np.arange(blocks * pixels, dtype=np.int32).reshape(blocks, pixels).T.ravel()
+    return g.reshape(
+        g.op("Gather", g.reshape(x, [-1, len(order), block_size()]), order, axis=1), [-1, *sizes, channels]
+    )
 
 
 def _filters(g: Graph, weights: Value, *, flipped: bool = False) -> Operand:
@@ -72,7 +77,7 @@ def forward(g: Graph, x: Value, weights: Value, w: Windows) -> Operand:
     result = _convolve(
         g, _blocked(g, x), _filters(g, weights), channels, strides=w.strides, dilations=w.dilations, pads=pads
     )
-    return _unblocked(g, result, channels)
+    return _unblocked(g, result, w.outputs, channels)
 
 
 def input_gradient(g: Graph, weights: Value, grad: Value, w: Windows) -> Operand:
@@ -95,7 +100,7 @@ def input_gradient(g: Graph, weights: Value, grad: Value, w: Windows) -> Operand
     result = _convolve(
         g, spread, _filters(g, weights, flipped=True), channels, dilations=w.dilations, pads=before + after
     )
-    return _unblocked(g, result, channels)
+    return _unblocked(g, result, w.sizes, channels)
 
 
 def filter_gradient(g: Graph, x: Value, grad: Value, w: Windows) -> Operand:
@@ -110,5 +115,5 @@ def filter_gradient(g: Graph, x: Value, grad: Value, w: Windows) -> Operand:
     pads = [*w.before, *(max(n, 0) for n in excess)]
     sums = _convolve(g, planes, filters, batch * channels, strides=w.dilations, dilations=w.strides, pads=pads)
     total = g.op("ReduceSum", g.reshape(sums, [batch, channels * math.prod(found)]), int64s([0]))
-    taps = _unblocked(g, g.reshape(total, [1, channels, *found]), channels)
+    taps = _unblocked(g, total, found, channels)
     return g.reshape(g.op("Slice", taps, int64s([0, 0]), int64s(w.kernel), int64s([1, 2])), [*w.kernel, channels, 1])

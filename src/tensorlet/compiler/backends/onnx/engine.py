@@ -34,6 +34,9 @@ _LEAST_THREADED_OPERATIONS = 2_000_000
 _LEAST_STOPPABLE_OPERATIONS = 50_000_000
 # A run of more may outlast a person's patience, so Ctrl-C has to reach it.
 _LEAST_INTERRUPTIBLE_OPERATIONS = 50_000_000_000
+# With more elements in all its tensors, a region takes them from the arena one by one. Planning one block for them
+# would save no time, and the block would come on top of what the first run took.
+_MOST_PLANNED_ELEMENTS = 200_000_000
 _FATAL_ONLY = 4
 # The fused kernel is scalar, and five times slower than the two that it replaces.
 _HARMFUL_OPTIMIZERS = ["SkipLayerNormFusion"]
@@ -80,6 +83,8 @@ class Session:
         settings = onnxruntime.SessionOptions()
         settings.log_severity_level = _FATAL_ONLY
         settings.intra_op_num_threads = self._threads
+        made = (fact for node in self._region.body.nodes if node.op != "Const" for fact in node.facts or ())
+        settings.enable_mem_pattern = sum(map(cost.elements, made)) <= _MOST_PLANNED_ELEMENTS
         # Idle threads would otherwise spin on, and take the cores from NumPy and from other regions.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
         if self._profile_prefix is not None:

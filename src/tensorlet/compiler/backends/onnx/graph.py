@@ -89,6 +89,8 @@ class Graph:
         self.probes: list[str] = []
         """Scalars that are NaN when the engine's result may not be TensorFlow's. NumPy then runs the region."""
         self._built: dict[Hashable, Operand] = {}
+        self._makers: dict[str, str] = {}
+        """The graph that makes each tensor which is not an output yet."""
         self._serial = itertools.count()
         self._constants: dict[int, tuple[Array, str]] = {}
 
@@ -131,6 +133,7 @@ class Graph:
         domain, _, kind = kind.rpartition(".")
         names = [self.fresh() for _ in range(outputs)]
         node = self.current.node.add(op_type=kind, domain=domain, input=list(map(self.name, inputs)), output=names)
+        self._makers.update(dict.fromkeys(names, self.current.name))
         node.attribute.extend(_attribute(name, value) for name, value in attrs.items())
         return names
 
@@ -187,8 +190,10 @@ class Graph:
         return Value(fact, name)
 
     def output(self, operand: Operand, fact: Fact) -> str:
-        """Goes through a node of its own, since an output may not be an input, a constant or another output."""
-        name = self.op("Identity", operand)
+        """An output may not be an input, a constant or another output. A loop's turn is spared any needless copy."""
+        name = self.name(operand)
+        if self.can_decline or self._makers.pop(name, None) != self.current.name:
+            name = self.op("Identity", name)
         self.current.output.append(_value_info(name, fact))
         return name
 

@@ -98,7 +98,7 @@ def _patches(g: Graph, x: Value, windows: Windows, *, backward: bool = False) ->
 
 
 def _columns(x: Value, windows: Windows) -> int:
-    return int(math.prod(windows.kernel) * x.shape[-1])
+    return int(math.prod(windows.kernel)) * (x.shape[-1] or 0)
 
 
 def _swap_channels(g: Graph, weights: Operand, first: int | None, second: int | None) -> Operand:
