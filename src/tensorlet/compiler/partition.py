@@ -38,7 +38,9 @@ def partition(program: Function, backend: Backend | None, options: Options) -> l
     for node, after in zip(nodes, _state_order(nodes, facts), strict=True):
         earliest = max((stage_of.get(name, 0) for name in (*(edge[0] for edge in node.inputs), *after)), default=0)
         inputs = [facts[edge] for edge in node.inputs]
-        in_engine = backend.supports(node, inputs) and not _reads_large_table(node, inputs)
+        in_engine = backend.supports(node, inputs) and (
+            backend.takes_large_tables or not _reads_large_table(node, inputs)
+        )
         stage_of[node.name] = earliest + (earliest % 2 != in_engine)
         stages[stage_of[node.name]].append(node)
 

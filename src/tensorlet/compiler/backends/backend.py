@@ -45,6 +45,8 @@ class Backend:
     """
 
     name: str
+    takes_large_tables = False
+    """Whether a copy of an embedding table costs less than sending it the rows in each call."""
     plan_type: "type[Plan] | None" = None
     """For an engine whose values are not NumPy arrays: a kind of plan that keeps them as they are between steps."""
 

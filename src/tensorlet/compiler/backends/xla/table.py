@@ -31,6 +31,7 @@ class Xla(Backend):
     """XLA needs every size. With `open_sizes` it also takes nodes whose sizes may follow from their region's inputs."""
 
     name = "xla"
+    takes_large_tables = True
 
     def __init__(self, *, open_sizes: bool) -> None:
         super().__init__(TYPES)
