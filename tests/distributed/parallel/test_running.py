@@ -13,6 +13,7 @@ from tensorlet.compiler import Options
 from tensorlet.core import errors, registry
 from tensorlet.core.cancellation import current_step
 from tensorlet.distributed.cluster.occupancy import Occupancy
+from tensorlet.distributed.collectives import algorithms, network
 from tensorlet.distributed.seat import Seat, current_seat
 from tests.support.parallel import checked_sum, reduce, values
 from tests.support.workers import Workers, cpu, eventually
@@ -187,6 +188,23 @@ def test_par_35_a_killed_component_gives_unavailable_and_can_be_replaced():
             workers.tasks[1] = spare
             context.update(workers.cluster)
             assert values(both, sum_after(tl.constant(0.0), x)) == [3, 3]
+
+
+def test_par_35_a_frozen_component_releases_one_that_is_sending_to_it_and_can_be_replaced(monkeypatch):
+    def freeze_and_spread(*arguments):
+        workers[1].freeze()
+        spread(*arguments)
+
+    spread = algorithms._spread
+    with Workers(2, processes=True) as workers, tl.Context() as context:
+        context.connect({"worker": ["127.0.0.1:0", workers.cluster["worker"][1]]}, job="worker", peer_timeout=3)
+        with tl.ParallelDevice(["CPU:0", cpu(1)]) as both:
+            with monkeypatch.context() as patch, pytest.raises(errors.UnavailableError, match="task:1"):  # noqa: PT012
+                patch.setattr(algorithms, "_spread", freeze_and_spread)
+                patch.setattr(network, "_AHEAD", 100)  # More than the connection can hold.
+                both.all_reduce(tl.ones([16_000_000]))
+            context.update({"worker": ["127.0.0.1:0", workers.cluster["worker"][0]]})
+            assert values(both, both.all_reduce(both.pack([1.0, 2.0]))) == [3, 3]
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -42,12 +42,17 @@ class ClusterTransport(LocalTransport):
 
     def exchange(self, target: int, messages: Sequence[Array], source: int, receivers: Sequence[Receiver]) -> None:
         outward, inward, sender = self._route(self.rank, target), self._route(source, self.rank), self._tasks[source]
+
+        def on_silence() -> None:
+            self._inquire(sender)
+            self._follow(sender)  # Its feed may have broken before this run.
+
         self._follow(sender)
         for message in messages[:_AHEAD]:
             self._send(outward, message)
         for receiver, later in itertools.zip_longest(receivers, messages[_AHEAD:]):
             if receiver is not None:
-                receiver(self._mailboxes.take(inward, lambda: (self._inquire(sender), self._follow(sender))))
+                receiver(self._mailboxes.take(inward, on_silence))
             if later is not None:
                 self._send(outward, later)
 
