@@ -13,7 +13,7 @@ from tensorlet.compiler import Options
 from tensorlet.core import errors, registry
 from tensorlet.core.cancellation import current_step
 from tensorlet.distributed.cluster.occupancy import Occupancy
-from tensorlet.distributed.collectives import algorithms, network
+from tensorlet.distributed.collectives import algorithms
 from tensorlet.distributed.seat import Seat, current_seat
 from tests.support.parallel import checked_sum, reduce, values
 from tests.support.workers import Workers, cpu, eventually
@@ -201,8 +201,7 @@ def test_par_35_a_frozen_component_releases_one_that_is_sending_to_it_and_can_be
         with tl.ParallelDevice(["CPU:0", cpu(1)]) as both:
             with monkeypatch.context() as patch, pytest.raises(errors.UnavailableError, match="task:1"):  # noqa: PT012
                 patch.setattr(algorithms, "_spread", freeze_and_spread)
-                patch.setattr(network, "_AHEAD", 100)  # More than the connection can hold.
-                both.all_reduce(tl.ones([16_000_000]))
+                both.all_reduce(tl.ones([8_000_000]))  # More than the connection can hold.
             context.update({"worker": ["127.0.0.1:0", workers.cluster["worker"][0]]})
             assert values(both, both.all_reduce(both.pack([1.0, 2.0]))) == [3, 3]
 

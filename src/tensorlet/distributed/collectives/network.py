@@ -7,7 +7,6 @@ task whether the run has failed there. Only a client with no port, which can ser
 import contextlib
 import contextvars
 import functools
-import itertools
 import json
 import struct
 from collections.abc import Callable, Sequence
@@ -30,8 +29,6 @@ from tensorlet.ops.collectives import Group
 _ROUTE = struct.Struct("<QqqII")
 # A neighbour that cannot be told of a failure in this time is lost, which its own neighbours will notice.
 _NOTICE_SECONDS = 2.0
-# So many messages are sent ahead of those received, which hides the network's latency.
-_AHEAD = 2
 
 
 class ClusterTransport(LocalTransport):
@@ -41,20 +38,16 @@ class ClusterTransport(LocalTransport):
         self._tasks = seat.tasks
 
     def exchange(self, target: int, messages: Sequence[Array], source: int, receivers: Sequence[Receiver]) -> None:
-        outward, inward, sender = self._route(self.rank, target), self._route(source, self.rank), self._tasks[source]
+        sender = self._tasks[source]
 
         def on_silence() -> None:
             self._inquire(sender)
             self._follow(sender)  # Its feed may have broken before this run.
 
         self._follow(sender)
-        for message in messages[:_AHEAD]:
-            self._send(outward, message)
-        for receiver, later in itertools.zip_longest(receivers, messages[_AHEAD:]):
-            if receiver is not None:
-                receiver(self._mailboxes.take(inward, on_silence))
-            if later is not None:
-                self._send(outward, later)
+        self._send(self._route(self.rank, target), messages)
+        for receiver in receivers:
+            receiver(self._mailboxes.take(self._route(source, self.rank), on_silence))
 
     def abandon(self, error: errors.OpError) -> None:
         super().abandon(error)
@@ -71,16 +64,19 @@ class ClusterTransport(LocalTransport):
             deliver = functools.partial(_deliver, self._mailboxes)
             self._peers.link(task).follow("Collective", self._peers.task.encode(), deliver)
 
-    def _send(self, route: Route, message: Array) -> None:
+    def _send(self, route: Route, messages: Sequence[Array]) -> None:
         peers, task = self._peers, self._tasks[route.target]
+        addressed = (b"".join((_ROUTE.pack(*route), message.data)) for message in messages)
         if task == peers.task:
-            self._mailboxes.put(route, [message])
-            return
-        addressed = b"".join((_ROUTE.pack(*route), message.data))
-        if peers.has_port:
-            peers.shared(Outlets).send(peers, task, self._run, addressed, lambda: self._inquire(task))
+            self._mailboxes.put(route, messages)
+        elif peers.has_port:
+            size = sum(message.size for message in messages)
+            peers.shared(Outlets).send(peers, task, self._run, addressed, size, lambda: self._inquire(task))
         else:
-            _ask(peers, task, "CollectivePut", addressed)
+            with peers.link(task).exchange("CollectivePut") as stream:
+                stream.send_all(addressed)
+                for _ in messages:
+                    stream.receive()
 
     def _inquire(self, task: str) -> None:
         """Raises the run's error if it has failed here or on the task, or if the task is lost."""

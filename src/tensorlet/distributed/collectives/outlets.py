@@ -4,7 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from tensorlet.core import errors
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # So many runs on one feed may still have messages under way.
 _MOST_RECENT_RUNS = 256
+# A member writes so many bytes itself, which saves a switch of threads. More might have to wait for the receiver.
+_MOST_DIRECT_BYTES = 1 << 12
 
 
 @dataclasses.dataclass(eq=False)
@@ -24,7 +26,8 @@ class _Outlet:
     link: "Link | None"
     """To the task that opened it. Whatever replaces that task has another."""
     runs: collections.deque[int]
-    sending: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+    backlog: collections.deque[Iterable[bytes]]
+    is_sending: bool = False
 
 
 class Outlets:
@@ -34,12 +37,13 @@ class Outlets:
 
     def serve(self, peers: Peers, task: str, feed: Feed) -> None:
         """Lasts as long as the feed. When that ends, the runs that lately used it fail: they may have lost messages."""
-        outlet = _Outlet(feed, peers.links.get(task), collections.deque(maxlen=_MOST_RECENT_RUNS))
+        outlet = _Outlet(feed, peers.links.get(task), collections.deque(maxlen=_MOST_RECENT_RUNS), collections.deque())
         try:
             with self._changed:
                 self._open[task] = outlet
                 self._changed.notify_all()
-                wait_until(self._changed, lambda: self._open.get(task) is not outlet)
+            while (messages := self._await_backlog(task, outlet)) is not None:
+                self._write(outlet, messages)
         finally:
             with self._changed:
                 if self._open.get(task) is outlet:
@@ -48,22 +52,53 @@ class Outlets:
             for run in outlet.runs:
                 peers.shared(Mailboxes).fail(run, error)
 
-    def send(self, peers: Peers, task: str, run: int, message: bytes, on_silence: Callable[[], object]) -> None:
-        """Calls `on_silence` now and then until the task has opened its feed."""
-        while (outlet := self._enter(peers, task, run)) is None:
-            on_silence()
-        feed, link = outlet.feed, outlet.link
-        with outlet.sending, contextlib.nullcontext() if link is None else link.watching(lambda _: feed.cancel()):
-            feed.send(message)
+    def send(
+        self, peers: Peers, task: str, run: int, messages: Iterable[bytes], size: int, on_silence: Callable[[], object]
+    ) -> None:
+        """`size` is that of all the messages. Calls `on_silence` now and then until the task has opened its feed."""
 
-    def _enter(self, peers: Peers, task: str, run: int) -> _Outlet | None:
         def is_open() -> bool:
             return task in self._open and self._open[task].link is peers.links.get(task)
 
+        while True:
+            with self._changed:
+                if wait_until(self._changed, is_open, SILENCE_SECONDS):
+                    outlet = self._open[task]
+                    if not outlet.runs or outlet.runs[-1] != run:
+                        outlet.runs.append(run)
+                    if size > _MOST_DIRECT_BYTES or outlet.backlog or outlet.is_sending:
+                        outlet.backlog.append(messages)
+                        self._changed.notify_all()
+                        return
+                    outlet.is_sending = True
+                    break
+            on_silence()
+        self._write(outlet, messages)
+
+    def _await_backlog(self, task: str, outlet: _Outlet) -> Iterable[bytes] | None:
+        """None once another feed has taken this one's place."""
+
+        def is_ousted() -> bool:
+            return self._open.get(task) is not outlet
+
         with self._changed:
-            if not wait_until(self._changed, is_open, SILENCE_SECONDS):
+            wait_until(self._changed, lambda: is_ousted() or (outlet.backlog and not outlet.is_sending))
+            if is_ousted():
                 return None
-            outlet = self._open[task]
-            if not outlet.runs or outlet.runs[-1] != run:
-                outlet.runs.append(run)
-            return outlet
+            outlet.is_sending = True
+            return outlet.backlog.popleft()
+
+    def _write(self, outlet: _Outlet, messages: Iterable[bytes]) -> None:
+        feed, link = outlet.feed, outlet.link
+        try:
+            with contextlib.nullcontext() if link is None else link.watching(lambda _: feed.cancel()):
+                for message in messages:
+                    feed.send(message)
+        except BaseException:
+            feed.cancel()
+            raise
+        finally:
+            with self._changed:
+                outlet.is_sending = False
+                if outlet.backlog:
+                    self._changed.notify_all()
