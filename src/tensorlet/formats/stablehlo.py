@@ -3,6 +3,9 @@
 Importing this module imports JAX.
 """
 
+# The stubs of the MLIR bindings lack the methods that their Python layer adds.
+# mypy: disable-error-code="attr-defined, call-arg, arg-type, no-untyped-call"
+
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
