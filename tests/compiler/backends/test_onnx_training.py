@@ -70,6 +70,20 @@ def test_other_forms_stay_in_the_engine(op, kernel, batch):
     assert Compiled(python, x, weights, shapes=[(batch, 6, 7, 16), kernel]).check().is_one_region
 
 
+@pytest.mark.parametrize(
+    ("op", "kernel"), [("Conv2D", (3, 3, 16, 4)), ("Conv2D", (1, 1, 16, 4)), ("DepthwiseConv2dNative", (3, 3, 16, 1))]
+)
+def test_the_images_and_the_upstream_gradient_may_be_constants(op, kernel):
+    def python(weights):
+        x = tl.constant(random_floats(2, 12, 12, 16))
+        with tl.GradientTape() as tape:
+            tape.watch([x, weights])
+            y = apply(op, x, weights, strides=[1] * 4, padding="SAME")
+        return y, *tape.gradient(y, [x, weights], random_floats(*y.shape, seed=1))
+
+    Compiled(python, random_floats(*kernel, scale=0.3)).check()
+
+
 @pytest.mark.parametrize("shape", [(1031, 16), (4, 12, 12, 24)])
 @pytest.mark.parametrize("keepdims", [False, True])
 def test_the_rows_of_a_tall_matrix_add_up(shape, keepdims):

@@ -48,7 +48,7 @@ def blocked_windows(
 
 
 def _blocked(g: Graph, x: Value) -> Operand:
-    return g.once(("blocked", g.name(x)), lambda: g.op(f"{BLOCKED_DOMAIN}.ReorderInput", x, channels_last=1))
+    return g.once(x, "blocked", lambda: g.op(f"{BLOCKED_DOMAIN}.ReorderInput", x, channels_last=1))
 
 
 def _unblocked(g: Graph, x: Operand, sizes: Sequence[int], channels: int) -> Operand:

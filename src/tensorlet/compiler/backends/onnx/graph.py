@@ -137,9 +137,9 @@ class Graph:
         node.attribute.extend(_attribute(name, value) for name, value in attrs.items())
         return names
 
-    def once(self, key: Hashable, build: Callable[[], Operand]) -> Operand:
-        """What `build` gives, shared by all lowerings in this graph that ask with the same key."""
-        if (key := (self.current.name, key)) not in self._built:
+    def once(self, x: Value, form: Hashable, build: Callable[[], Operand]) -> Operand:
+        """A form of a value, which all lowerings in this graph share."""
+        if (key := (self.current.name, x.name or id(x.fact.value), form)) not in self._built:
             self._built[key] = build()
         return self._built[key]
 

@@ -75,11 +75,9 @@ def pick_pixels(g: Graph, x: Operand, sizes: tuple[int, ...], depth: int, rows: 
     count = math.prod(sizes)
     if np.array_equal(places.ravel(), np.arange(count)):
         return x
-    pixels = g.reshape(x, [-1, count, depth])
     if places.min() < 0:
-        pixels = g.op("Pad", g.reshape(x, [-1, count * depth]), int64s([0, 0, 0, depth]))
-        pixels = g.reshape(pixels, [-1, count + 1, depth])
-    return g.op("Gather", pixels, places.ravel(), axis=1)
+        x, count = g.op("Pad", g.reshape(x, [-1, count * depth]), int64s([0, 0, 0, depth])), count + 1
+    return g.op("Gather", g.reshape(x, [-1, count, depth]), places.ravel(), axis=1)
 
 
 def _patches(g: Graph, x: Value, windows: Windows, *, backward: bool = False) -> Operand:
@@ -94,7 +92,7 @@ def _patches(g: Graph, x: Value, windows: Windows, *, backward: bool = False) ->
         runs = pick(x, (height, width), depth, np.arange(height)[:, None], columns)
         return pick(runs, (height, len(columns)), depth * windows.kernel[1], rows, np.arange(len(columns))[:, None])
 
-    return g.reshape(g.once(("patches", g.name(x), windows, backward), build), [-1, _columns(x, windows)])
+    return g.reshape(g.once(x, ("patches", windows, backward), build), [-1, _columns(x, windows)])
 
 
 def _columns(x: Value, windows: Windows) -> int:
