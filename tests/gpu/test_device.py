@@ -33,6 +33,7 @@ def test_results_of_eager_ops_stay_on_the_device(on_gpu):
     assert is_on(product)
     assert is_on(total)
     assert total.numpy().tolist() == [78]
+    assert product.shape.as_list() == [2, 2]
 
 
 def test_wide_types_keep_their_bits_and_jax_its_settings(on_gpu):

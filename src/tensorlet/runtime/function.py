@@ -63,7 +63,7 @@ class PolymorphicFunction:
         if len(plain) < len(args):
             if self.input_signature is None:
                 args = tuple([convert(arg) if type(arg) is np.ndarray else arg for arg in args])
-            plain = tuple([(arg.dtype, arg.shape) for arg in args if isinstance(arg, _AT_HAND)])
+            plain = tuple([(arg.dtype, _at_hand(arg).shape) for arg in args if isinstance(arg, _AT_HAND)])
         is_plain = len(plain) == len(args) and not kwargs
         if is_plain and (concrete := self._traces.by_plain_call.get(plain)) is not None:
             return concrete._call_flat(args)
@@ -136,6 +136,10 @@ class PolymorphicFunction:
 _AT_HAND = HostTensor, LocalTensor
 _MOST_PLAIN_CALLS = 1024
 _signatures: weakref.WeakKeyDictionary[Any, inspect.Signature] = weakref.WeakKeyDictionary()
+
+
+def _at_hand(tensor: HostTensor | LocalTensor) -> Any:
+    return tensor._value if isinstance(tensor, HostTensor) else tensor._held
 
 
 def _signature(python: Callable[..., Any]) -> inspect.Signature:

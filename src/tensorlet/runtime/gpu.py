@@ -23,6 +23,7 @@ from tensorlet.core.ir import Body, Function, Node, Param
 from tensorlet.core.registry import Op
 from tensorlet.core.replay import check_arguments, nested_call
 from tensorlet.core.resources import Resources
+from tensorlet.core.shapes import TensorShape
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.runtime.devices import Device, DirectCall, LocalTensor
@@ -49,8 +50,8 @@ class GpuTensor(LocalTensor):
         return Fact.of(held, self.dtype) if type(held) is np.ndarray else Fact(self.dtype, held.shape)
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self._held.shape  # type: ignore[no-any-return]
+    def shape(self) -> TensorShape:
+        return TensorShape(self._held.shape)
 
     def _host(self) -> Array:
         return to_host(self._held)

@@ -36,7 +36,7 @@ def stoppable() -> Iterator[tuple[Any, Callable[[], None]]]:
 
 def _is_stopped(b: Builder, turn: Value) -> Value:
     def poll() -> Value:
-        answer = jax.ShapeDtypeStruct((), np.bool_)  # type: ignore[no-untyped-call]
+        answer = jax.ShapeDtypeStruct((), np.bool_)
         return jax.pure_callback(lambda ticket, _: np.bool_(int(ticket) not in _running), answer, b.ticket, turn)
 
     return lax.cond((turn + 1) % _TURNS_BETWEEN_POLLS == 0, poll, lambda: np.False_)

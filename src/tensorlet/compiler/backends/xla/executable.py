@@ -50,7 +50,7 @@ class Executable:
         jitted = jax.jit(self._trace, donate_argnums=range(self._donated), out_shardings=sharding, keep_unused=True)
         try:
             with accelerators.tracing():
-                return jitted.lower(*(jax.ShapeDtypeStruct(*pair, sharding=sharding) for pair in types)).compile()  # type: ignore[no-untyped-call]
+                return jitted.lower(*(jax.ShapeDtypeStruct(*pair, sharding=sharding) for pair in types)).compile()
         except Exception as error:  # JAX's errors share no narrower base class.
             raise EngineError(f"{type(error).__name__}: {error}") from None
 

@@ -20,7 +20,7 @@ def _gather(b: Builder, x: Value, indices: Value, axis: Value, *, batch_dims: in
     along, batches = int(axis) % x.ndim, batch_dims + indices.ndim * (batch_dims < 0)
     b.check_indices(indices, x.shape[along])
     take = functools.partial(jnp.take, axis=along - batches, mode="clip")
-    return functools.reduce(lambda inner, _: jax.vmap(inner), range(batches), take)(x, indices)  # type: ignore[arg-type, return-value]
+    return functools.reduce(lambda inner, _: jax.vmap(inner), range(batches), take)(x, indices)
 
 
 def _coordinates(b: Builder, indices: Value, shape: Sequence[int]) -> tuple[Value, ...]:

@@ -60,7 +60,7 @@ def _convolve_depthwise(sliding: Sliding, b: Builder, x: Value, weights: Value) 
 
 
 def _transposed(linear: Rule, shape: Value, grad: Value) -> Value:
-    return jax.linear_transpose(linear, jax.ShapeDtypeStruct(ints(shape), grad.dtype))(jnp.asarray(grad))[0]  # type: ignore[no-untyped-call]
+    return jax.linear_transpose(linear, jax.ShapeDtypeStruct(ints(shape), grad.dtype))(jnp.asarray(grad))[0]
 
 
 def _input_gradient(convolve: Rule, sliding: Sliding, b: Builder, shape: Value, weights: Value, grad: Value) -> Value:
