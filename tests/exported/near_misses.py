@@ -44,6 +44,20 @@ def patterns():
         return centered / tf.sqrt(tf.reduce_mean(centered**2, -1) + 0.1)
 
     yield "norm_without_kept_axis", Case(without_kept_axis, floats("4,4"))
+
+    def attention(x):
+        scores, keys = tf.matmul(x[:, :, :3], x, transpose_b=True), x[:1]
+        shared = nn.softmax(tf.matmul(x[:, :, :3], keys, transpose_b=True)) @ keys
+        others = nn.softmax(scores * -0.5) @ x, nn.softmax(scores * 0.0) @ x, nn.softmax(scores, 2) @ x
+        return nn.softmax(scores / 2) @ x[..., :3], shared, *others
+
+    yield "attention", Case(attention, floats("B,2,200,4"), empty=False)
+
+    def siblings(x):
+        w, v = weights(4, 4), weights(4, 3)
+        return nn.relu(x @ w + b), x @ v - weights(4, 1), tf.matmul(x, w, transpose_a=True), (x @ -w) @ v
+
+    yield "siblings", Case(siblings, squares)
     yield "log_of_sigmoid", Case(lambda x: tf.math.log(tf.sigmoid(x)), floats("B,W", -40, 5))
     yield "ranked_scores", Case(lambda x: nn.top_k(tf.sigmoid(x), 3).indices, floats("B,W", -30, -15))
     tails = [nn.softmax, nn.softplus, lambda x: 1 + nn.elu(x / 8), lambda x: tf.math.erfc(-x / 8)]
