@@ -93,16 +93,16 @@ def with_jax(model, weights):
     import jax
     import jax.numpy as jnp
 
-    jax.config.update("jax_default_matmul_precision", "highest")
     ops = types.SimpleNamespace(relu=jax.nn.relu, softmax=jax.nn.softmax, rsqrt=jax.lax.rsqrt, mean=jnp.mean)
     vars(ops).update(gelu=lambda x: jax.nn.gelu(x, approximate=False), rows=lambda table, ids: table[ids])
     vars(ops).update(reshape=jnp.reshape, transpose=jnp.transpose)
     zeros = {name: np.zeros_like(value) for name, value in weights.items()}
     state = jax.device_put((weights, zeros, zeros, np.float32(0)), accelerators.gpus()[0], may_alias=False)
-    forward = jax.jit(lambda w, x: model(ops, w, x))
+    exact = jax.default_matmul_precision("highest")(lambda w, x: model(ops, w, x))
+    forward = jax.jit(exact)
 
     def loss_of(w, x, labels):
-        return -jnp.take_along_axis(jax.nn.log_softmax(model(ops, w, x)), labels[:, None], 1).mean()
+        return -jnp.take_along_axis(jax.nn.log_softmax(exact(w, x)), labels[:, None], 1).mean()
 
     def adam(state, x, labels):
         w, m, v, count = state
@@ -130,7 +130,7 @@ def compare(calls, inputs, seconds, rounds=15):
     for _ in range(rounds):
         for call, found in zip(calls, times, strict=True):
             count, start = 0, time.perf_counter()
-            while (elapsed := time.perf_counter() - start) < seconds / rounds:
+            while (elapsed := time.perf_counter() - start) < seconds / rounds or not count:
                 np.asarray(call(*inputs))
                 count += 1
             found.append(elapsed / count)
