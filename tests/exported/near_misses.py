@@ -58,6 +58,11 @@ def patterns():
         return nn.relu(x @ w + b), x @ v - weights(4, 1), tf.matmul(x, w, transpose_a=True), (x @ -w) @ v
 
     yield "siblings", Case(siblings, squares)
+    def reciprocal_times_row(x):
+        row = 1 + tf.reduce_mean(x, -1, True)[-1]
+        return row, 1 / (abs(x) + 1) * row
+
+    yield "reciprocal", Case(reciprocal_times_row, floats("1,32"))
     yield "log_of_sigmoid", Case(lambda x: tf.math.log(tf.sigmoid(x)), floats("B,W", -40, 5))
     yield "ranked_scores", Case(lambda x: nn.top_k(tf.sigmoid(x), 3).indices, floats("B,W", -30, -15))
     tails = [nn.softmax, nn.softplus, lambda x: 1 + nn.elu(x / 8), lambda x: tf.math.erfc(-x / 8)]

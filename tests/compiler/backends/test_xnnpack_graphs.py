@@ -198,6 +198,13 @@ def test_joins_any_number_of_tensors(count, axis):
     assert written(lambda x: raw.ConcatV2([x * float(n + 2) for n in range(count)], axis), floats(2, 3, 1))
 
 
+@pytest.mark.parametrize("pool", ["MaxPool", "AvgPool"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_pool_of_one_pixel_after_clamps_writes_its_result(pool, stride):
+    window = {"ksize": [1] * 4, "strides": [1, stride, stride, 1], "padding": "VALID"}
+    assert written(lambda x: getattr(raw, pool)(raw.Relu(raw.Relu(x + 1)), **window), floats(1, 5, 6, 1))
+
+
 def test_the_schema_agrees_with_litert():
     from ai_edge_litert import schema_py_generated as theirs
 

@@ -38,8 +38,8 @@ _LEAST_INTERRUPTIBLE_OPERATIONS = 50_000_000_000
 # would save no time, and the block would come on top of what the first run took.
 _MOST_PLANNED_ELEMENTS = 200_000_000
 _FATAL_ONLY = 4
-# The fused kernel is scalar, and five times slower than the two that it replaces.
-_HARMFUL_OPTIMIZERS = ["SkipLayerNormFusion"]
+# The first's kernel is scalar, and five times slower than the two that it replaces. The second can break the graph.
+_HARMFUL_OPTIMIZERS = ["SkipLayerNormFusion", "DivMulFusion"]
 
 _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
 

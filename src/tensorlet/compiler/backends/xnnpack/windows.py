@@ -113,6 +113,9 @@ def _can_pool(
 def _pool(kind: str, sliding: Sliding, g: Graph, x: Value) -> Value:
     x = _last(g.without_nan(x), sliding)
     windows = sliding.place(x.shape[1:3])
+    if windows.kernel == windows.strides == (1, 1):
+        # The engine makes such a pool a clamp, and after another clamp may leave its result unwritten.
+        return _restored(x, sliding)
     return _restored(op(kind, (x.shape[0], *windows.outputs, x.shape[3]), x, **_geometry(windows)), sliding)
 
 
