@@ -58,6 +58,7 @@ def patterns():
         return nn.relu(x @ w + b), x @ v - weights(4, 1), tf.matmul(x, w, transpose_a=True), (x @ -w) @ v
 
     yield "siblings", Case(siblings, squares)
+
     def reciprocal_times_row(x):
         row = 1 + tf.reduce_mean(x, -1, True)[-1]
         return row, 1 / (abs(x) + 1) * row
