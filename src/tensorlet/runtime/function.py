@@ -59,7 +59,7 @@ class PolymorphicFunction:
         return bound
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        plain = tuple([(arg.dtype, arg._value.shape) for arg in args if type(arg) is HostTensor])
+        plain: tuple[Any, ...] = tuple([(arg.dtype, arg._value.shape) for arg in args if type(arg) is HostTensor])
         if len(plain) < len(args):
             if self.input_signature is None:
                 args = tuple([convert(arg) if type(arg) is np.ndarray else arg for arg in args])

@@ -157,7 +157,7 @@ class Variable(Operand):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy or a pickle is a new variable with the present value."""
-        options = {"name": self.name.removesuffix(":0"), "dtype": self.dtype, "shape": self.shape}
+        options: dict[str, Any] = {"name": self.name.removesuffix(":0"), "dtype": self.dtype, "shape": self.shape}
         return functools.partial(Variable, **options), (self.numpy(), self.trainable)
 
     def __bool__(self) -> bool:

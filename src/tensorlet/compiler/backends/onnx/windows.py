@@ -219,7 +219,7 @@ def _max_pool_grad(g: Graph, sliding: Sliding, x: Value, y: Value, grad: Value) 
     (batch, sizes, channels), planes = sliding.split(x.shape), _first(g, x, sliding)
     maxima, places = g.node("MaxPool", [planes], 2, **_geometry(sliding.place(sizes)))
     # The engine finds no place in a window that holds nothing above the lowest finite number.
-    g.decline_unless(g.op("Greater", g.op("ReduceMin", maxima), x.number(np.finfo(np.float32).min)))
+    g.decline_unless(g.op("Greater", g.op("ReduceMin", maxima), x.number(float(np.finfo(np.float32).min))))
     g.decline_on_nan(g.op("GlobalAveragePool", planes))
     zeros = g.op("Expand", x.number(0), int64s([shapes.size(x.shape)]))
     shares = g.reshape(_first(g, grad, sliding), [-1])
