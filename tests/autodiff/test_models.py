@@ -14,7 +14,9 @@ from tests.support import benchmark_models
 from tests.support.cases import ModelCase
 from tests.support.shared import shared
 
-STEP_LENGTH = 0.02
+# The error allowed, as a share of the outputs' change. Among millions of ReLUs, rounding moves a few across zero, and
+# each of those switches a path of the gradient on or off: that alone makes 1 to 2%.
+SHARE, SHARE_FOR_DEEP_RELUS = 0.01, {"mobilenetv2": 0.05, "resnet50": 0.05}
 pytestmark = pytest.mark.filterwarnings("error::tensorlet.compiler.plan.EngineWarning")
 
 
@@ -23,42 +25,42 @@ def outputs_of(t, model, inputs):
     return np.concatenate([y.numpy().ravel() for _, y in sorted(outputs.items())])
 
 
-def take_two_steps(t, model, inputs):
-    """Each has the same length, so that a deep model with random weights does not blow up."""
-    signature, variables = model.signatures["serving_default"], list(model.trainable_variables)
-    inputs = {key: t.constant(value) for key, value in inputs.items()}
-
-    @t.function(autograph=False)
-    def gradients():
-        with t.GradientTape() as tape:
-            loss = t.add_n([t.reduce_mean(t.square(y - 1)) for y in signature(**inputs).values()])
-        return tape.gradient(loss, variables, unconnected_gradients="zero")
-
-    def step_in_tensorflow():
-        """Keras's optimiser would take longer to trace than all the rest."""
-        grads = [t.convert_to_tensor(grad).numpy() for grad in gradients()]
-        norm = np.sqrt(sum(np.sum(np.square(grad), dtype=np.float64) for grad in grads))
-        for variable, grad in zip(variables, grads, strict=True):
-            variable.assign_sub(grad * np.float32(STEP_LENGTH / norm))
-
-    def our_step():
-        optimizer.apply_gradients(zip([1e6 * grad for grad in gradients()], variables, strict=True))
-
-    optimizer = tl.optimizers.SGD(STEP_LENGTH, global_clipnorm=1.0)
-    step = step_in_tensorflow if t is tf else tl.function(our_step)
-    step(), step()
+def loss_and_gradients(t, model, inputs):
+    with t.GradientTape() as tape:
+        outputs = model.signatures["serving_default"](**{key: t.constant(value) for key, value in inputs.items()})
+        loss = t.add_n([t.reduce_mean(t.square(y - 1)) for y in outputs.values()])
+    grads = tape.gradient(loss, list(model.trainable_variables), unconnected_gradients="zero")
+    return loss, [grad if t is tl else tf.convert_to_tensor(grad) for grad in grads]
 
 
 def check_training(case, folder):
-    ours, theirs = tl.load(case.path), tf.saved_model.load(str(case.path))
-    before = outputs_of(tf, theirs, case.inputs)
-    take_two_steps(tf, theirs, case.inputs), take_two_steps(tl, ours, case.inputs)
-    got, expected = outputs_of(tl, ours, case.inputs), outputs_of(tf, theirs, case.inputs)
-    change = np.abs(expected - before).max()
-    assert change > 1e-4
-    np.testing.assert_allclose(got, expected, atol=0.02 * change)
+    """Both take each step from the same weights, at a rate that should take a twentieth off the loss.
+
+    Otherwise a deep network of ReLUs with random weights is chaotic: TensorFlow would not repeat its own second step
+    after rounding errors in the first.
+    """
+    ours, theirs, optimizer = tl.load(case.path), tf.saved_model.load(str(case.path)), tl.optimizers.SGD()
+    their_gradients = tf.function(lambda: loss_and_gradients(tf, theirs, case.inputs), autograph=False)
+
+    @tl.function
+    def our_step():
+        _, grads = loss_and_gradients(tl, ours, case.inputs)
+        optimizer.apply_gradients(zip(grads, ours.trainable_variables, strict=True))
+
+    for _ in range(2):
+        before, (loss, grads) = outputs_of(tf, theirs, case.inputs), their_gradients()
+        optimizer.learning_rate = rate = 0.05 * float(loss) / sum(float(np.square(grad).sum()) for grad in grads)
+        for variable, grad in zip(theirs.trainable_variables, grads, strict=True):
+            variable.assign_sub(rate * grad)
+        our_step()
+        got, expected = outputs_of(tl, ours, case.inputs), outputs_of(tf, theirs, case.inputs)
+        change = np.abs(expected - before).max()
+        assert change > 1e-3
+        np.testing.assert_allclose(got, expected, atol=SHARE_FOR_DEEP_RELUS.get(case.folder.name, SHARE) * change)
+        for variable, trained in zip(theirs.trainable_variables, ours.trainable_variables, strict=True):
+            variable.assign(trained.numpy())
     ours.save(folder)
-    np.testing.assert_allclose(outputs_of(tf, tf.saved_model.load(str(folder)), case.inputs), got, atol=0.02 * change)
+    np.testing.assert_allclose(outputs_of(tf, tf.saved_model.load(str(folder)), case.inputs), got, atol=SHARE * change)
 
 
 @pytest.mark.parametrize("name", ["basic_pitch", "tfnet_keras_lstm"])

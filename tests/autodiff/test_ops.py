@@ -127,8 +127,10 @@ SECOND_ORDER = (
 @pytest.mark.parametrize("name", SECOND_ORDER.split())
 def test_the_second_order_matches_finite_differences(name):
     for case, inputs, attrs, upstream in smooth(name):
-        if name == "MaxPool" and attrs["padding"] == "EXPLICIT":
-            continue  # TensorFlow's MaxPoolGradGrad op does not take it.
+        if name == "MaxPool" and (
+            attrs["padding"] == "EXPLICIT" or attrs["ksize"][attrs["data_format"].index("C")] > 1
+        ):
+            continue  # TensorFlow's backward ops take neither explicit padding nor a pool over channels.
 
         def squares(given, attrs=attrs, upstream=upstream):
             return tl.add_n(

@@ -218,6 +218,7 @@ def _(draw):
 def _(draw):
     logits, places = draw.floats((6, 3, 4)), np.array([[0, 0], [0, 1], [0, 2], [1, 0], [2, 0]], np.int64)
     attrs = {"preprocess_collapse_repeated": draw.bool(), "ctc_merge_repeated": draw.bool()}
+    attrs["smooth"] = attrs["ctc_merge_repeated"]  # Without merging, TensorFlow's gradient is not its loss's slope.
     yield Case(logits, places, draw.ints((5,), low=0, high=2), (6, draw.int(1, 6), 4), **attrs)
     yield Case(logits, places[:3], (0, 1, 2), (6, 6, 6))
     yield Case(logits, places, (1, 1, 3, 2, 0), (5, 1, 2), **attrs)
