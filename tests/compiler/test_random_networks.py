@@ -27,6 +27,13 @@ def convolve(c, x, shape):
     return y + weights(c, outputs)
 
 
+def skip_pixels(c, x, shape):
+    step = c.choice([2, 3])
+    if c.random() < 0.3:
+        return raw.MaxPool(x, ksize=[1] * 4, strides=[1, step, step, 1], padding="VALID")
+    return tl.nn.conv2d(x, weights(c, 1, 1, shape[3], 8), step, c.choice(["SAME", "VALID"]))
+
+
 def depthwise(c, x, shape):
     return raw.DepthwiseConv2dNative(x, weights(c, 3, 3, shape[3], c.choice([1, 2])), strides=[1] * 4, padding="SAME")
 
@@ -71,6 +78,7 @@ def normalize(c, x, shape):
 
 LAYERS = [
     *[convolve] * 6,
+    *[skip_pixels] * 3,
     *(depthwise, pool, pad_then_slide, reduce, excite, split, resize, normalize),
     lambda c, x, s: c.choice([raw.Relu, raw.Relu6, raw.Elu, raw.LeakyRelu, raw.Softplus, raw.Softmax, raw.Neg])(x),
     lambda c, x, s: c.choice([x * tl.sigmoid(x), x * raw.Relu6(x + 3) / 6, tl.clip_by_value(x, -0.5, 0.2)]),

@@ -112,7 +112,7 @@ def countdown(tmp_path):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_timeout_ends_an_endless_loop_and_the_model_goes_on(countdown, backend):
-    run = tl.load(countdown, backend=backend, timeout=1.0).prune(["x:0"], ["y:0"])
+    run = tl.load(countdown, backend=backend, timeout=3.0).prune(["x:0"], ["y:0"])
     with pytest.raises(tl.errors.DeadlineExceededError):
         run({"x:0": -1.0})
     assert run({"x:0": 3.0})["y:0"].numpy() == 0

@@ -17,6 +17,7 @@ from tensorlet.compiler.passes import (  # noqa: F401  (they register rules)
 )
 from tensorlet.compiler.passes.builder import Builder, Stage
 from tensorlet.compiler.passes.siblings import merge_siblings
+from tensorlet.compiler.passes.subsampling import skip_unread_pixels
 from tensorlet.compiler.passes.variables import Assumptions, Variables
 from tensorlet.core.environment import Environment
 from tensorlet.core.facts import Fact
@@ -37,4 +38,5 @@ def specialize(
 
 def rewrite(program: Function, env: Environment, backend: Backend) -> Function:
     """Applies the rules that need to know how often each tensor is used."""
-    return merge_siblings(Builder(env, backend, Stage.FUSE).rebuild(program, [param.fact for param in program.params]))
+    facts = [param.fact for param in program.params]
+    return merge_siblings(Builder(env, backend, Stage.FUSE).rebuild(skip_unread_pixels(program), facts))
