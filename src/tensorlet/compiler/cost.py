@@ -12,6 +12,8 @@ GUESSED_SIZE = 32
 # An engine call costs about as much as three small NumPy nodes, or as this many operations.
 _ENGINE_CALL_NODES = 3
 _ENGINE_CALL_OPERATIONS = 20_000
+# With fewer operations in a region, or in its largest node, waking a second thread takes longer than it saves.
+_LEAST_THREADED_OPERATIONS, _LEAST_SHARED_OPERATIONS = 2_000_000, 400_000
 MANY_TURNS = 10_000
 
 
@@ -59,6 +61,14 @@ def is_worth_an_engine(nodes: Sequence[Node], facts: Mapping[Edge, Fact]) -> boo
     if len(nodes) > _ENGINE_CALL_NODES or any(next(node.functions(), None) for node in nodes):
         return True
     return sum(operations(node, facts) for node in nodes if node.op != "Reshape") > _ENGINE_CALL_OPERATIONS
+
+
+def is_worth_threads(region: Function) -> bool:
+    def has_large_node(function: Function) -> bool:
+        facts, plain = ir.facts_by_edge(function), (n for n in function.body.nodes if not any(n.functions()))
+        return any(operations(node, facts) >= _LEAST_SHARED_OPERATIONS for node in plain)
+
+    return total_operations(region) >= _LEAST_THREADED_OPERATIONS and any(map(has_large_node, region.reachable()))
 
 
 def may_loop_for_long(function: Function) -> bool:

@@ -28,9 +28,9 @@ FLOAT = (dtypes.float32,)
 FLOATS = (dtypes.float32, dtypes.float64)
 NUMBERS = (*FLOATS, dtypes.int32, dtypes.int64)
 
-# Below this many operations, waking a second thread takes longer than it saves.
-_LEAST_THREADED_OPERATIONS = 2_000_000
-# Below this many, a run ends before a deadline or a cancellation could matter.
+# Idle threads wait long enough to catch the next call, but not to take the cores from NumPy and from other regions.
+_SPIN_MICROSECONDS = 300
+# Below this many operations, a run ends before a deadline or a cancellation could matter.
 _LEAST_STOPPABLE_OPERATIONS = 50_000_000
 # A run of more may outlast a person's patience, so Ctrl-C has to reach it.
 _LEAST_INTERRUPTIBLE_OPERATIONS = 50_000_000_000
@@ -60,7 +60,7 @@ class Session:
         self._region = region
         self._profile_prefix = profile_prefix
         operations = cost.total_operations(region)
-        self._threads = options.thread_count if operations >= _LEAST_THREADED_OPERATIONS else 1
+        self._threads = options.thread_count if cost.is_worth_threads(region) else 1
         is_open = any(shapes.known(param.fact.shape) is None for param in region.params)
         self._sizes = SizeCheck(region) if is_open else None
         self._may_last = cost.may_loop_for_long(region) or operations >= _LEAST_INTERRUPTIBLE_OPERATIONS
@@ -85,8 +85,7 @@ class Session:
         settings.intra_op_num_threads = self._threads
         made = (fact for node in self._region.body.nodes if node.op != "Const" for fact in node.facts or ())
         settings.enable_mem_pattern = sum(map(cost.elements, made)) <= _MOST_PLANNED_ELEMENTS
-        # Idle threads would otherwise spin on, and take the cores from NumPy and from other regions.
-        settings.add_session_config_entry("session.force_spinning_stop", "1")
+        settings.add_session_config_entry("session.intra_op.spin_duration_us", str(_SPIN_MICROSECONDS))
         if self._profile_prefix is not None:
             settings.enable_profiling, settings.profile_file_prefix = True, self._profile_prefix
         weights = [onnxruntime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(w)) for w in graph.weights.values()]

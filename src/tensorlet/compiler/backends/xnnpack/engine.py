@@ -18,8 +18,6 @@ FLOAT = (dtypes.float32,)
 
 # LiteRT counts the bytes of some tensors in 32 bits.
 _MOST_ELEMENTS = 1 << 28
-# Below this many operations, waking a second thread takes longer than it saves.
-_LEAST_THREADED_OPERATIONS = 2_000_000
 # A gather copies whole rows, which makes it at most this many times quicker than copying elements.
 _LONG_ROW = 64
 
@@ -53,7 +51,7 @@ class Xnnpack(Backend):
         index = {value: position for position, value in enumerate(values)}
         results, checks = [index[value] for value in outputs], [index[value] for value in probes]
         model = flatbuffer.write(values, range(len(inputs)), sorted({*results, *checks}))
-        threads = options.thread_count if cost.total_operations(region) >= _LEAST_THREADED_OPERATIONS else 1
+        threads = options.thread_count if cost.is_worth_threads(region) else 1
         return batches.in_parts(interpreters.Pool(model, results, checks, threads).run, parts)
 
     def slow_elements(self, region: Function) -> int:
