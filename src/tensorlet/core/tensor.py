@@ -160,7 +160,7 @@ class Tensor(Operand):
         return operator.index(self._host())
 
     def __len__(self) -> int:
-        shape = self.shape
+        shape: Shape = self.shape
         if not shape or shape[0] is None:
             raise TypeError(f"a tensor of shape {shapes.show(shape)} has no known length")
         return shape[0]

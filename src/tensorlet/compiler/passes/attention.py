@@ -40,7 +40,7 @@ def _attention(builder: Builder, site: Site) -> Any:
         # The engine takes a scale of zero to mean its default.
         if product is None or not 0 < scale < 1e6 or not _fit(*product.inputs, values):
             continue
-        if ((weights.shape or ())[3] or _LEAST_KEYS) < _LEAST_KEYS:
+        if ((weights.shape or (None,))[-1] or _LEAST_KEYS) < _LEAST_KEYS:
             continue
         left = _heads_inside(product.inputs[0], product.attrs["adj_x"])
         right = _heads_inside(product.inputs[1], not product.attrs["adj_y"])

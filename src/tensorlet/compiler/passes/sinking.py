@@ -81,7 +81,7 @@ class Sinking:
 
     def _rows(self, matrix: Tensor) -> Later:
         stack = self._stacked(matrix)
-        return lambda: raw.Reshape(stack(), [-1, (matrix.shape or ())[1]])
+        return lambda: raw.Reshape(stack(), [-1, (matrix.shape or (None,))[-1]])
 
     def _stacked(self, tensor: Tensor) -> Later:
         if (known := self._picked(tensor)) is not None:

@@ -134,7 +134,7 @@ def _decode(item: Any, blobs: memoryview, sources: Sources) -> Any:
         case "node":
             name, op, inputs, attrs, origin, facts = fields
             return Node(
-                name, op, inputs, dict(attrs), origin=origin and Node(*origin[:2], scope=origin[2]), facts=facts
+                name, op, inputs, dict(attrs), origin=origin and Node(origin[0], origin[1], scope=origin[2]), facts=facts
             )
         case "array":
             dtype, offset, shape, order = fields
@@ -146,7 +146,7 @@ def _decode(item: Any, blobs: memoryview, sources: Sources) -> Any:
         case "bytes":
             return fields[0].encode("latin-1")
         case "element":
-            return Element(*fields[:2], declared=fields[2], written=fields[3])
+            return Element(fields[0], fields[1], declared=fields[2], written=fields[3])
         case "list":
             element, items, capacity = fields
             return TensorList(element, len(items), Trie.of(items), capacity)

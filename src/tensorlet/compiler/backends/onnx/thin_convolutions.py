@@ -74,15 +74,15 @@ def _in_blocks(g: Graph, x: Value, kernel: Array, windows: Windows, block: int) 
     banded = np.zeros((block, outputs, height, new_taps * span, inputs), np.float32)
     for position in range(block):
         banded[position, :, :, position * stride : position * stride + taps] = kernel.transpose(3, 0, 1, 2)
-    banded = banded.reshape(block * outputs, height, new_taps, span * inputs).transpose(0, 3, 1, 2)
+    filters = banded.reshape(block * outputs, height, new_taps, span * inputs).transpose(0, 3, 1, 2)
 
     missing = (columns + new_taps - 1) * span - windows.before[1] - sizes[1]  # A negative pad cuts.
     rows = g.reshape(x, [-1, sizes[0], sizes[1] * inputs])
     rows = g.op("Pad", rows, int64s([0, 0, windows.before[1] * inputs, 0, 0, missing * inputs]))
     planes = g.transpose(g.reshape(rows, [-1, sizes[0], columns + new_taps - 1, span * inputs]), [0, 3, 1, 2])
     pads = [windows.before[0], 0, windows.after[0], 0]
-    result = g.op("Conv", planes, banded, kernel_shape=[height, new_taps], strides=[windows.strides[0], 1], pads=pads)
-    result = g.reshape(g.transpose(result, [0, 2, 3, 1]), [-1, windows.outputs[0], columns * block * outputs])
+    wide = g.op("Conv", planes, filters, kernel_shape=[height, new_taps], strides=[windows.strides[0], 1], pads=pads)
+    result = g.reshape(g.transpose(wide, [0, 2, 3, 1]), [-1, windows.outputs[0], columns * block * outputs])
     if columns * block > windows.outputs[1]:
         result = g.op("Slice", result, int64s([0]), int64s([windows.outputs[1] * outputs]), int64s([2]))
     g.decline_on_nan(result)  # The band's zeros would spread an infinity or a NaN to columns that it does not reach.
