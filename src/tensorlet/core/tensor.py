@@ -160,10 +160,10 @@ class Tensor(Operand):
         return operator.index(self._host())
 
     def __len__(self) -> int:
-        shape: Shape = self.shape
+        shape = self.shape
         if not shape or shape[0] is None:
             raise TypeError(f"a tensor of shape {shapes.show(shape)} has no known length")
-        return shape[0]
+        return int(shape[0])
 
     def __iter__(self) -> Iterator["Tensor"]:
         return (self[index] for index in range(len(self)))

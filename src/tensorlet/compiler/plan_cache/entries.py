@@ -134,7 +134,12 @@ def _decode(item: Any, blobs: memoryview, sources: Sources) -> Any:
         case "node":
             name, op, inputs, attrs, origin, facts = fields
             return Node(
-                name, op, inputs, dict(attrs), origin=origin and Node(origin[0], origin[1], scope=origin[2]), facts=facts
+                name,
+                op,
+                inputs,
+                dict(attrs),
+                origin=origin and Node(origin[0], origin[1], scope=origin[2]),
+                facts=facts,
             )
         case "array":
             dtype, offset, shape, order = fields
