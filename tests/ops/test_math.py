@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tensorlet as tl
 from tensorlet.core import errors, registry
 from tensorlet.core.apply import apply, convert, emit
 from tensorlet.core.facts import Fact
@@ -64,3 +65,12 @@ def test_gradient_is_the_same_when_shapes_are_unknown(name, knows):
             function, _, _ = trace(first_gradient, [vague(x) for x in inputs])
             [got], [expected] = replay(function, inputs), first_gradient(*inputs)
         oracle.assert_same_array(got.numpy(), expected.numpy(), note=repr(case))
+
+
+@pytest.mark.parametrize("padding", [0.1, 0.9])
+def test_long_batches_of_strings_are_compared_by_content(padding):
+    pad = b"<pad>"
+    choices = np.array([pad, bytes(bytearray(pad)), b"word", b""], object)
+    words = np.random.default_rng(0).choice(choices, (50, 60), p=[padding, *[(1 - padding) / 3] * 3]).T
+    np.testing.assert_array_equal(tl.equal(words, pad), words.astype("S") == pad)
+    np.testing.assert_array_equal(tl.not_equal(words, pad), words.astype("S") != pad)

@@ -41,5 +41,6 @@ ARCHIVE_MEMBERS = Limit("MAX_ARCHIVE_MEMBERS", 100_000)
 
 def check_tensor(shape: Iterable[int], itemsize: int) -> None:
     """Refuses a tensor before it is allocated. Call it wherever data, not an existing array, sets a size."""
-    dims = [int(dim) for dim in shape]
-    TENSOR_BYTES.check(math.prod(dims) * itemsize, f"the size in bytes of a tensor of shape {dims}")
+    dims = list(map(int, shape))
+    if (size := math.prod(dims) * itemsize) > TENSOR_BYTES.value:
+        TENSOR_BYTES.check(size, f"the size in bytes of a tensor of shape {dims}")

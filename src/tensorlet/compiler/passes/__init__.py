@@ -8,6 +8,7 @@ from tensorlet.compiler.passes import (  # noqa: F401  (they register rules)
     attention,
     control,
     dilation,
+    embeddings,
     fusion,
     halves,
     lists,

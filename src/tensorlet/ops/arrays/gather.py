@@ -54,6 +54,8 @@ def gather_fact(params: Fact, indices: Fact, axis: int | None = 0, batch_dims: i
 
 def take(params: Array, indices: Array, axis: int = 0, batch_dims: int = 0) -> Array:
     """What GatherV2 gives."""
+    if not (indices.ndim or axis or batch_dims) and params.ndim and 0 <= (index := indices.item()) < len(params):
+        return params[index, ...].copy()
     axis, batch_dims, shape = _gather_layout(params.shape, indices.shape, axis, batch_dims)
     if not params.size and 0 in shape:
         return np.empty(shape, params.dtype)

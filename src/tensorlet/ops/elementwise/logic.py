@@ -21,6 +21,8 @@ binary("GreaterEqual", "reals", "bool")(np.greater_equal)
 unary("IsNan", "floats", "bool")(np.isnan)
 unary("IsInf", "floats", "bool")(np.isinf)
 unary("IsFinite", "floats", "bool")(np.isfinite)
+_MANY_STRINGS = 2000
+
 pointwise("LogicalAnd(x: bool, y: bool) -> (z: bool)")(np.logical_and)
 pointwise("LogicalOr(x: bool, y: bool) -> (z: bool)")(np.logical_or)
 pointwise("LogicalNot(x: bool) -> (y: bool)")(np.logical_not)
@@ -40,6 +42,17 @@ def _broadcastable(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
     return all(m == n or 1 in (m, n) for m, n in zip(reversed(a), reversed(b), strict=False))
 
 
+def _equal_strings(strings: Array, wanted: Array) -> Array:
+    """Padding is one object many times over, so most of a padded batch is settled by its addresses."""
+    flat = np.ascontiguousarray(strings).reshape(-1)
+    is_equal: Array = np.frombuffer(flat, np.uintp) == id(wanted.item())
+    (others,) = (~is_equal).nonzero()
+    if 2 * len(others) > len(flat):
+        return np.asarray(np.equal(strings, wanted))
+    is_equal[others] = flat[others] == wanted
+    return is_equal.reshape(strings.shape)
+
+
 def _define_equality(name: str, compare: np.ufunc, if_incompatible: bool) -> None:
     @op(
         f"{name}(x: T, y: T) -> (z: bool)",
@@ -48,6 +61,8 @@ def _define_equality(name: str, compare: np.ufunc, if_incompatible: bool) -> Non
         tags=Tag.POINTWISE,
     )
     def _(x: Array, y: Array, *, incompatible_shape_error: bool) -> Any:
+        if x.size >= _MANY_STRINGS and not y.ndim and x.dtype.hasobject and isinstance(y.item(), bytes):
+            return _equal_strings(x, y) ^ if_incompatible
         if incompatible_shape_error or _broadcastable(x.shape, y.shape):
             return compare(x, y)
         return np.array(if_incompatible)

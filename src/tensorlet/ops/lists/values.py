@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -184,6 +184,9 @@ def pieces(tensor: Array, lengths: Array) -> list[Array]:
 
 
 def stacked(items: Sequence[Array | None], shape: tuple[int, ...], dtype: DType) -> Array:
+    if items and shape and all(item is not None and item.shape == shape for item in items):
+        limits.check_tensor((len(items), *shape), dtype.size)
+        return np.concatenate(cast(list[Array], items)).reshape(len(items), *shape)
     result = zeros((len(items), *shape), dtype)
     for index, item in enumerate(items):
         if item is not None:

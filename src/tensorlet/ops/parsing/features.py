@@ -3,6 +3,7 @@
 A record is read only as far as a map from names to serialized features, so features that nobody asks for cost little.
 """
 
+import functools
 import math
 import operator
 from typing import Any, NamedTuple, TypeAlias
@@ -104,11 +105,16 @@ class Column(NamedTuple):
         return errors.InvalidArgumentError(f"the feature {show(self.key)} {problem}")
 
 
+@functools.cache
+def _column_type() -> Any:
+    from tensorlet.proto.columns import Column
+
+    return Column
+
+
 def gather(key: bytes, rows: list[bytes], dtype: DType) -> Column:
     """Parses serialized features, one after another, into one list of values."""
-    from tensorlet.proto import columns
-
-    message = columns.Column()
+    message = _column_type()()
     values: Any = getattr(message, _KINDS[dtype]).value
     merge, ends = message.MergeFromString, [0]
     try:

@@ -24,6 +24,8 @@ def _count_rows(values: Array, rows: Array, size: Array, weights: Array) -> Arra
     if values.min(initial=0) < 0:
         raise errors.InvalidArgumentError(f"the values must not be negative, got {values.min()}")
     limits.check_tensor((len(rows), bins), weights.itemsize)
+    if len(rows) == 1 and not weights.size:
+        return np.bincount(rows[rows < bins], minlength=bins).astype(weights.dtype)[None]
     counts, counted = np.zeros((len(rows), bins), weights.dtype), rows < bins
     places = (rows + np.arange(len(rows))[:, None] * bins)[counted]
     np.add.at(

@@ -95,4 +95,12 @@ no_gradient("ListDiff")
 def where(x: Array) -> Any:
     if x.ndim == 0:
         raise errors.InvalidArgumentError("the input must have at least one axis")
-    return np.stack(x.nonzero(), 1, dtype=np.int64)
+    # NumPy finds flat places several times sooner than coordinates.
+    places = x.reshape(-1).nonzero()[0].astype(np.int64, copy=False)
+    if x.ndim == 1:
+        return places[:, None]
+    indices = np.empty((len(places), x.ndim), np.int64)
+    for axis in range(x.ndim - 1, 0, -1):
+        places, indices[:, axis] = np.divmod(places, x.shape[axis] or 1)
+    indices[:, 0] = places
+    return indices

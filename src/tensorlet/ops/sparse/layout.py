@@ -32,7 +32,7 @@ def sparse_to_dense(indices: Array, shape: Array, values: Array, default: Array,
     expect_rank(default, 0, "default_value")
     dense = full(shape.tolist(), default)
     places, _ = flat_positions(indices, dense.shape)
-    if validate_indices and (unordered := places[1:] <= places[:-1]).any():
+    if validate_indices and np.count_nonzero(unordered := places[1:] <= places[:-1]):
         row = int(unordered.argmax()) + 1
         raise errors.InvalidArgumentError(f"indices[{row}] = {indices[row].tolist()} is repeated or out of order")
     dense.reshape(-1)[places] = values
@@ -107,6 +107,8 @@ def sparse_fill_empty_rows(
     check_sparse(indices, values, dense_shape)
     expect_rank(default, 0, "default_value")
     rows, count = indices[:, 0], dense_shape.item(0)
+    if count == len(rows) and (numbers := np.arange(count, dtype=np.int64)).tobytes() == rows.tobytes():
+        return indices, values, np.zeros(count, bool), numbers  # One value per row, as most features have.
     check_size((count,), indices.itemsize)
     check_indices(rows, count, "rows")
     is_empty = np.bincount(rows, minlength=count) == 0

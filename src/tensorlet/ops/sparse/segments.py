@@ -31,6 +31,10 @@ def _reduce(kind: str, data: Array, indices: Array, segment_ids: Array, count: i
         raise errors.InvalidArgumentError("data must not be a scalar; indices and segment_ids must be like vectors")
     if not indices.size:
         return zeros((count or 0, *data.shape[1:]), data.dtype)
+    numbers = np.arange(len(indices), dtype=segment_ids.dtype)
+    if count in (None, len(indices)) and segment_ids.tobytes() == numbers.tobytes():
+        check_indices(indices, len(data))
+        return data.take(indices, 0)  # One row per segment, as most features have.
     first, last = segment_ids.item(0), segment_ids.item(-1)
     count = last + 1 if count is None else count
     steps = segment_ids[1:] - segment_ids[:-1]
