@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from tests.exported.harness import Case, floats, ints, padded, texts
 
-VECTORS, SEQUENCES, IMAGES, VOLUMES = floats("B,6"), floats("B,T,4"), floats("B,H,W,4"), floats("B,T,H,5,2")
+VECTORS, SEQUENCES, IMAGES = floats("B,6"), floats("B,T,4"), floats("B,H,W,4")
 SIGNALS, PHOTOS, TILES = floats("B,W,4"), floats("B,H,W,3", 0, 255), floats("B,8,6,3", 0, 255)
 BY_RANK = {1: SIGNALS, 2: IMAGES, 3: floats("B,H,W,7,2")}
 ACTIVATIONS = "elu exponential gelu hard_sigmoid mish relu selu sigmoid softmax softplus softsign swish tanh"

@@ -27,7 +27,7 @@ _PEM = click.Path(exists=True, dir_okay=False)
 @click.option("--key", type=_PEM, help="The certificate's private key.")
 @click.option("--authority", type=_PEM, help="The certificate that has signed those of the other tasks.")
 @click.option("--mutual", is_flag=True, help="Admit only callers with a certificate from the authority.")
-@click.option("--token-file", type=click.File(errors="replace"), help="Require this token (or set TENSORLET_TOKEN).")
+@click.option("--token-file", type=click.File("rb"), help="Require this token (or set TENSORLET_TOKEN).")
 @click.option("--insecure", is_flag=True, help="Listen beyond loopback even without TLS and a token or mutual TLS.")
 @click.option("--json", "as_json", is_flag=True, help="Print the address as JSON.")
 def worker(
@@ -37,7 +37,7 @@ def worker(
 
     With neither --address nor --cluster it is the task that TF_CONFIG names, or else takes a free port on loopback.
     """
-    token = token_file.read().strip() if token_file else os.environ.get("TENSORLET_TOKEN")
+    token = token_file.read().decode(errors="replace") if token_file else os.environ.get("TENSORLET_TOKEN")
     files = {name: options.pop(name) for name in ("certificate", "key", "authority")}
     credentials = Credentials(**files, mutual=mutual, token=token)
     server = Server(_jobs(address, cluster, options["job"], options["task"]), credentials=credentials, **options)

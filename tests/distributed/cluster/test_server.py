@@ -159,3 +159,48 @@ for use in (tl.Server, context.connect):
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert done.stdout.count("tensorlet[cluster]") == 2
+
+
+def test_tf_config_may_come_from_a_windows_file_and_a_slip_in_it_is_located(monkeypatch):
+    text = json.dumps({"cluster": ALONE}, indent=1).replace("\n", "\r\n")
+    monkeypatch.setenv("TF_CONFIG", f"\ufeff{text}\r\n")
+    assert "/job:worker/replica:0/task:0" in repr(tl.Server())
+    monkeypatch.setenv("TF_CONFIG", text.replace(":", "", 1))
+    with pytest.raises(errors.InvalidArgumentError, match="line 2"):
+        tl.Server()
+
+
+def test_a_whole_tf_config_is_not_taken_for_a_cluster_but_a_job_may_be_named_cluster():
+    with pytest.raises(errors.InvalidArgumentError, match="'cluster' entry"):
+        tl.Server({"cluster": ALONE})
+    assert "/job:cluster/replica:0/task:1" in repr(tl.Server({"cluster": {"1": "127.0.0.1:0"}}))
+
+
+def test_a_client_is_told_what_is_wrong_with_the_task_in_tf_config(monkeypatch):
+    def connect_as(job, index):
+        config = {"cluster": {"worker": [server.target]}, "task": {"type": job, "index": index}}
+        monkeypatch.setenv("TF_CONFIG", json.dumps(config))
+        context.connect(None)
+
+    with tl.Server(ALONE) as server, tl.Context() as context:
+        with pytest.raises(errors.InvalidArgumentError, match="task:5"):
+            connect_as("worker", 5)
+        with pytest.raises(errors.UnavailableError, match="client is itself"):
+            connect_as("worker", 0)
+        connect_as("evaluator", 0)
+        assert context.is_alive("/job:worker/task:0")
+
+
+def test_a_token_loses_its_line_end_and_a_wrong_one_is_told_from_none():
+    with tl.Server(ALONE, credentials=tl.Credentials(token="\ufeffsecret\r\n")) as server, tl.Context() as context:
+        cluster = {"worker": [server.target]}
+        for token, cause in (None, "needs a token"), ("guess", "another token"):
+            with pytest.raises(errors.UnauthenticatedError, match=cause):
+                context.connect(cluster, credentials=tl.Credentials(token=token))
+        context.connect(cluster, credentials=tl.Credentials(token="secret"))
+
+
+def test_a_back_end_that_is_not_installed_is_refused_before_the_server_starts(monkeypatch):
+    monkeypatch.setattr("tensorlet.compiler.backends.has_xnnpack", lambda: False)
+    with pytest.raises(errors.UnimplementedError, match=r"tensorlet\[xnnpack\]"):
+        tl.Server(ALONE, backend="xnnpack")

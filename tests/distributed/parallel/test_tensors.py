@@ -28,7 +28,7 @@ def test_par_1_the_same_device_may_appear_twice(kind, workers):
         assert values(three, three.all_gather(variable)) == [[1, 2, 4]] * 3
 
 
-@pytest.mark.parametrize("names", [[], ["CPU:0", "CPU:9"], ["/job:nowhere"], "CPU:0", [0, 1], [""]])
+@pytest.mark.parametrize("names", [[], ["CPU:0", "CPU:9"], ["/job:nowhere"], "CPU:0", [0, 1], [""], 2])
 def test_par_2_refuses_no_components_and_unknown_ones(names):
     with tl.Context(soft_placement=True) as context:
         with pytest.raises(errors.InvalidArgumentError):
@@ -239,3 +239,11 @@ def test_gradients_pass_through_packing_reducing_and_unpacking(both):
         tape.watch(x)
         part = both.unpack(x)[1] * 3.0
     assert values(both, tape.gradient(part, x)) == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"), [(1.0, "a list"), ("ab", "a list"), ({"a": 1, "b": 2}, "a list"), ([1, 2.5], "one dtype")]
+)
+def test_pack_says_what_it_takes(context, given, cause):
+    with pytest.raises(errors.InvalidArgumentError, match=cause):
+        tl.ParallelDevice(["CPU:0", "CPU:1"]).pack(given)

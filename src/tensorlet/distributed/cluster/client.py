@@ -49,6 +49,8 @@ class Client:
         from tensorlet.distributed.cluster.membership import Membership, new_settings
 
         own = spec.task_name(job or described.job or "localhost", (described.task or 0) if task is None else task)
+        if cluster is None and job is None and task is None:
+            _check_listed(own, described)
         settings = new_settings(
             credentials=security.checked(credentials),
             peer_timeout=spec.seconds("peer_timeout", peer_timeout),
@@ -91,6 +93,13 @@ class Client:
         if self._membership is None:
             raise errors.FailedPreconditionError(f"there is no cluster to {action}; call connect first")
         return self._membership
+
+
+def _check_listed(own: str, described: spec.ClusterSpec) -> None:
+    """A job outside the cluster is that of a mere client. A missing task of a job inside it is a slip."""
+    peers = [task for task in described.addresses if device_names.parse(task).job == described.job]
+    if peers and own not in peers:
+        raise errors.InvalidArgumentError(f"TF_CONFIG's task is {own!r}, but that job has {errors.choices(peers)}")
 
 
 def _patience(timeout: float, retries: int) -> float:

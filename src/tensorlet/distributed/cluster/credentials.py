@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from tensorlet.core import errors
+from tensorlet.distributed.cluster.spec import BYTE_ORDER_MARK
 
 Pem: TypeAlias = str | os.PathLike[str] | bytes
 
@@ -17,6 +18,7 @@ class Credentials:
 
     `certificate` and `key` identify this side, and `authority` is trusted to have signed the other's. A server with
     `mutual=True` admits only callers that have such a certificate, and one with a `token` only those that send it.
+    White space around a token, such as the line end of its file, is not part of it.
     """
 
     certificate: Pem | None = None
@@ -30,6 +32,8 @@ class Credentials:
             raise errors.InvalidArgumentError("a certificate and its key go together")
         if self.mutual and None in (self.certificate, self.authority):
             raise errors.InvalidArgumentError("mutual TLS needs a certificate, a key and an authority")
+        if isinstance(self.token, str):
+            object.__setattr__(self, "token", self.token.removeprefix(BYTE_ORDER_MARK).strip())
         if self.token is not None and not (isinstance(self.token, str) and re.fullmatch(r"[!-~]{1,1024}", self.token)):
             raise errors.InvalidArgumentError("a token is 1 to 1024 printable ASCII characters, with no spaces")
         for name, marker in (("certificate", b"CERTIFICATE"), ("key", b"PRIVATE KEY"), ("authority", b"CERTIFICATE")):

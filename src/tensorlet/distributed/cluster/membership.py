@@ -94,7 +94,13 @@ class Membership:
             insecure=self._insecure,
         )
         server._resources = [cpu.env.resources for cpu in cpus]
-        server.start()
+        try:
+            server.start()
+        except errors.UnavailableError as error:
+            raise errors.UnavailableError(
+                f"{error.message}. This client is itself {self._peers.task}, so it serves that address. "
+                "If a worker does, give the client no job and task, also in TF_CONFIG."
+            ) from None
         undo.callback(server.stop)
         return server
 

@@ -5,6 +5,8 @@ import socket
 import threading
 from typing import TYPE_CHECKING, Any
 
+from tensorlet.compiler import backends
+from tensorlet.compiler.options import Options
 from tensorlet.core import device_names, errors
 from tensorlet.core.resources import Resources
 from tensorlet.distributed.cluster import credentials as security
@@ -48,6 +50,8 @@ class Server:
         self._credentials = security.checked(credentials)
         self._interface = _resolve(self._address)
         _check_exposure(self._interface, self._credentials, insecure)
+        if backend != "auto":
+            backends.choose(Options(backend))  # A missing extra is for whoever starts the server to hear of.
         self._options: dict[str, Any] = {"cpu_devices": cpu_devices, "backend": backend, "threads": threads}
         self._options["config"] = described.config if config is None else config
         self._resources = [Resources() for _ in self._new_context()._devices.cpus]

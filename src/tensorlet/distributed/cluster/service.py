@@ -112,7 +112,8 @@ class Service(grpc.GenericRpcHandler):  # type: ignore[misc]
             return self._health[path]
         metadata = dict(details.invocation_metadata)
         if self._token and not hmac.compare_digest(str(metadata.get(wire.TOKEN_KEY)).encode(), self._token.encode()):
-            return _refusal(grpc.StatusCode.UNAUTHENTICATED, "this server needs its token")
+            problem = "has another token" if wire.TOKEN_KEY in metadata else "needs a token in the caller's credentials"
+            return _refusal(grpc.StatusCode.UNAUTHENTICATED, f"this server {problem}")
         if metadata.get(wire.INCARNATION_KEY) not in (None, *map(str, self.worker.incarnations)):
             return _refusal(grpc.StatusCode.ABORTED, "this task has restarted. Update the cluster to use it again.")
         if respond := _TRANSFERS.get(path) or _peer_method(path):

@@ -16,6 +16,8 @@ from tensorlet.core.device_names import DeviceName
 _ADDRESS = re.compile(r"(?:grpc://)?(?P<host>\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]*):(?P<port>[0-9]{1,5})")
 _JOB = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _EXAMPLE = '{"worker": ["127.0.0.1:2222"]}'
+BYTE_ORDER_MARK = "\ufeff"
+"""Editors on Windows start a file with it, and so it gets into settings that were read from one."""
 
 
 class Address(NamedTuple):
@@ -77,6 +79,8 @@ def read_cluster(source: Any) -> ClusterSpec:
         return _from_server_def(source)
     if not isinstance(source, Mapping):
         raise errors.InvalidArgumentError(f"a cluster looks like {_EXAMPLE}, not {source!r:.200}")
+    if isinstance(inner := source.get("cluster"), Mapping) and not all(str(key).isdecimal() for key in inner):
+        raise errors.InvalidArgumentError(f"that is a whole TF_CONFIG; give its 'cluster' entry, such as {_EXAMPLE}")
     addresses = {}
     for job, tasks in source.items():
         if isinstance(tasks, str | bytes) or not isinstance(tasks, Mapping | Sequence):
@@ -105,11 +109,12 @@ def _from_environment() -> ClusterSpec:
     if not text:
         raise errors.InvalidArgumentError(f"give a cluster such as {_EXAMPLE}, or set TF_CONFIG")
     try:
-        config = json.loads(text)
+        config = json.loads(text.removeprefix(BYTE_ORDER_MARK))
         jobs, own, protocol = dict(config["cluster"]), dict(config.get("task", {})), config.get("rpc_layer")
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         example = f'{{"cluster": {_EXAMPLE}, "task": {{"type": "worker", "index": 0}}}}'
-        raise errors.InvalidArgumentError(f"TF_CONFIG must be JSON such as {example}") from None
+        where = f". {error}" if isinstance(error, json.JSONDecodeError) else ""
+        raise errors.InvalidArgumentError(f"TF_CONFIG must be JSON such as {example}{where}") from None
     return ClusterSpec(read_cluster(jobs).addresses, own.get("type"), own.get("index"), protocol or "grpc")
 
 

@@ -57,7 +57,7 @@ class ParallelDevice(CustomDevice):
         communicator: Any = None,
     ) -> None:
         self._context = context = current_context()
-        if isinstance(components, str) or not (given := list(components)):
+        if isinstance(components, str) or not isinstance(components, Iterable) or not (given := list(components)):
             raise errors.InvalidArgumentError(
                 "a parallel device needs a list of components, such as ['CPU:0', 'CPU:1']"
             )
@@ -103,14 +103,18 @@ class ParallelDevice(CustomDevice):
     def __repr__(self) -> str:
         return f"<ParallelDevice {self.name} over {errors.choices(self.components)}>"
 
-    def pack(self, tensors: Sequence[Any], dtype: Any = None) -> Any:
+    def pack(self, tensors: Iterable[Any], dtype: Any = None) -> Any:
         """A parallel tensor from one tensor, array or number per component; from dicts of them, a dict."""
+        if isinstance(tensors, str | bytes | Mapping) or not np.iterable(tensors):
+            raise errors.InvalidArgumentError(f"pack takes a list with a value for each component, not {tensors!r:.80}")
         values = list(tensors)
         self._check_count("packing", len(values))
         if isinstance(values[0], Mapping):
             return nest.map_structure(lambda *leaves: self.pack(leaves, dtype), *values)
         wanted = None if dtype is None else dtypes.as_dtype(dtype)
         parts = [self._as_part(value, wanted, index) for index, value in enumerate(values)]
+        if len(found := dict.fromkeys(part.dtype.name for part in parts)) > 1:
+            raise errors.InvalidArgumentError(f"the parts to pack must have one dtype, not {errors.choices(found)}")
         with self:
             return raw.TPUReplicatedInput(parts, T=wanted or parts[0].dtype)
 
