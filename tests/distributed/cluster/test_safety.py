@@ -64,6 +64,27 @@ def test_only_callers_with_the_right_credentials_get_in(server, admitted, refuse
         assert between_workers.numpy().sum() == 100_000
 
 
+@pytest.mark.parametrize(
+    ("server", "client", "advice"),
+    [
+        (OURS, {}, "If the server uses TLS"),
+        ({}, TRUSTING, "does not seem to use TLS"),
+        (OURS, {"authority": STRANGER["authority"]}, "signed by the authority"),
+        (OURS | {"mutual": True}, TRUSTING, "mutual TLS"),
+    ],
+)
+def test_a_mismatch_in_tls_says_what_to_change(server, client, advice):
+    def is_advised():
+        """On a busy machine, the time may be up before a handshake has failed."""
+        with pytest.raises(errors.UnavailableError) as caught:
+            context.connect({"worker": [worker.target]}, credentials=tl.Credentials(**client), timeout=0.3)
+        return advice in caught.value.message
+
+    alone = {"worker": ["127.0.0.1:0"]}
+    with tl.Server(alone, credentials=tl.Credentials(**server)) as worker, tl.Context() as context:
+        eventually(is_advised)
+
+
 def test_credentials_are_checked_when_they_are_made_and_never_shown(tmp_path):
     (tmp_path / "ca.pem").write_bytes(OURS["authority"])
     assert tl.Credentials(authority=tmp_path / "ca.pem") == tl.Credentials(**TRUSTING)

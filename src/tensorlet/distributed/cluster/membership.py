@@ -25,7 +25,8 @@ from tensorlet.runtime.context import Context
 
 Item = TypeVar("Item")
 
-_RETRY_SECONDS = 0.05
+# Tries grow rarer, as gRPC prints a line for each handshake that fails.
+_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.05, 1.0
 # Saying goodbye is a courtesy: a task that misses it drops the context when `keep_alive` is over.
 _GOODBYE_SECONDS = 1.0
 
@@ -237,7 +238,21 @@ def _status(task: str, address: Address, credentials: Credentials, timeout: floa
         except (grpc.RpcError, grpc.FutureCancelledError):
             if future.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
                 raise errors.UnavailableError(f"{task} at {address} does not answer") from None
-            raise wire.as_error(future, task, address) from None
+            error = wire.as_error(future, task, address)
+            raise type(error)(error.message + _advice_on_tls(future.details() or "", credentials)) from None
+
+
+def _advice_on_tls(details: str, credentials: Credentials) -> str:
+    """gRPC tells of a mismatch only in the words of the socket or of its TLS library."""
+    if "WRONG_VERSION_NUMBER" in details:
+        return ". The server does not seem to use TLS."
+    if "CERTIFICATE_VERIFY_FAILED" in details:
+        return ". The server's certificate must be in date, and signed by the authority in the credentials."
+    if not any(words in details for words in ("Socket closed", "Connection reset", "Broken pipe")):
+        return ""
+    if not credentials._uses_tls:
+        return ". If the server uses TLS, give credentials with its authority."
+    return ". If the server uses mutual TLS, give a certificate that its authority has signed."
 
 
 def _await_status(task: str, address: Address, credentials: Credentials) -> Sequence[pb.DeviceAttributes]:
@@ -247,6 +262,7 @@ def _await_status(task: str, address: Address, credentials: Credentials) -> Sequ
 def _patiently(task: str, attempt: Callable[[], Item]) -> Item:
     """Tries until the step's deadline, as the task may be about to start."""
     step, failure = current_step(), errors.UnavailableError(f"{task} does not answer")
+    started = time.monotonic()
     while step.remaining():
         try:
             step.check()
@@ -255,9 +271,10 @@ def _patiently(task: str, attempt: Callable[[], Item]) -> Item:
             failure = error
         except errors.DeadlineExceededError:
             break
-        if (step.remaining() or 0) < 2 * _RETRY_SECONDS:  # A hurried last try would only hide the real cause.
+        pause = min(max(_RETRY_SECONDS, (time.monotonic() - started) / 10), _LONGEST_RETRY_SECONDS)
+        if (left := step.remaining() or 0) < 2 * _RETRY_SECONDS:  # A hurried last try would only hide the real cause.
             break
-        time.sleep(_RETRY_SECONDS)
+        time.sleep(min(pause, left / 2))
     raise failure
 
 
