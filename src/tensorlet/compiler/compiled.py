@@ -1,15 +1,13 @@
 """A function with its cache of plans, one for each set of input shapes."""
 
-import os
 import threading
-import weakref
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from tensorlet.compiler import pipeline
 from tensorlet.compiler.options import Options
 from tensorlet.compiler.plan import Plan
-from tensorlet.core import dtypes, errors, shapes
+from tensorlet.core import dtypes, errors, forks, shapes
 from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import Environment, Runner
 from tensorlet.core.facts import Fact
@@ -17,8 +15,6 @@ from tensorlet.core.ir import Body, Function, Node
 
 # Each plan holds its own packed weights. Past this many, one plan with open sizes serves all other calls.
 MOST_SPECIALIZATIONS = 4
-
-_instances: "weakref.WeakSet[CompiledFunction]" = weakref.WeakSet()
 
 
 class CompiledFunction:
@@ -34,7 +30,10 @@ class CompiledFunction:
         self._plans: dict[Hashable, Plan] = {}
         self._general: dict[Hashable, Plan] = {}
         self._lock = threading.RLock()
-        _instances.add(self)
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
+        self._lock = threading.RLock()
 
     def __call__(self, *arrays: Array) -> list[Array]:
         return self.plan_for(arrays).run(*arrays)
@@ -114,13 +113,3 @@ def compiling_environment(options: Options | None = None, **fields: Any) -> Envi
     env = Environment(prepare, **fields)
     env.services[Options] = chosen
     return env
-
-
-def _release_locks() -> None:
-    """In a forked child, a thread that was compiling no longer exists."""
-    for instance in _instances:
-        instance._lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_release_locks)

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from tensorlet.core import errors
+from tensorlet.core import errors, forks
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import Shape
@@ -39,6 +39,10 @@ class Var:
         self._dependents: weakref.WeakKeyDictionary[Dependent, bool] | None = None
         """Those that rely on the value (True) or only on its shape (False)."""
         self._is_folded = False
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
+        self.lock = threading.RLock()
 
     @property
     def element(self) -> Fact:
@@ -89,6 +93,10 @@ class Resources:
         self.new_variable = new_variable
         self._lock = threading.RLock()
         self._items: dict[tuple[str, str], Any] = {}
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
+        self._lock = threading.RLock()
 
     def get_or_create(self, container: str, name: str, create: Callable[[], Resource]) -> Resource:
         if name == ANONYMOUS:

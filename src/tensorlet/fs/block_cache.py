@@ -7,8 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TypeAlias
 
-from tensorlet.core import errors
-from tensorlet.fs import forks
+from tensorlet.core import errors, forks
 from tensorlet.fs.streams import EndOfFileError
 
 # Takes a file, an offset and a count. Gives fewer bytes only at the end of the file.

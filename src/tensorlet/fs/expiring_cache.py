@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
-from tensorlet.fs import forks
+from tensorlet.core import forks
 
 Value = TypeVar("Value")
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tensorlet.core import dtypes, errors
+from tensorlet.core import dtypes, errors, forks
 from tensorlet.core.apply import apply, device, state, using
 from tensorlet.core.dtypes import Array
 from tensorlet.core.resources import ANONYMOUS, Var
@@ -40,6 +40,10 @@ class Residence:
         self.lock = threading.RLock()
         self._variables: dict[Var, Variable] | None = None
         self._others: dict[Any, Tensor] = {}
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
+        self.lock = threading.RLock()
 
     @property
     def variables(self) -> dict[Var, Variable]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from tensorlet import proto
-from tensorlet.core import dtypes, errors, ir, limits, registry
+from tensorlet.core import dtypes, errors, forks, ir, limits, registry
 from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Body, Edge, Function, Node, Param
@@ -42,6 +42,10 @@ class Library:
         self.normalize: Normalize = normalize or (lambda function: function)
         self._functions: dict[tuple[Any, ...], Function] = {}
         self._plain_values: dict[tuple[str, str, bytes], Any] = {}
+        self._lock = threading.Lock()
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
         self._lock = threading.Lock()
 
     def joined(self, other: "Library") -> "Library":

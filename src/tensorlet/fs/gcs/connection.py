@@ -17,8 +17,8 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import storage
 from google.cloud.storage import exceptions as storage_errors
 
-from tensorlet.core import errors, logs
-from tensorlet.fs import environment, forks
+from tensorlet.core import errors, forks, logs
+from tensorlet.fs import environment
 
 _log = logs.get_logger(__name__)
 

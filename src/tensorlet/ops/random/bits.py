@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from tensorlet.core import forks
 from tensorlet.core.dtypes import Array
 
 # An op sets this many blocks aside for each number that it gives, however few it uses.
@@ -78,6 +79,10 @@ class Stream:
     def __init__(self, start: Philox) -> None:
         self._next = start
         self._lock = threading.Lock()
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
+        self._lock = threading.Lock()
 
     def reserve(self, blocks: int) -> Source:
         with self._lock:
@@ -89,6 +94,11 @@ class Unseeded:
     """The state of an op without a seed. No one can expect particular numbers of it, so it takes the quickest."""
 
     def __init__(self) -> None:
+        self.start_afresh()
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
+        """The workers of a forking server must not all draw the same numbers."""
         self._generator = np.random.SFC64()
 
     def reserve(self, blocks: int) -> Source:

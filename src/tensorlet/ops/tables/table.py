@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.core import errors
+from tensorlet.core import errors, forks
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 
@@ -24,6 +24,10 @@ class Table:
         self.value_dtype = value_dtype
         self.value_shape = value_shape
         self._entries: dict[Any, Any] = {}
+        self._lock = threading.RLock()
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
         self._lock = threading.RLock()
 
     @property

@@ -21,4 +21,5 @@ def _reset_all() -> None:
         owner.start_afresh()
 
 
-os.register_at_fork(after_in_child=_reset_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_all)
