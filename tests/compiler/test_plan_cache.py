@@ -99,6 +99,36 @@ def test_the_least_recently_used_entries_make_room(cache, monkeypatch):
     assert first not in cache.entries
 
 
+def test_making_room_spares_files_that_are_not_entries(cache, monkeypatch):
+    notes = cache.folder / "plans" / "holiday.txt"
+    draft = notes.with_name(f"{'0' * 32}-{'0' * 32}.a1b2_c.tmp")
+    notes.parent.mkdir(parents=True)
+    for path in (notes, draft):
+        path.write_bytes(bytes(1 << 20))
+    monkeypatch.setattr(limits.CACHE_BYTES, "value", 1 << 20)
+    case("espcn_x3").run()
+    assert notes.exists()
+    assert not draft.exists()
+
+
+def test_an_entry_under_the_name_of_another_is_not_used(cache):
+    for name in ("kws_ds_cnn", "espcn_x3"):
+        case(name).run()
+    first, second = cache.entries
+    spare = first.rename(cache.folder / "spare")
+    second.rename(first)
+    spare.rename(second)
+    for name in ("kws_ds_cnn", "espcn_x3"):
+        case(name).run()
+    assert cache.compilations == 4
+
+
+def test_a_folder_that_cannot_be_looked_at_does_no_harm(cache, monkeypatch):
+    # Unlike the permissions of another user's home, a name that is too long also stops root.
+    monkeypatch.setenv("TENSORLET_CACHE_DIR", str(cache.folder.with_name("x" * 300)))
+    case().run()
+
+
 def test_loads_side_by_side_share_the_folder(cache):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: case("kws_ds_cnn").run(), range(8)))

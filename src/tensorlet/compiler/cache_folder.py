@@ -26,7 +26,7 @@ def write(path: Path, pieces: Iterable[bytes | memoryview]) -> bool:
     """Other processes see the old file or the whole new one. Returns whether it was written."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(".tmp", dir=path.parent)
+        descriptor, draft = tempfile.mkstemp(".tmp", f"{path.name}.", dir=path.parent)
     except OSError:
         return False
     try:

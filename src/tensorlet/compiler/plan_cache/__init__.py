@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ from tensorlet.core.ir import Function
 # An entry is kept only if making it took this long, and this many times as long as recognising it.
 LEAST_SECONDS = 0.05
 LEAST_GAIN = 1.5
+
+# Entries, and the drafts that a killed writer left. The folder is the user's choice, and may hold other files.
+_OWN_NAME = re.compile(r"[0-9a-f]{32}-[0-9a-f]{32}(\.\w+\.tmp)?")
 
 
 def cached(
@@ -38,15 +42,22 @@ def cached(
     except UncacheableError:
         return make()
     # The structure alone is quick to hash. Weights are hashed only when there is an entry to tell them apart from.
-    family = folder / sources.structure
-    if any(folder.glob(f"{family.name}-*")) and (found := _load(Path(f"{family}-{sources.content}"), sources)):
+    is_known = any(name.startswith(sources.structure) for name in _own_names(folder))
+    if is_known and (found := _load(folder / sources.key, sources)):
         return found
     started = time.thread_time()
     program, assumptions = make()
     seconds = time.thread_time() - started
     if seconds >= max(LEAST_SECONDS, LEAST_GAIN * sources.hashing_seconds) and assumptions.hold:
-        _store(Path(f"{family}-{sources.content}"), program, assumptions, sources)
+        _store(folder / sources.key, program, assumptions, sources)
     return program, assumptions
+
+
+def _own_names(folder: Path) -> list[str]:
+    try:
+        return list(filter(_OWN_NAME.fullmatch, os.listdir(folder)))
+    except OSError:
+        return []
 
 
 def _load(path: Path, sources: Sources) -> tuple[Function, Assumptions] | None:
@@ -71,8 +82,9 @@ def _store(path: Path, program: Function, assumptions: Assumptions, sources: Sou
 
 def _evict(folder: Path, room: int) -> None:
     """Keeps the most recently used entries that fit."""
+    paths = [folder / name for name in _own_names(folder)]
     with contextlib.suppress(OSError):  # Another process may be at it too.
-        for status, path in sorted(((path.stat(), path) for path in folder.iterdir()), key=lambda e: -e[0].st_mtime):
+        for status, path in sorted(((path.stat(), path) for path in paths), key=lambda e: -e[0].st_mtime):
             room -= status.st_size
             if room < 0:
                 path.unlink()

@@ -19,7 +19,7 @@ from tensorlet.formats.checkpoint.wire import crc
 from tensorlet.ops.lists.trie import Trie
 from tensorlet.ops.lists.values import Element, TensorList
 
-_CHECKSUM = struct.Struct("<I")  # Of all that follows it.
+_CHECKSUM = struct.Struct("<I")  # Of the key, so that no entry passes for another, and of all that follows it.
 _HEADER = struct.Struct("<IQ")  # The checksum, and the description's length.
 _ALIGNMENT = 64
 _MOST_LIST_ITEMS = 10_000
@@ -99,7 +99,7 @@ def encode(program: Function, assumptions: Assumptions, sources: Sources) -> lis
     text = json.dumps(writer((program, tuple(assumptions.watched.items()))), separators=(",", ":")).encode()
     text += b" " * (-(_HEADER.size + len(text)) % _ALIGNMENT)
     pieces = [memoryview(_HEADER.pack(0, len(text))[_CHECKSUM.size :] + text), *writer.blobs]
-    checksum = functools.reduce(lambda start, piece: crc(piece, start), pieces, 0)
+    checksum = functools.reduce(lambda start, piece: crc(piece, start), pieces, crc(sources.key.encode()))
     return [memoryview(_CHECKSUM.pack(checksum)), *pieces]
 
 
@@ -111,7 +111,7 @@ def read(path: Path, sources: Sources) -> tuple[Function, Assumptions] | None:
     except (errors.OpError, struct.error):
         return None
     text, blobs = data[_HEADER.size :][:length], data[_HEADER.size + length :]
-    if crc(data[_CHECKSUM.size :]) != expected:
+    if crc(data[_CHECKSUM.size :], crc(sources.key.encode())) != expected:
         return None
     program, watched = _decode(json.loads(bytes(text)), blobs, sources)
     assumptions = Assumptions()

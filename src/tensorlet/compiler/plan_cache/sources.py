@@ -4,6 +4,7 @@ import functools
 import hashlib
 import platform
 import string
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -108,11 +109,12 @@ class Sources:
         return sum(array.nbytes for array in self.arrays) / _HASHED_BYTES_PER_SECOND
 
     @functools.cached_property
-    def content(self) -> str:
+    def key(self) -> str:
+        """Stands for the structure and the arrays' contents."""
         digest = hashlib.sha256()
         for array in self.arrays:
             digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-        return digest.hexdigest()[:32]
+        return f"{self.structure}-{digest.hexdigest()[:32]}"
 
     def are_unchanged(self) -> bool:
         return all(var.version == version for var, version in self._versions.items())
@@ -123,4 +125,6 @@ def _installation() -> Any:
     """Folded constants depend on this package's code, on NumPy's, and on the vector units that NumPy uses."""
     files = sorted(Path(__file__).parents[2].rglob("*.py"))
     stamps = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
-    return stamps, np.__version__, platform.machine(), np.show_config("dicts").get("SIMD Extensions")
+    # The files may be those of an upgrade that came after this process started, or all bear one fixed time.
+    running = sys.modules["tensorlet"].__version__
+    return running, stamps, np.__version__, platform.machine(), np.show_config("dicts").get("SIMD Extensions")
