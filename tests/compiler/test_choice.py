@@ -7,6 +7,7 @@ from tensorlet.compiler import tuning
 from tensorlet.compiler.partition import Region
 from tensorlet.core import dtypes, errors
 from tensorlet.core.apply import raw
+from tensorlet.core.cancellation import Step
 from tensorlet.core.facts import Fact
 from tests.support.engines import compiled, floats
 
@@ -56,6 +57,14 @@ def test_open_sizes_and_work_outside_its_kernels_stay_on_onnx_runtime():
     assert steps(dense, Fact(dtypes.float32, (None, 256))) == ["onnxruntime"]
     assert steps(lambda x: raw.Sin(dense(x)), X) == ["onnxruntime"]
     assert steps(lambda x: raw.SelectV2(x > 0, dense(x), x), X) == ["onnxruntime"]
+
+
+def test_under_a_timeout_long_work_stays_where_it_can_be_stopped():
+    long = Fact(dtypes.float32, (200_000, 256))
+    assert steps(dense, long) == ["xnnpack"]
+    with Step(timeout=600):
+        assert steps(dense, long) == ["onnxruntime"]
+        assert steps(dense, X) == ["xnnpack"]
 
 
 def test_without_the_extra_there_is_only_onnx_runtime(monkeypatch):

@@ -7,14 +7,17 @@ from tensorlet.compiler import cost, winners
 from tensorlet.compiler.options import Options
 from tensorlet.compiler.partition import Region, partition
 from tensorlet.core import ir
+from tensorlet.core.cancellation import current_step
 from tensorlet.core.ir import Node
 
 Steps = Sequence[Node | Region]
 
 # Python would have to go through their turns.
 _LOOPS = ("While", "_TlLoop", "_TlLstm", "_TlGru")
-# XNNPACK cannot be stopped, so a run of many seconds stays where a deadline or Ctrl-C can end it.
+# XNNPACK cannot be stopped, so a run of many seconds stays where Ctrl-C can end it.
 _MOST_UNSTOPPABLE_OPERATIONS = 500_000_000_000
+# A caller who sets a timeout should not wait more than about a tenth of a second beyond it.
+_MOST_OPERATIONS_PAST_A_DEADLINE = 10_000_000_000
 # Each node that XNNPACK leaves to NumPy must be paid for by this many operations.
 _OPERATIONS_PER_LEFT_NODE = 2_000_000
 # Outside XNNPACK's own kernels, one element takes about as long as this many operations inside them.
@@ -43,7 +46,8 @@ def on_xnnpack(region: Region, options: Options) -> Steps | None:
     function = region.function
     if any(node.op in _LOOPS for body in function.reachable() for node in body.body.nodes):
         return None
-    if cost.total_operations(function) > _MOST_UNSTOPPABLE_OPERATIONS:
+    most = _MOST_UNSTOPPABLE_OPERATIONS if current_step().deadline is None else _MOST_OPERATIONS_PAST_A_DEADLINE
+    if cost.total_operations(function) > most:
         return None
     parts = partition(function, BACKEND, options)
     return parts if any(isinstance(part, Region) for part in parts) else None
