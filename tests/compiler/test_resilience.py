@@ -15,6 +15,7 @@ import tensorflow as tf
 
 import tensorlet as tl
 from tensorlet import proto
+from tensorlet.core import limits
 from tensorlet.formats.checkpoint import write_checkpoint
 from tests.support.cases import ModelCase
 from tests.support.shared import shared
@@ -101,6 +102,41 @@ def test_a_tensor_of_terabytes_is_refused_before_it_is_made(tmp_path, grow, back
         )
 
 
+@pytest.mark.parametrize(
+    "grow",
+    [
+        lambda x, n: tf.fill([n, 1000], x[0, 0, 0, 0]),
+        lambda x, n: tf.while_loop(
+            lambda y: y < 1, lambda y: [tf.reduce_sum(tf.tanh(tf.fill([n, 1000], y + 1)))], [0.0]
+        ),
+        lambda x, n: tf.image.resize(x, [n, 1000]),
+        lambda x, n: tf.image.resize(x, [n, 1000], "nearest"),
+    ],
+)
+@pytest.mark.parametrize("backend", ["onnxruntime", "numpy"])
+def test_a_size_that_data_sets_is_held_to_the_limit(tmp_path, monkeypatch, grow, backend):
+    monkeypatch.setenv(limits.TENSOR_BYTES.variable, "100000")
+    monkeypatch.setattr(limits.TENSOR_BYTES, "value", 100_000)
+    with tf.Graph().as_default() as graph:
+        x, n = tf.compat.v1.placeholder(tf.float32, [1, 2, 2, 1], "x"), tf.compat.v1.placeholder(tf.int32, [], "n")
+        tf.reduce_sum(tf.tanh(grow(tf.tanh(x), n)), name="y")
+    run = tl.load(write(graph.as_graph_def(), tmp_path), backend=backend).prune(["x:0", "n:0"], ["y:0"])
+    assert run({"x:0": np.ones((1, 2, 2, 1)), "n:0": 20})["y:0"].numpy() > 0
+    with pytest.raises(tl.errors.ResourceExhaustedError, match="TENSORLET_MAX_TENSOR_BYTES"):
+        run({"x:0": np.ones((1, 2, 2, 1)), "n:0": 30})
+
+
+@pytest.mark.parametrize("cut", [lambda x: x[:, tf.shape(x)[1] // 4 * 4 :], lambda x: x[:, -4:6]])
+def test_a_larger_input_may_leave_a_pool_less_than_a_window(tmp_path, cut):
+    with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
+        x = tf.compat.v1.placeholder(tf.float32, [1, None, 6, 3], "x")
+        y = tf.nn.avg_pool2d(cut(tf.tanh(x)), 2, 2, "VALID", name="y")
+        run = tl.load(write(graph.as_graph_def(), tmp_path), backend="onnxruntime").prune(["x:0"], ["y:0"])
+        for height in [2, 3, 4, 5, 6, 7, 9]:
+            feed = {"x:0": np.ones((1, height, 6, 3), np.float32)}
+            np.testing.assert_allclose(run(feed)["y:0"].numpy(), session.run(y, feed), rtol=1e-5, strict=True)
+
+
 @pytest.fixture
 def countdown(tmp_path):
     """Counts x down to zero, which for a negative x never ends."""
@@ -176,6 +212,36 @@ def test_a_forked_child_can_use_the_parents_model_and_exit(backend):
     """
     with python(source, shared("models", "espcn_x3"), backend, cwd=Path(__file__).parents[2]) as parent:
         assert parent.communicate(timeout=120)[0] == "0\n"
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_children_of_a_busy_parent_neither_hang_nor_share_random_numbers(tmp_path):
+    with tf.Graph().as_default() as graph:
+        table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 0.0)
+        with tf.control_dependencies([table.insert(tf.constant([0], tf.int64), [1.0])]):
+            found = table.lookup(tf.compat.v1.placeholder(tf.int64, [None], "x"))
+        tf.add(tf.reduce_sum(found), tf.random.uniform([4]), name="y")
+    source = """
+        import os, signal, sys, threading, numpy as np, tensorlet as tl
+        run, feed = tl.load(sys.argv[1]).prune(["x:0"], ["y:0"]), {"x:0": np.arange(200_000)}
+        run(feed)
+        def serve():
+            while True:
+                run(feed)
+        def child_draws():
+            if not os.fork():
+                signal.alarm(60)
+                print(run(feed)["y:0"].numpy(), flush=True)
+                os._exit(0)
+            assert os.wait()[1] == 0
+        child_draws(), child_draws()
+        threading.Thread(target=serve, daemon=True).start()
+        for _ in range(8):
+            child_draws()
+        os._exit(0)
+    """
+    with python(source, write(graph.as_graph_def(), tmp_path)) as parent:
+        assert len(set(parent.communicate(timeout=240)[0].splitlines())) == 10
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's memory counters")

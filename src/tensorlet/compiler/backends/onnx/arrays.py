@@ -195,7 +195,7 @@ def _tile(g: Graph, x: Value, multiples: Value) -> Operand:
 
 @lowering("BroadcastTo", when=lambda x, shape, *, out: out[0].rank and _is_bounded(shape, out[0]))
 def _broadcast_to(g: Graph, x: Value, shape: Value) -> Operand:
-    result = g.op("Expand", x, g.int64(shape))
+    result = g.op("Expand", x, g.within_limit(shape, x.dtype.size))
     if any(size != 1 for size in x.shape) and (None in x.shape or shape.fact.value is None):
         # The engine also broadcasts the other way, which TensorFlow refuses.
         g.decline_unless(g.op("Equal", g.op("Shape", result), g.int64(shape)))

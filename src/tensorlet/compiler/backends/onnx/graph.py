@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.core import dtypes
+from tensorlet.core import dtypes, limits
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import Dims
@@ -183,6 +183,17 @@ class Graph:
         checked = self.op("Gather", shape, self.op("Where", is_short, int64s(len(sizes)), int64s(range(len(sizes)))))
         self.current.node[-1].name = DECLINING_NODE + checked
         return self.op("Reshape", x, checked)
+
+    def within_limit(self, sizes: Value, item_bytes: int) -> Operand:
+        """Gives the sizes as int64, but declines before anything reads them if such a tensor would be too large."""
+        wide = self.int64(sizes)
+        if sizes.fact.value is not None:
+            return wide
+        count = self.op("ReduceProd", self.cast(sizes, dtypes.float64), keepdims=0)
+        is_vast = self.op("Greater", count, np.array(limits.TENSOR_BYTES.value / item_bytes))
+        checked = self.op("Gather", self.reshape(wide, [1, -1]), self.int64(is_vast))
+        self.current.node[-1].name = DECLINING_NODE + checked
+        return checked
 
     def input(self, fact: Fact) -> Value:
         name = self.fresh()

@@ -11,6 +11,8 @@ from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Edge, Function
 
 POOLS = ("MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
+# Through these, a larger input can give a smaller tensor: `x[width // 4 * 4 :]`, or `x[-5:8]`.
+_NOT_GROWING = ("Shape", "Size", "StridedSlice")
 _TYPICAL_SIZE = 384
 _MOST_REMEMBERED = 16
 
@@ -32,11 +34,17 @@ def _facts_for(region: Function, sizes: Shapes) -> dict[Edge, Fact] | None:
 
 
 def can_foresee_pools(region: Function) -> bool:
-    """Whether the sizes that reach its pools follow from those of its inputs, and not from their values."""
+    """Whether the sizes that reach its pools follow from those of its inputs, and grow with them."""
     facts = ir.facts_by_edge(region)
     pooled = [node.inputs[0] for node in region.body.nodes if node.op in POOLS]
     if all(shapes.known(facts[edge].shape) for edge in pooled):
         return True
+    erratic: set[str] = set()
+    for node in region.body.nodes:
+        if node.op in _NOT_GROWING or any(name in erratic for name, _ in node.inputs):
+            erratic.add(node.name)
+    if any(name in erratic for name, _ in pooled):
+        return False
     found = _facts_for(region, [tuple(n or _TYPICAL_SIZE for n in p.fact.shape or ()) for p in region.params])
     return found is not None and all(shapes.known(found[edge].shape) for edge in pooled)
 
@@ -47,7 +55,7 @@ class SizeCheck:
         self._passed: list[list[int]] = []
 
     def allows(self, sizes: Shapes) -> bool:
-        """Larger inputs give larger tensors, so only those smaller than all that passed need following."""
+        """Larger inputs give the pools larger images, so only those smaller than all that passed need following."""
         flat = [size for shape in sizes for size in shape]
         if any(all(map(operator.ge, flat, passed)) for passed in self._passed):
             return True

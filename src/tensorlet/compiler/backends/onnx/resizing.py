@@ -30,10 +30,21 @@ def _positions(source: int, target: int, align_corners: bool, half_pixel_centers
     return (np.arange(target, dtype=np.float32) + np.float32(0.5 * half_pixel_centers)) * scale
 
 
+def _bounded(g: Graph, x: Value, size: Value) -> Operand:
+    """The shape of the result, held to the limit on tensors."""
+
+    def build() -> Operand:
+        batch, channels = (g.op("Gather", g.op("Shape", x), int64s([axis])) for axis in (0, 3))
+        shape = g.op("Concat", batch, g.int64(size), channels, axis=0)
+        return g.within_limit(g.bind(shape, Fact(dtypes.int64, (4,))), x.dtype.size)
+
+    return g.once(x, ("resized", size.name or size.known), build)
+
+
 def _open_positions(g: Graph, x: Value, size: Value, axis: int, corners: bool, centers: bool) -> tuple[str, str]:
     """As `_positions`, at run time. Also gives the position of the input's last pixel."""
     source = g.cast(g.op("Gather", g.op("Shape", x), int64s(axis)), dtypes.float32)
-    target = g.cast(g.op("Gather", size, int64s(axis - 1)), dtypes.float32)
+    target = g.cast(g.op("Gather", _bounded(g, x, size), int64s(axis)), dtypes.float32)
     zero, one = x.number(0), x.number(1)
     is_usual = g.op("Equal", target, g.op("Clip", target, one, x.number(_MOST_OPEN_SIZE)))
     g.decline_unless(is_usual)
