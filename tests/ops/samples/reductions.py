@@ -32,6 +32,7 @@ def _(draw):
         yield Case(draw.awkward((4, 3), draw.pick(np.int8, np.uint8, np.int32)), 0)
     yield Case(draw.array((2, 3), types[0]), draw.pick(2, -3, (0, -2)))
     yield Case(draw.array((), types[0]), 0)
+    yield Case(draw.array((), bool if logical else np.float32), np.zeros(0, np.int32))
 
 
 @samples("Cumsum", "Cumprod", "CumulativeLogsumexp")

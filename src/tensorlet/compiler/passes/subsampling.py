@@ -32,6 +32,8 @@ def _windows(node: Node, facts: Mapping[Edge, Fact]) -> Windows | None:
     attrs, x, result = node.attrs, facts[node.inputs[0]], facts[node.name, 0]
     if not (_is_image(x) and _is_image(result)) or max(attrs.get("dilations", _UNIT)) > 1:
         return None
+    if attrs["strides"][3] > 1:  # It pools the channels.
+        return None
     kernel = shapes.known(attrs.get("ksize", ())[1:3] or (facts[node.inputs[1]].shape or (None,))[:2])
     sliding = sliding_of(
         attrs["strides"], attrs["padding"], "NHWC", None, attrs["explicit_paddings"], attrs.get("ksize")

@@ -162,7 +162,7 @@ def _reduce(kind: str, g: Graph, x: Operand, axes: Sequence[int], keep_dims: boo
 def _sum_of_rows(g: Graph, x: Value, axes: list[int], keep_dims: bool) -> Operand | None:
     """The engine adds up the rows of a tall matrix slowly and on one thread, but not as products with ones."""
     sizes = shapes.known(x.shape)
-    if sizes is None or x.dtype is not dtypes.float32 or x.name in g.planar or axes != list(range(x.rank - 1)):
+    if not sizes or x.dtype is not dtypes.float32 or x.name in g.planar or axes != list(range(x.rank - 1)):
         return None
     rows, width = math.prod(sizes[:-1]), sizes[-1]
     if rows < _MANY_ROWS or width < _SHORT_RUN:
