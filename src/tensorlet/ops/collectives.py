@@ -56,10 +56,13 @@ def _run(ctx: KernelContext, numbers: tuple[Any, Any, Any], action: Action, valu
 def _reduce(
     ctx: KernelContext, numbers: tuple[Any, Any, Any], merge_op: Action, final_op: str, value: Array, timeout: float
 ) -> Array:
-    total = _run(ctx, numbers, merge_op, value, timeout)
+    return finish_reduction(_run(ctx, numbers, merge_op, value, timeout), numbers[0], final_op)
+
+
+def finish_reduction(total: Array, group_size: int, final_op: str) -> Array:
     if final_op == "Id":
         return total
-    members = total.dtype.type(numbers[0])
+    members = total.dtype.type(group_size)
     if total.dtype.kind == "i":  # It rounds towards zero.
         return np.asarray((total - np.fmod(total, members)) // members)
     return total / members  # type: ignore[no-any-return]

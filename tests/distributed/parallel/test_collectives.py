@@ -163,8 +163,8 @@ def test_messages_that_a_broken_stream_lost_fail_the_collective_and_the_next_wor
     with components("remote", workers) as names, tl.ParallelDevice(names) as both:
         x = both.pack([np.ones(count), np.ones(count)])
         with pytest.raises(errors.UnavailableError, match="task:1"):
-            both.all_reduce(x)
-        assert values(both, tl.reduce_min(both.all_reduce(x))) == [2, 2]
+            reduce(x)
+        assert values(both, tl.reduce_min(reduce(x))) == [2, 2]
 
 
 def test_members_wait_for_one_that_is_slow(both, define_op, monkeypatch):

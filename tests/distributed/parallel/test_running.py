@@ -155,6 +155,8 @@ def test_par_34_cancelling_ends_blocked_components(both):
     with both, pytest.raises(errors.CancelledError):
         manager.get_cancelable_function(reduce)(x, size=3)
     assert values(both, both.all_reduce(x)) == [3, 3]
+    with both:
+        assert values(both, tl.function(both.all_reduce)(x)) == [3, 3]
 
 
 def test_an_interrupt_in_the_callers_thread_releases_the_other_components(context, define_op):

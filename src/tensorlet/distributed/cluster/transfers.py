@@ -3,6 +3,7 @@
 Our workers take the pieces as bare bytes. On TensorFlow's, ordinary ops cut and join them.
 """
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -55,6 +56,22 @@ def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
         for start in starts:
             value[start : start + step] = _value_in(stream.receive())
     return value.reshape(sizes)
+
+
+def download_small(tensors: Sequence[RemoteTensor]) -> list[Array]:
+    """Asks all their tasks before it waits for any."""
+    with contextlib.ExitStack() as every:
+        asked = []
+        for tensor in tensors:
+            scope = every.enter_context(contextlib.ExitStack())
+            stream = scope.enter_context(tensor._home.link.stream(wire.STREAMING_ENQUEUE.path))
+            stream.send(_inline_op(tensor._home, "Identity", [tensor], T=tensor.dtype))
+            asked.append((scope, stream))
+        values = []
+        for scope, stream in asked:
+            with scope:  # Its own link must be the one to explain a failure.
+                values.append(_value_in(stream.receive()))
+        return values
 
 
 def _is_large(count: int, dtype: DType) -> bool:

@@ -22,6 +22,8 @@ SMALL_BYTES = 1 << 16
 PIECE_BYTES = 1 << 20
 
 _MERGES: dict[str, np.ufunc] = {"Add": np.add, "Mul": np.multiply, "Min": np.minimum, "Max": np.maximum}
+# The receivers of a broadcast bring zeros, so the OR of everyone's bytes is the sender's value.
+_MERGES |= {"send": np.bitwise_or, "receive": np.bitwise_or}
 _SENDER = b"sender "
 
 
@@ -53,14 +55,18 @@ def _perform(transport: Transport, group: Group, action: Action, value: Array) -
         _spread(transport, result)
         return result.reshape(shape)
 
-    # The receivers of a broadcast bring zeros, so the OR of everyone's bytes is the sender's value.
-    merge, flat = (np.bitwise_or, flat.view(np.uint8)) if is_broadcast else (_MERGES[action], flat)
+    flat = flat.view(np.uint8) if is_broadcast else flat
     if is_small:
-        result = merge.reduce(np.frombuffer(values, flat.dtype).reshape(size, flat.size), axis=0, dtype=flat.dtype)
+        result = merge_rows(np.frombuffer(values, flat.dtype).reshape(size, flat.size), action)
     else:
-        result = _total_blocks(transport, flat, merge)
+        result = _total_blocks(transport, flat, _MERGES[action])
         _spread(transport, result)
     return result.view(value.dtype).reshape(value.shape)
+
+
+def merge_rows(rows: Array, action: Action) -> Array:
+    """Takes a row for each member, in the order of their ranks."""
+    return _MERGES[action].reduce(rows, axis=0, dtype=rows.dtype)  # type: ignore[no-any-return]
 
 
 @functools.lru_cache(maxsize=1024)

@@ -18,7 +18,8 @@ from tensorlet.distributed.cluster.spec import task_of
 from tensorlet.distributed.collectives.mailboxes import wait_until
 from tensorlet.distributed.collectives.transport import as_op_error
 from tensorlet.distributed.parallel.runs import Parts, Run
-from tensorlet.distributed.seat import Seat, current_seat
+from tensorlet.distributed.parallel.tally import tally
+from tensorlet.distributed.seat import DEVICE_INSTANCE, Seat, current_seat
 from tensorlet.runtime.context import Context
 from tensorlet.runtime.devices import CpuDevice, Device
 from tensorlet.runtime.executor import Executor
@@ -57,7 +58,9 @@ class Components:
         self._runs = _RANDOM.getrandbits(63)
 
     def run_trifle(self, op: Op, inputs: Sequence[Parts], attrs: Attrs) -> list[list[Tensor]] | None:
-        """Runs a small op that can neither block nor change anything in the caller's thread; None for any other."""
+        """Runs, in the caller's thread, a small op that changes nothing and needs no other; None for any other op."""
+        if op.name == "CollectiveReduce":
+            return self._tally(inputs[0], attrs)
         if op.function_attrs or op.tags & (Tag.EFFECT | Tag.NETWORK | Tag.FILES | Tag.RANDOM):
             return None
         if len(self._cpus) < len(self.devices) or self._is_claimed or self._running:
@@ -71,6 +74,16 @@ class Components:
             if len(arrays[-1]) < len(inputs):
                 return None
         return [cpu.run(op, own, attrs, None) for cpu, own in zip(self._cpus, arrays, strict=True)]
+
+    def _tally(self, parts: Parts, attrs: Attrs) -> list[list[Tensor]] | None:
+        is_own = attrs["instance_key"] == DEVICE_INSTANCE and attrs["group_size"] == len(self.devices)
+        if not is_own or current_seat() is not None or self._mpi is not None or type(parts) is not Parts:
+            return None
+        if self._is_claimed or self._running or self._is_closed:
+            return None
+        devices = [self._context._devices.find(device.name) for device in self.devices]  # Tasks may be replaced.
+        totals = tally(devices, parts.all(), attrs)
+        return None if totals is None else [[total] for total in totals]
 
     def start(self, op: Op, inputs: Sequence[Parts], attrs: Attrs, *, take_part: bool, keep_error: bool) -> Run:
         """Waits until `release` has ended the previous start. With `take_part`, this thread plays the first component.
