@@ -201,6 +201,7 @@ def _(draw):
     yield case([(1, 2), (3,)], 0)
     yield case([(1, 2), (3,)], 1)
     yield case([draw.floats((2, 3)), draw.floats((2, 2))], 0)
+    yield case([(1.0, 2.0), (3.0,)], np.zeros(0, np.int32))
 
 
 @samples("ConcatOffset")
@@ -281,7 +282,7 @@ def _(draw):
     yield Case((b"a", b"b"), 1, 0)
     yield Case(draw.floats((0, 2)), (), 0)
     yield Case(draw.floats((2, 0)), (1,), 0)
-    for index, axis in ((-1, 0), (3, 0), (0, 1)):
+    for index, axis in ((-1, 0), (3, 0), (0, 1), (0, (0,)), (0, np.zeros(0, np.int32))):
         yield Case((4.0, 5.0, 6.0), (index,), axis)
 
 

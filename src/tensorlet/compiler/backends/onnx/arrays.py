@@ -59,7 +59,7 @@ def _reverse_sequence(g: Graph, x: Value, lengths: Value, *, seq_dim: int, batch
     return g.op("ReverseSequence", x, g.int64(lengths), time_axis=seq_dim, batch_axis=batch_dim)
 
 
-@lowering("ConcatV2", when=lambda values, axis: _are_known(axis) and all(value.rank for value in values))
+@lowering("ConcatV2", when=lambda values, axis: _are_known(axis) and axis.rank == 0 and all(x.rank for x in values))
 def _concat(g: Graph, values: list[Value], axis: Value) -> Operand:
     return g.op("Concat", *values, axis=axis.known[0])
 
@@ -219,9 +219,8 @@ def _checked(g: Graph, indices: Value) -> Operand:
 
 
 def _is_plain_gather(x: Fact, indices: Fact, axis: Fact, *, batch_dims: int) -> bool:
-    return _are_known(axis) and (
-        batch_dims == 0 or batch_dims == axis.scalar() == (indices.rank or 0) - 1 == (x.rank or 0) - 1
-    )
+    is_last = batch_dims == axis.scalar() == (indices.rank or 0) - 1 == (x.rank or 0) - 1
+    return _are_known(axis) and axis.rank == 0 and (batch_dims == 0 or is_last)
 
 
 @lowering("GatherV2", when=_is_plain_gather)

@@ -34,7 +34,7 @@ def _transpose(g: Graph, x: Value, order: Value) -> Value:
     return transpose(x, [axis % x.rank for axis in order.known]) if x.rank > 1 else x
 
 
-@lowering("ConcatV2", types=FLOAT, when=lambda values, axis: all(value.rank for value in values))
+@lowering("ConcatV2", types=FLOAT, when=lambda values, axis: axis.rank == 0 and all(value.rank for value in values))
 def _concat(g: Graph, values: list[Value], axis: Value) -> Value:
     index, shape = axis.known[0] % values[0].rank, values[0].shape
     if index and math.prod(shape[index:]) == 1 and all(value.shape == shape for value in values):
@@ -132,6 +132,8 @@ def _broadcast_to(g: Graph, x: Value, shape: Value, *, out: Sequence[Fact]) -> V
 
 def _has_valid_indices(x: Fact, indices: Fact, axis: Fact, *, batch_dims: int) -> bool:
     """Indices that are not constants are left to NumPy, which also spares a copy of an embedding's table."""
+    if axis.rank:
+        return False
     size, picks = sizes_of(x)[axis.scalar() or 0], indices.value
     return x.dtype in FLOAT and not batch_dims and picks is not None and bool(((picks >= 0) & (picks < size)).all())
 
