@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
+from tensorflow.python.ops import control_flow_util
 
 import tensorlet as tl
 from tensorlet import proto
@@ -60,3 +62,31 @@ def test_the_gradient_that_a_library_names_for_a_function_is_used(graph):
     graph.add_function(forward, backward)
     x = tl.constant(2.0)
     assert run(graph, tl.gradients(graph.create_op(forward.signature.name, [x]).outputs[0], x)) == [200]
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_gradients_flow_through_tf1_loops_branches_and_tensor_arrays(use_resource, graph, monkeypatch):
+    v1, batch = tf.compat.v1, np.random.default_rng(0).normal(size=(5, 2, 3)).astype(np.float32)
+    monkeypatch.setattr(control_flow_util, "ENABLE_CONTROL_FLOW_V2", False)
+    with v1.Session(graph=tf.Graph()) as theirs:
+        x, weights = v1.placeholder(tf.float32, [5, None, 3], "x"), v1.Variable(tf.eye(3), use_resource=use_resource)
+        rows = tf.TensorArray(tf.float32, 5).unstack(x * 2)
+
+        def turn(i, state, states):
+            state = tf.tanh(state @ weights + rows.read(i))
+            return i + 1, state, states.write(i, state)
+
+        states = tf.while_loop(lambda i, *_: i < 5, turn, (0, tf.zeros_like(x[0]), tf.TensorArray(tf.float32, 5)))[2]
+        between = tf.sin(states.stack(), name="between")
+        loss = tf.reduce_sum(tf.cond(x[0, 0, 0] > 0, lambda: between**2, lambda: -between) * x, name="loss")
+        graph.merge(theirs.graph.as_graph_def())
+        theirs.run(weights.initializer)
+        expected = theirs.run(tf.gradients(loss, [x, weights]), {x: batch})
+    assert {"Enter", "Switch", "TensorArrayV3"} <= {op.type for op in graph}
+    loss, x, variable, between = map(graph.get_tensor_by_name, ("loss:0", "x:0", weights.name, "between:0"))
+    with tl.Session(graph) as ours:
+        ours.run(weights.initializer.name)
+        for got, wanted in zip(ours.run(tl.gradients(loss, [x, variable]), {x: batch}), expected, strict=True):
+            np.testing.assert_allclose(got, wanted, rtol=1e-5, atol=1e-5)
+    with pytest.raises(tl.errors.UnimplementedError, match="between:0"):
+        tl.gradients(loss, between)

@@ -6,11 +6,13 @@ from typing import Any
 from tensorlet.autodiff.record import Entry, NoGradientError, Record
 from tensorlet.autodiff.split import may_assign
 from tensorlet.autodiff.tape import UnconnectedGradients, finished, means_zeros, seeds_for
+from tensorlet.autodiff.v1_region import V1Region
 from tensorlet.core import errors, ir, nest, registry
 from tensorlet.core.apply import emit, raw, state, using
 from tensorlet.core.gradients import Call, Grad
 from tensorlet.core.registry import Gradient, Tag
 from tensorlet.formats.graph import custom_gradients
+from tensorlet.formats.graph.library import call_attrs
 from tensorlet.runtime.graphs.graph import Graph
 from tensorlet.runtime.graphs.operation import GraphTensor, Operation
 from tensorlet.runtime.variable import Variable
@@ -60,7 +62,23 @@ def _record(
 ) -> Record:
     """What a tape would have recorded while the graph was built."""
     record, stopped = Record(sources), {id(tensor.op) for tensor in stops}
-    for node in ir.ordered(ir.needed([op._node for op in graph], [target.op.name for target in targets])):
+    nodes = ir.ordered(ir.needed([op._node for op in graph], [target.op.name for target in targets]))
+    region = V1Region(graph, nodes)
+    _record_nodes(record, graph, region.before, stopped)
+    region.check_outside(sources)
+    if any(record.tracks(region.inputs)):
+        region.check_outside(stops)
+        outputs = region.outputs(targets)
+        call = registry.lookup("StatefulPartitionedCall")
+        attrs = call_attrs(region.function(outputs))
+        entry = Entry(call, region.inputs, attrs, outputs, Gradient(_run_again, raw=True))
+        record.add(entry, [tensor for tensor in outputs if id(tensor.op) not in stopped])
+    _record_nodes(record, graph, region.after, stopped)
+    return record
+
+
+def _record_nodes(record: Record, graph: Graph, nodes: Sequence[ir.Node], stopped: set[int]) -> None:
+    for node in nodes:
         operation: Operation = graph.get_operation_by_name(node.name)
         if id(operation) in stopped or not any(record.tracks(operation.inputs)):
             continue
@@ -72,7 +90,6 @@ def _record(
             record.add(Entry(op, operation.inputs, node.attrs, outputs, Gradient(_run_again, raw=True)))
         else:
             record.record(op, operation.inputs, node.attrs, outputs)
-    return record
 
 
 def _run_again(call: Call, *grads: Grad) -> list[Grad]:

@@ -21,7 +21,7 @@ from tensorlet.runtime.graphs.partial import PartialRun
 _MOST_FUNCTIONS = 256
 
 
-class _Nodes(Prunable):
+class GraphNodes(Prunable):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph._ops, v1.normalize)
         self._graph = graph
@@ -70,7 +70,7 @@ class Session:
         self._env = compiling_environment(options, files=FilePolicy(allow_all=allow_files))
         self._owner: Any = None
         """What has to live as long as the session does, such as a model's unpacked files."""
-        self._nodes = _Nodes(graph)
+        self._nodes = GraphNodes(graph)
         self._functions: dict[Hashable, Function] = {}
         self._cancellation = CancellationManager()
         self._taken_in = self._changes_seen = 0
