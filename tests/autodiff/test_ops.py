@@ -23,7 +23,6 @@ def tensorflow_differentiates(name):
 
 DIFFERENTIABLE = [name for name in sorted(ENTRIES) if tensorflow_differentiates(name)]
 
-NO_GRADIENT_YET = dict.fromkeys(("Igamma", "Igammac", "MatrixSolveLs"), "it has no gradient here")
 DIFFERS_FROM_TENSORFLOW = dict.fromkeys(
     ("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"),
     "in training, TensorFlow takes the saved statistics as functions of x, and we take them as inputs",
@@ -62,7 +61,7 @@ def pull(name, inputs, attrs, upstream):
     return list(map(tl.convert_to_tensor, tape.gradient(targets, inputs, seeds, "zero")))
 
 
-@pytest.mark.parametrize("name", ops_except(NO_GRADIENT_YET | DIFFERS_FROM_TENSORFLOW))
+@pytest.mark.parametrize("name", ops_except(DIFFERS_FROM_TENSORFLOW))
 def test_the_tape_gives_tensorflows_gradient(name):
     for case, inputs, attrs, upstream in usable(name):
         if expected := their_gradients(name, case, upstream):
@@ -102,7 +101,7 @@ def smooth(name):
             yield case, inputs, attrs, upstream
 
 
-@pytest.mark.parametrize("name", ops_except(NO_GRADIENT_YET | NOT_A_PLAIN_SLOPE))
+@pytest.mark.parametrize("name", ops_except(NOT_A_PLAIN_SLOPE))
 def test_the_gradient_matches_finite_differences(name):
     for case, inputs, attrs, upstream in smooth(name):
         if expected := their_gradients(name, case, upstream):

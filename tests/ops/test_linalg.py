@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import tensorlet as tl
 from tensorlet.core import registry
 from tensorlet.core.apply import bind
 from tensorlet.core.gradients import Call
@@ -38,3 +39,24 @@ def test_rule_gives_tensorflows_gradient_at_tensorflows_vectors(name, size, attr
         call = Call(op, inputs, complete, [oracle.host_tensor(output.numpy()) for output in outputs], [True])
         got = op.gradient.rule(call, *map(oracle.host_tensor, seeds)).numpy()
     oracle.assert_same_array(got, expected)
+
+
+@pytest.mark.parametrize("fast", [True, False])
+@pytest.mark.parametrize("shape", [(5, 2), (2, 5)])
+def test_the_gradient_of_complex_least_squares_matches_finite_differences(shape, fast):
+    def loss(a, b):
+        x = tl.raw_ops.MatrixSolveLs(
+            matrix=tl.raw_ops.Complex(real=a[0], imag=a[1], Tout=tl.complex128),
+            rhs=tl.raw_ops.Complex(real=b[0], imag=b[1], Tout=tl.complex128),
+            l2_regularizer=np.float64(0.5),
+            fast=fast,
+        )
+        return tl.abs(x + 1)
+
+    rng = np.random.default_rng(0)
+    inputs = [tl.constant(rng.normal(size=(2, *size))) for size in (shape, (shape[0], 3))]
+    with tl.GradientTape() as tape:
+        tape.watch(inputs)
+        y = loss(*inputs)
+    for index, grad in enumerate(tape.gradient(y, inputs)):
+        np.testing.assert_allclose(grad, tl.check_gradient(loss, inputs, index), rtol=1e-5, atol=1e-7)

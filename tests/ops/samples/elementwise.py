@@ -224,6 +224,14 @@ def _(draw):
     yield Case(draw.floats(dtype=np.complex128), Tout="float64")
 
 
+@samples("IgammaGradA")
+def _(draw):
+    for dtype in (np.float32, np.float64):
+        yield Case(draw.floats((4, 1), dtype, 0.1, 9), draw.floats((5,), dtype, 0.01, 12))
+    yield Case(draw.floats((6,), np.float64, 300, 400), draw.floats((6,), np.float64, 300, 400))
+    yield Case((1.0, 1.0, 2.0, -1.0, 1.0), (0.0, 3.0, 5.0, 1.0, -1.0), smooth=False)
+
+
 @samples("Igamma", "Igammac")
 def _(draw):
     for dtype in (np.float32, np.float64):

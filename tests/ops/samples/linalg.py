@@ -104,6 +104,7 @@ def _(draw):
         dtype = draw.pick(np.float64, np.complex128)
         matrix, rhs = draw.floats((2, rows, columns), dtype), draw.floats((2, rows, 3), dtype)
         yield Case(matrix, rhs, np.float64(draw.pick(0, 0.5)), fast=draw.bool())
+        yield Case(matrix.real, rhs.real, np.float64(draw.pick(0, 0.5)))
     yield Case(np.ones((3, 2)), draw.floats((3, 1), np.float64), np.float64(0), fast=False)
     yield Case(draw.floats((3, 2)), draw.floats((2, 1)), np.float64(0))
 

@@ -9,11 +9,12 @@ import numpy as np
 from tensorlet.core.apply import raw
 from tensorlet.core.dtypes import Array
 from tensorlet.ops.elementwise.define import derivatives, in_float64, pointwise, unary
-from tensorlet.ops.elementwise.gamma_functions import lgamma
+from tensorlet.ops.elementwise.gamma_functions import digamma, lgamma
 
 _MOST_TERMS = 2000
 _PRECISION = 1e-15
 _TINY = 1e-300
+_IMAGINARY_STEP = 1e-20
 
 
 def _continued_fraction(first: Array, term: Callable[[int], tuple[Any, Any]]) -> Any:
@@ -27,21 +28,40 @@ def _continued_fraction(first: Array, term: Callable[[int], tuple[Any, Any]]) ->
     for n in range(1, _MOST_TERMS):
         a, b = term(n)
         upper, lower = nonzero(b + a / upper), 1 / nonzero(b + a * lower)
-        value = value * upper * lower
-        if not (np.abs(upper * lower - 1) > _PRECISION).any():
+        factor = upper * lower
+        value = value * factor
+        if not (np.abs(factor.real - 1) + np.abs(factor.imag) / _IMAGINARY_STEP / 100 > _PRECISION).any():
             break
     return value
 
 
-def _gamma_shares(a: Array, x: Array) -> tuple[Any, Any]:
-    """The shares of the gamma integral below and above x. Each fraction gets NaN where the other converges faster."""
-    a, x = np.broadcast_arrays(np.where(a > 0, a, np.nan), x)
-    weight, is_low = np.exp(a * np.log(x) - x - lgamma(a)), x < a + 1
+def _gamma_fraction(a: Array, x: Array, is_low: Array) -> Any:
+    """The divisor of the share below x, or else above it. Each fraction gets NaN where the other converges faster."""
     low, high = np.where(is_low, x, np.nan), np.where(is_low, np.nan, x)
-    below = weight / _continued_fraction(a, lambda n: (-(a + n // 2) * low if n % 2 else n // 2 * low, a + n))
-    above = weight / _continued_fraction(high + 1 - a, lambda n: (n * (a - n), high + 2 * n + 1 - a))
-    above = np.where((x == np.inf) & (a > 0), 0, above)
-    return np.where(is_low, below, 1 - above), np.where(is_low, 1 - below, above)
+    below = _continued_fraction(
+        np.where(is_low, a, np.nan), lambda n: ((-a - n // 2 if n % 2 else n // 2) * low, a + n)
+    )
+    above = _continued_fraction(high + 1 - a, lambda n: (n * (a - n), high + 2 * n + 1 - a))
+    return np.where(is_low, below, above)
+
+
+def _gamma_shares(a: Array, x: Array) -> tuple[Any, Any]:
+    """The shares of the gamma integral below and above x."""
+    a, x = np.broadcast_arrays(np.where(a > 0, a, np.nan), x)
+    is_low = x < a + 1
+    share = np.exp(a * np.log(x) - x - lgamma(a)) / _gamma_fraction(a, x, is_low)
+    share = np.where((x == np.inf) & (a > 0), 0, share)
+    return np.where(is_low, share, 1 - share), np.where(is_low, 1 - share, share)
+
+
+def _gamma_share_slope(a: Array, x: Array) -> Any:
+    """The slope in a of the share below x. An imaginary step gives that of the fraction, with no cancellation."""
+    a, x = np.broadcast_arrays(np.where(a > 0, a, np.nan), x)
+    is_low = x < a + 1
+    fraction = _gamma_fraction(a + _IMAGINARY_STEP * 1j, x, is_low)
+    share = np.exp(a * np.log(x) - x - lgamma(a)) / fraction.real
+    slope = share * (np.log(x) - digamma(a) - fraction.imag / fraction.real / _IMAGINARY_STEP)
+    return np.where(x == 0, 0, np.where(is_low, slope, -slope))
 
 
 def _beta_share(a: Array, b: Array, x: Array) -> Any:
@@ -74,6 +94,7 @@ def _scaled_bessel(order: int, x: Array) -> Any:
 
 pointwise("Igamma(a: T, x: T) -> (z: T)", "T: floats")(in_float64(lambda a, x: _gamma_shares(a, x)[0]))
 pointwise("Igammac(a: T, x: T) -> (z: T)", "T: floats")(in_float64(lambda a, x: _gamma_shares(a, x)[1]))
+pointwise("IgammaGradA(a: T, x: T) -> (z: T)", "T: float32|float64")(in_float64(_gamma_share_slope))
 pointwise("Betainc(a: T, b: T, x: T) -> (z: T)", "T: float32|float64")(in_float64(_beta_share))
 unary("BesselI0e", "floats")(in_float64(lambda x: _scaled_bessel(0, x)))
 unary("BesselI1e", "floats")(in_float64(lambda x: _scaled_bessel(1, x)))
@@ -90,6 +111,12 @@ def _over(y: Any, x: Any) -> Any:
     return raw.SelectV2(x == 0, 0.5, raw.DivNoNan(y, x))
 
 
+def _gamma_density(a: Any, x: Any) -> Any:
+    return raw.Exp(raw.Xlogy(a - 1, x) - x - raw.Lgamma(a))
+
+
+derivatives("Igamma", lambda g, a, x, z: g * raw.IgammaGradA(a, x), lambda g, a, x, z: g * _gamma_density(a, x))
+derivatives("Igammac", lambda g, a, x, z: -g * raw.IgammaGradA(a, x), lambda g, a, x, z: -g * _gamma_density(a, x))
 derivatives("Betainc", None, None, lambda g, a, b, x, z: g * _beta_density(a, b, x))
 derivatives("BesselI0", lambda g, x, y: g * raw.BesselI1(x))
 derivatives("BesselI1", lambda g, x, y: g * (raw.BesselI0(x) - _over(y, x)))

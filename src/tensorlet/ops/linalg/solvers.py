@@ -172,6 +172,28 @@ def least_squares(matrix: Array, rhs: Array, regularizer: Array, *, fast: bool) 
     return np.asarray(solution, rhs.dtype)
 
 
+@gradient("MatrixSolveLs")
+def _least_squares_gradient(call: Call, grad: Tensor) -> list[Any]:
+    """Through the normal equations. The matrix must have full rank unless there is a regulariser."""
+    a, b, regularizer = call.inputs
+    x, rows, columns = call.output, shape_of(a)[-2], shape_of(a)[-1]
+    ridge = raw.Cast(regularizer, DstT=a.dtype) * int(call.attrs["fast"])
+
+    def solved(gram: Tensor, used: Tensor, rhs: Tensor) -> Any:
+        # Shapes may be unknown until the run, so both cases are computed. The larger system may be singular.
+        unit = raw.MatrixDiag(raw.OnesLike(gram[..., 0]))
+        return raw.MatrixSolve(raw.SelectV2(used, gram + ridge * unit, unit), rhs)
+
+    is_tall = rows >= columns
+    z = solved(product(a, a, "a"), is_tall, grad)
+    tall_b = product(a, z)
+    tall_a = product(b - product(a, x), z, "b") - product(tall_b, x, "b")
+    gram, is_wide = product(a, a, "b"), raw.LogicalNot(is_tall)
+    wide_b = solved(gram, is_wide, product(a, grad))
+    wide_a = product(solved(gram, is_wide, b), grad - product(a, wide_b, "a"), "b") - product(wide_b, x, "b")
+    return [raw.SelectV2(is_tall, tall_a, wide_a), raw.SelectV2(is_tall, tall_b, wide_b), None]
+
+
 @op(
     "Lu(input: T) -> (lu: T, p: output_idx_type)",
     f"{TYPES}; output_idx_type: indices = int32",
