@@ -2,11 +2,13 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.ops import control_flow_util
 
 import tensorlet as tl
@@ -14,53 +16,99 @@ from tests.support import benchmark_models
 from tests.support.cases import ModelCase
 from tests.support.shared import shared
 
-# The error allowed, as a share of the outputs' change. Among millions of ReLUs, rounding moves a few across zero, and
-# each of those switches a path of the gradient on or off: that alone makes 1 to 2%.
-SHARE, SHARE_FOR_DEEP_RELUS = 0.01, {"mobilenetv2": 0.05, "resnet50": 0.05}
+TOLERANCE = 2e-3  # As a share of the change that a step makes.
 pytestmark = pytest.mark.filterwarnings("error::tensorlet.compiler.plan.EngineWarning")
+norm = np.linalg.norm
+
+
+def served(t, model, inputs):
+    return model.signatures["serving_default"](**{key: t.convert_to_tensor(value) for key, value in inputs.items()})
 
 
 def outputs_of(t, model, inputs):
-    outputs = model.signatures["serving_default"](**{key: t.constant(value) for key, value in inputs.items()})
-    return np.concatenate([y.numpy().ravel() for _, y in sorted(outputs.items())])
+    return np.concatenate([y.numpy().ravel() for _, y in sorted(served(t, model, inputs).items())])
 
 
 def loss_and_gradients(t, model, inputs):
     with t.GradientTape() as tape:
-        outputs = model.signatures["serving_default"](**{key: t.constant(value) for key, value in inputs.items()})
-        loss = t.add_n([t.reduce_mean(t.square(y - 1)) for y in outputs.values()])
+        loss = t.add_n([t.reduce_mean(t.square(y - 1)) for y in served(t, model, inputs).values()])
     grads = tape.gradient(loss, list(model.trainable_variables), unconnected_gradients="zero")
     return loss, [grad if t is tl else tf.convert_to_tensor(grad) for grad in grads]
+
+
+def nudged(inputs, seed):
+    """Moves each float to one of its two neighbours."""
+    rng = np.random.default_rng(seed)
+    return {
+        key: np.nextafter(x, rng.choice([-np.inf, np.inf], x.shape).astype(x.dtype)) if x.dtype.kind == "f" else x
+        for key, x in inputs.items()
+    }
 
 
 def check_training(case, folder):
     """Both take each step from the same weights, at a rate that should take a twentieth off the loss.
 
-    Otherwise a deep network of ReLUs with random weights is chaotic: TensorFlow would not repeat its own second step
-    after rounding errors in the first.
+    Among millions of ReLUs, rounding moves a few across zero, and each switches a path of the gradient on or off. So
+    the bound also allows for how far TensorFlow strays from its own step when the inputs change in their last bit.
     """
     ours, theirs, optimizer = tl.load(case.path), tf.saved_model.load(str(case.path)), tl.optimizers.SGD()
-    their_gradients = tf.function(lambda: loss_and_gradients(tf, theirs, case.inputs), autograph=False)
+    their_gradients = tf.function(lambda inputs: loss_and_gradients(tf, theirs, inputs), autograph=False)
 
     @tl.function
     def our_step():
         _, grads = loss_and_gradients(tl, ours, case.inputs)
         optimizer.apply_gradients(zip(grads, ours.trainable_variables, strict=True))
 
-    for _ in range(2):
-        before, (loss, grads) = outputs_of(tf, theirs, case.inputs), their_gradients()
+    def after_their_step(grads):
+        for variable, start, grad in zip(theirs.trainable_variables, ours.trainable_variables, grads, strict=True):
+            variable.assign(start.numpy() - rate * grad)
+        outputs = outputs_of(tf, theirs, case.inputs)
+        take_our_weights()
+        return outputs
+
+    def take_our_weights():
+        for variable, source in zip(theirs.trainable_variables, ours.trainable_variables, strict=True):
+            variable.assign(source.numpy())
+
+    spread, has_floats = 0, any(x.dtype.kind == "f" for x in case.inputs.values())
+    for step in range(2):
+        before, (loss, grads) = outputs_of(tf, theirs, case.inputs), their_gradients(case.inputs)
         optimizer.learning_rate = rate = 0.05 * float(loss) / sum(float(np.square(grad).sum()) for grad in grads)
-        for variable, grad in zip(theirs.trainable_variables, grads, strict=True):
-            variable.assign_sub(rate * grad)
+        expected = after_their_step(grads)
+        change = norm(expected - before)
+        assert np.abs(expected - before).max() > 1e-3
+        if step == 0 and has_floats:
+            others = (after_their_step(their_gradients(nudged(case.inputs, seed))[1]) for seed in range(4))
+            spread = max(norm(other - expected) for other in others) / change
         our_step()
-        got, expected = outputs_of(tl, ours, case.inputs), outputs_of(tf, theirs, case.inputs)
-        change = np.abs(expected - before).max()
-        assert change > 1e-3
-        np.testing.assert_allclose(got, expected, atol=SHARE_FOR_DEEP_RELUS.get(case.folder.name, SHARE) * change)
-        for variable, trained in zip(theirs.trainable_variables, ours.trainable_variables, strict=True):
-            variable.assign(trained.numpy())
+        got = outputs_of(tl, ours, case.inputs)
+        assert norm(got - expected) / change < TOLERANCE + 3 * spread
+        take_our_weights()
     ours.save(folder)
-    np.testing.assert_allclose(outputs_of(tf, tf.saved_model.load(str(folder)), case.inputs), got, atol=SHARE * change)
+    assert norm(outputs_of(tf, tf.saved_model.load(str(folder)), case.inputs) - got) / change < TOLERANCE
+
+
+def with_smooth_relus(path, folder):
+    """A copy of a SavedModel with ELUs, whose slope has no jump, in place of its ReLUs."""
+    message = saved_model_pb2.SavedModel.FromString((path / "saved_model.pb").read_bytes())
+    for function in message.meta_graphs[0].graph_def.library.function:
+        for node in function.node_def:
+            if node.op in ("Relu", "Relu6"):
+                node.op = "Elu"
+    shutil.copytree(path, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    (folder / "saved_model.pb").write_bytes(message.SerializeToString())
+    return folder
+
+
+@pytest.mark.parametrize("name", ["mobilenetv2", "resnet50"])
+def test_without_jumps_each_variable_of_a_deep_model_gets_tensorflows_gradient(name, benchmark_case, tmp_path):
+    case = benchmark_case(name)
+    path = with_smooth_relus(case.path, tmp_path)
+    ours, theirs = tl.load(path), tf.saved_model.load(str(path))
+    _, found = tl.function(lambda: loss_and_gradients(tl, ours, case.inputs))()
+    _, expected = tf.function(lambda: loss_and_gradients(tf, theirs, case.inputs), autograph=False)()
+    for variable, got, wanted in zip(ours.trainable_variables, found, expected, strict=True):
+        assert norm(got.numpy() - wanted) < 5e-4 * norm(wanted), variable.name
 
 
 @pytest.mark.parametrize("name", ["basic_pitch", "tfnet_keras_lstm"])
