@@ -1,5 +1,7 @@
 """The optimisers, against those of Keras."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -90,6 +92,19 @@ def test_restored_state_continues_the_run(tmp_path):
     second.build(copies)
     second.restore(tmp_path / "adam")
     np.testing.assert_array_equal(train(second, copies, 2)[0], train(first, variables, 2)[0])
+
+
+@pytest.mark.parametrize(("name", "options"), [("SGD", {"momentum": 0.9}), ("Adam", {"amsgrad": True}), ("AdamW", {})])
+def test_state_from_the_first_release_continues_its_run(name, options):
+    kind = getattr(tl.optimizers, name)
+    unbroken, variables = kind(0.02, **options), model()
+    copies = [tl.Variable(value) for value in train(unbroken, variables, 3)]
+    restored = kind(**options)
+    restored.build(copies)
+    restored.restore(Path(__file__).parent / "model" / "saving" / "fixtures" / "optimizers" / name.lower())
+    assert int(restored.iterations) == 3
+    for got, expected in zip(train(restored, copies, 2), train(unbroken, variables, 2), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-6)
 
 
 def test_state_that_does_not_fit_is_refused_and_changes_nothing(tmp_path):

@@ -169,6 +169,7 @@ def test_links_out_of_the_model_are_refused_with_advice(path, tmp_path, linked):
 
 
 def test_the_timeout_ends_a_loop_and_the_model_stays_usable(path):
+    tl.load(path)(X)  # Imports the engine, which must not count against the timeout on a busy machine.
     model = tl.load(path, timeout=2)
     with pytest.raises(tl.errors.DeadlineExceededError):
         model.spin(1.0)
