@@ -39,6 +39,39 @@ NAMES = {
         categorical normal set_seed shuffle truncated_normal uniform
     """,
 }
+MEMBERS = {
+    tl.Context: """
+        as_default clear_caches close connect copy copy_policy devices executor is_alive pack register_device run update
+        use_copy_policy use_executor wait
+    """,
+    tl.Executor: """
+        clear_error close wait
+    """,
+    tl.GradientTape: """
+        gradient jacobian reset stop_recording watch watched_variables
+    """,
+    tl.Graph: """
+        add_function as_default as_graph_def colocate_with control_dependencies create_op device functions get
+        get_op_def get_operation_by_name get_operations get_tensor_by_name merge name_scope to_function
+    """,
+    tl.GraphFunction: """
+        function_def get_attr stack_traces
+    """,
+    tl.Operation: """
+        add_control_input argument_length attr_metadata control_inputs control_outputs device get_attr inputs name
+        node_def op_def outputs run set_device traceback update_input
+    """,
+    tl.Session: """
+        close list_devices meta_graph partial_run partial_run_setup run
+    """,
+    tl.Tensor: """
+        backing_device device from_buffer get_shape ndim numpy set_shape shape
+    """,
+    tl.Variable: """
+        assign assign_add assign_sub device ndim numpy read_value scatter_add scatter_sub scatter_update sparse_read
+        value
+    """,
+}
 
 
 @pytest.mark.parametrize("module", NAMES, ids=lambda module: module.__name__)
@@ -50,3 +83,8 @@ def test_a_module_exports_these_names_and_no_others(module):
 def test_all_that_the_package_imports_is_exported():
     found = {name for name, value in vars(tl).items() if not name.startswith("_") and type(value) is not type(tl)}
     assert found <= set(tl.__all__)
+
+
+@pytest.mark.parametrize("kind", MEMBERS, ids=lambda kind: kind.__name__)
+def test_a_class_has_these_public_members_and_no_others(kind):
+    assert [name for name in dir(kind) if not name.startswith("_")] == MEMBERS[kind].split()

@@ -47,7 +47,7 @@ def _draw(op: str, first: Any, *others: Any, seed: int | None, name: str | None 
     outer = (_DEFAULT_GLOBAL_SEED if _Global.seed is None else _Global.seed) % _LARGEST_SEED
     inner = (_Global.op_seeds.randint(0, _LARGEST_SEED) if seed is None else seed) % _LARGEST_SEED
     inner = inner if outer or inner else _LARGEST_SEED  # To the ops, two zeros mean no seed.
-    if seed is None and op in _STATELESS and current_mode().is_eager:
+    if seed is None and op in _STATELESS and current_mode()._is_eager:
         key, counter = convert([outer], dtypes.uint64), convert([0, inner], dtypes.uint64)
         return one(name, _STATELESS[op], first, key, counter, _PHILOX, *others, **attrs)
     return one(name, op, first, *others, seed=outer, seed2=inner, **attrs)

@@ -33,8 +33,8 @@ class Opaque(HostTensor):
 
 
 class OpaqueMode(HostMode):
-    def execute(self, *call):
-        return [Opaque(tensor._host(), tensor.dtype) for tensor in super().execute(*call)]
+    def _execute(self, *call):
+        return [Opaque(tensor._host(), tensor.dtype) for tensor in super()._execute(*call)]
 
 
 def gradients(op, inputs, attrs):

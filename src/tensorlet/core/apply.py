@@ -16,22 +16,22 @@ from tensorlet.core.tensor import HostTensor, Operand, Tensor, to_array
 class Mode:
     """What applying an op means at present."""
 
-    is_eager = False
+    _is_eager = False
     """Whether it runs ops on devices. Any other mode starts outside every device scope."""
 
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         """Gets flat, checked inputs and complete attributes. `origin` is the node that is being replayed, if any."""
         raise NotImplementedError
 
-    def constant(self, value: Array, dtype: DType) -> Tensor:
+    def _constant(self, value: Array, dtype: DType) -> Tensor:
         """The tensor for a Python or NumPy value."""
         return HostTensor(value, dtype)
 
-    def naming(self, name: str) -> contextlib.AbstractContextManager[Any]:
+    def _naming(self, name: str) -> contextlib.AbstractContextManager[Any]:
         """Is entered around an op for which the user gave `name=`. Only a graph has a use for that."""
         return contextlib.nullcontext()
 
-    def plain_host(self) -> str | None:
+    def _plain_host(self) -> str | None:
         """The host's name, if an op on its tensors would simply run there, at once and unobserved."""
         return None
 
@@ -73,7 +73,7 @@ def current_mode() -> Mode:
 def using(mode: Mode | None, recorders: tuple[Recorder, ...] = ()) -> Iterator[None]:
     """Enters a mode. The recorders outside do not see what happens in it."""
     outer = state.mode, state.recorders, state.device
-    if mode is not None and mode is not state.mode and not mode.is_eager:
+    if mode is not None and mode is not state.mode and not mode._is_eager:
         state.device = ""
     state.mode, state.recorders = mode, recorders
     try:
@@ -99,7 +99,7 @@ def emit(op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None = N
         for recorder in reversed(state.recorders):
             if hasattr(recorder, "take_over") and (taken := recorder.take_over(op, inputs, attrs, origin)) is not None:
                 return taken  # type: ignore[no-any-return]
-    outputs = current_mode().execute(op, inputs, attrs, origin)
+    outputs = current_mode()._execute(op, inputs, attrs, origin)
     for recorder in state.recorders:
         recorder.record(op, inputs, attrs, outputs)
     return outputs
@@ -112,7 +112,7 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
     if isinstance(value, list | tuple) and (first := _first_operand(value)) is not None:
         dtype = dtype or first.dtype
         return apply("Pack", [convert(item, dtype) for item in value])  # type: ignore[no-any-return]
-    return current_mode().constant(*to_array(value, dtype))
+    return current_mode()._constant(*to_array(value, dtype))
 
 
 def _first_operand(items: Sequence[Any]) -> Operand | None:
@@ -138,7 +138,7 @@ def apply_named(name: str | None, op: str, /, *args: Any, **keywords: Any) -> An
     if name is None:
         return apply(op, *args, **keywords)
     inputs, attrs = bind(record := registry.lookup(op), args, keywords)
-    with current_mode().naming(name):
+    with current_mode()._naming(name):
         return structure(record, attrs, emit(record, inputs, attrs))
 
 

@@ -94,5 +94,5 @@ class _Symbol(Tensor):
 
 
 class _FactMode(Mode):
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         return [_Symbol(fact) for fact in infer_with_values(op, [tensor._fact for tensor in inputs], attrs)]

@@ -89,7 +89,7 @@ class HostMode(Mode):
         self.env = env
         self._origin = origin
 
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         origin = origin or self._origin
         try:
             with np.errstate(all="ignore"):

@@ -33,7 +33,7 @@ def pointwise_binary(name: str, general: Callable[[Any, Any], Any]) -> Callable[
         elif type(x) in _NUMBERS and type(y) is HostTensor and y.dtype.is_floating:
             x = apply.convert(x, y.dtype)
         if type(x) is HostTensor and type(y) is HostTensor and x.dtype is y.dtype:
-            host = apply.current_mode().plain_host()
+            host = apply.current_mode()._plain_host()
             if x._device == host == y._device and (x.dtype in prepared or x.dtype.is_floating):
                 kernel, dtype = prepared.get(x.dtype) or prepare(x)
                 try:

@@ -89,7 +89,7 @@ class Trace(Mode):
         self._captured_params.append(param)
         return Traced(self, (param.name, 0), param.fact)
 
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         local = [self.local(tensor) for tensor in inputs]
         facts = infer_with_values(op, [tensor._fact for tensor in local], attrs)
         return list(self.record(op.name, local, attrs, facts, origin))

@@ -45,7 +45,7 @@ class FlatFunction:
     def _call(self, arguments: Sequence[Any]) -> Iterable[Tensor]:
         # A small model takes microseconds, so this path avoids comprehensions: each is a call of its own.
         mode = current_mode()
-        if not (type(mode) is Context and self._residence.is_local and mode.plain_host()):
+        if not (type(mode) is Context and self._residence.is_local and mode._plain_host()):
             return self._apply(arguments)
         arrays, shapes = [], []
         for value in arguments:
@@ -66,13 +66,13 @@ class FlatFunction:
         attrs, residence = self._call_attrs, self._residence
         if not residence.is_local and (results := self._route(arguments)) is not None:
             return results
-        at_home = not (residence.is_local or state.device or (residence.is_custom and not current_mode().is_eager))
+        at_home = not (residence.is_local or state.device or (residence.is_custom and not current_mode()._is_eager))
         with device(residence.device) if at_home else contextlib.nullcontext():
             inputs = []
             for value, param in zip([*arguments, *self.closure.captures], self.closure.function.params, strict=True):
                 dtype = param.fact.dtype
                 if isinstance(value, np.ndarray):
-                    value = residence.use(value) if dtype is dtypes.resource else current_mode().constant(value, dtype)
+                    value = residence.use(value) if dtype is dtypes.resource else current_mode()._constant(value, dtype)
                 inputs.append(value)
             return emit(registry.lookup("StatefulPartitionedCall"), inputs, attrs)
 

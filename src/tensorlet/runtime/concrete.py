@@ -83,7 +83,7 @@ class ConcreteFunction:
     def _run_at_once(self, inputs: Sequence[Tensor]) -> list[Tensor] | None:
         """Goes straight to the compiled plan, where there is nothing to place, queue or record."""
         context = current_mode()
-        if not (isinstance(context, Context) and context.plain_host()):
+        if not (isinstance(context, Context) and context._plain_host()):
             return None
         host = context._devices.host
         name, device, runner = self._direct

@@ -32,9 +32,9 @@ def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, 
         wanted = dtypes.as_dtype(dtype)
         value = value.astype(wanted.numpy) if wanted.is_integer else value
     mode = current_mode()
-    if mode.is_eager:
+    if mode._is_eager:
         return _constant(value, dtype, shape)
-    with mode.naming(name or "Const"):
+    with mode._naming(name or "Const"):
         return _constant(value, dtype, shape)
 
 
@@ -50,7 +50,7 @@ def _constant(value: Any, dtype: Any, shape: Sequence[int] | None) -> Tensor:
         raise errors.InvalidArgumentError(f"{array.size} values cannot fill the shape {list(sizes)}")
     limits.check_tensor(sizes, found.size)
     filled = np.broadcast_to(array.reshape(()), sizes).copy() if array.size == 1 else array.reshape(sizes)
-    return current_mode().constant(filled, found)
+    return current_mode()._constant(filled, found)
 
 
 def from_dlpack(source: Any) -> Tensor:
@@ -61,4 +61,4 @@ def from_dlpack(source: Any) -> Tensor:
         for device in devices:
             if (tensor := device.adopt(source)) is not None:
                 return tensor
-    return current_mode().constant(*dlpack.adopt(source))
+    return current_mode()._constant(*dlpack.adopt(source))

@@ -65,7 +65,7 @@ class Context(Mode):
     `config` is a ConfigProto or its bytes, and gives the number of CPU devices and threads, and soft placement.
     """
 
-    is_eager = True
+    _is_eager = True
 
     def __init__(
         self,
@@ -124,7 +124,7 @@ class Context(Mode):
         """Makes it the calling thread's context, without closing it afterwards."""
         outer, _current.context = _current.context, self
         try:
-            with apply.using(self, state.recorders if state.mode is None or state.mode.is_eager else ()):
+            with apply.using(self, state.recorders if state.mode is None or state.mode._is_eager else ()):
                 yield self
         finally:
             _current.context = outer
@@ -289,12 +289,12 @@ class Context(Mode):
         if self._is_closed:
             raise errors.FailedPreconditionError("the context is closed")
 
-    def constant(self, value: Array, dtype: DType) -> Tensor:
+    def _constant(self, value: Array, dtype: DType) -> Tensor:
         if state.device:
             return self._devices.find(state.device, soft=self._devices.soft_placement).constant(value, dtype)
         return HostTensor(value, dtype, self._devices.host.name)
 
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         self._check_open()
         current_step().check()
         devices = self._devices
@@ -333,7 +333,7 @@ class Context(Mode):
             return False
         return (overrides.copy_policy or self._copy_policy) == "silent"
 
-    def plain_host(self) -> str | None:
+    def _plain_host(self) -> str | None:
         if state.recorders or state.device or self._is_closed:
             return None
         return None if (self._overrides.executor or self._executor).asynchronous else self._devices.host.name

@@ -70,7 +70,7 @@ def _check_alike(what: str, first: Sequence[Tensor], second: Sequence[Tensor]) -
 
 def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: str | None = None) -> Any:
     """Runs one of two functions, which must return the same structure and dtypes."""
-    if current_mode().is_eager or isinstance(pred, bool):
+    if current_mode()._is_eager or isinstance(pred, bool):
         return true_fn() if pred else false_fn()
     condition = _scalar(pred)
     yes, no = _Part("cond_true", lambda _: true_fn()), _Part("cond_false", lambda _: false_fn())
@@ -125,7 +125,7 @@ def while_loop(
 
 def _loop(holds: Callable[[Any], Any], turn: Callable[[Any], Any], start: Any, name: str | None) -> Any:
     initial = _tensors(start)
-    if current_mode().is_eager:
+    if current_mode()._is_eager:
         values, expected = _refill(start, initial), [Fact(tensor.dtype) for tensor in initial]
         while holds(values):
             current_step().check()

@@ -240,8 +240,8 @@ class _OnDevice(Mode):
     def __init__(self, device: GpuDevice) -> None:
         self._device = device
 
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         return self._device.execute(op, inputs, attrs, origin)
 
-    def constant(self, value: Array, dtype: DType) -> Tensor:
+    def _constant(self, value: Array, dtype: DType) -> Tensor:
         return self._device.constant(value, dtype)

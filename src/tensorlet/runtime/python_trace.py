@@ -37,7 +37,7 @@ class PythonTrace(Trace):
         finally:
             self._is_over = True
 
-    def constant(self, value: Array, dtype: DType) -> Tensor:
+    def _constant(self, value: Array, dtype: DType) -> Tensor:
         return self.embed(Fact.of(value, dtype))
 
     def is_constant(self, tensor: Tensor) -> bool:

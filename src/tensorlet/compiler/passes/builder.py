@@ -138,7 +138,7 @@ class Builder(Trace):
             for node in body.nodes:
                 arguments = [values[edge] for edge in node.inputs]
                 self._replaying = node
-                outputs = self.execute(registry.lookup(node.op), arguments, node.attrs, node.origin or node)
+                outputs = self._execute(registry.lookup(node.op), arguments, node.attrs, node.origin or node)
                 for index, output in enumerate(outputs):
                     values[node.name, index] = output
                     if isinstance(output, Traced) and output.trace is self:
@@ -177,7 +177,7 @@ class Builder(Trace):
             self._earlier[key] = super()._import(tensor)
         return self._earlier[key]  # type: ignore[no-any-return]
 
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         outer, self.origin = self.origin, origin or self.origin
         try:
             return self._simplify(op, inputs, attrs)

@@ -139,7 +139,7 @@ class Session:
         if not op.function_attrs and all(type(tensor) is HostTensor for tensor in inputs):
             return device.execute(op, inputs, attrs, None)
         with self._context.as_default(), apply.device(device.name):
-            outputs = self._context.execute(op, inputs, attrs, None)
+            outputs = self._context._execute(op, inputs, attrs, None)
         # The client looks for every output on the device that it called.
         return [t if t.dtype is dtypes.resource else copies.mirror(self._devices, t, t, device) for t in outputs]
 

@@ -197,7 +197,7 @@ class Components:
             context.use_executor(_AT_ONCE),
             context.use_copy_policy("silent"),
         ):
-            return context.execute(op, inputs, attrs, None)
+            return context._execute(op, inputs, attrs, None)
 
 
 def _machine(device: Device) -> str:

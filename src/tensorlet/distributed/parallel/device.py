@@ -141,7 +141,7 @@ class ParallelDevice(CustomDevice):
         def reduce(tensors: list[Tensor]) -> Any:
             if len(tensors) == 1:
                 return [reductions.reduce_one(tensors[0], self._group, reduction, limit)]
-            many = self._reduce_many if apply.current_mode().is_eager else reductions.reduce_many
+            many = self._reduce_many if apply.current_mode()._is_eager else reductions.reduce_many
             return many(tensors, self._group, reduction, limit)
 
         return self._map_leaves(reduce, value)
@@ -287,7 +287,7 @@ class ParallelDevice(CustomDevice):
 
     def _map_leaves(self, collective: Callable[[list[Tensor]], Any], value: Any) -> Any:
         """Inside a function it asks for no device: the whole call is placed on this one."""
-        with self if apply.current_mode().is_eager else contextlib.nullcontext():
+        with self if apply.current_mode()._is_eager else contextlib.nullcontext():
             if isinstance(value, Tensor):
                 return collective([value])[0]
             leaves = nest.flatten(value)

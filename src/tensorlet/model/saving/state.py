@@ -67,11 +67,11 @@ class _Collecting(HostMode):
 
         return run
 
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         if op.name == "SaveV2":
             names, slices = (map(as_text, tensor._host().tolist()) for tensor in inputs[1:3])
             self.entries += map(Entry, names, (tensor._host() for tensor in inputs[3:]), attrs["dtypes"], slices)
-        return [] if op.name in ("SaveV2", "MergeV2Checkpoints") else super().execute(op, inputs, attrs, origin)
+        return [] if op.name in ("SaveV2", "MergeV2Checkpoints") else super()._execute(op, inputs, attrs, origin)
 
 
 def _from_saver(stored: StoredModel) -> list[Entry]:

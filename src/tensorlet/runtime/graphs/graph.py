@@ -51,7 +51,7 @@ class Graph(apply.Mode):
     Iterating gives the operations in the order in which they were added.
     """
 
-    variable_class = GraphVariable
+    _variable_class = GraphVariable
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -122,7 +122,7 @@ class Graph(apply.Mode):
 
         Attributes are Python values or AttrValue messages. Those that start with "_" need no declaration.
         """
-        with self.as_default(), self.naming(name):
+        with self.as_default(), self._naming(name):
             return building.create(self, op_type, inputs, attrs or {})
 
     def get_operations(self) -> list[Operation]:
@@ -191,13 +191,13 @@ class Graph(apply.Mode):
     def __repr__(self) -> str:
         return f"<Graph with {len(self._ops)} operations and {len(self._library.definitions)} functions>"
 
-    def naming(self, name: str | None) -> contextlib.AbstractContextManager[None]:
+    def _naming(self, name: str | None) -> contextlib.AbstractContextManager[None]:
         return self._scope("name", name)
 
-    def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+    def _execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         return list(building.add(self, Node("", op.name, attrs=attrs), inputs).outputs)
 
-    def constant(self, value: Array, dtype: DType) -> Tensor:
+    def _constant(self, value: Array, dtype: DType) -> Tensor:
         """An unnamed constant joins the graph only when it is used, so that a refused op leaves none behind."""
         tensor = building.loose_constant(self, value, dtype, self._scopes.name)
         if self._scopes.name is not None:
