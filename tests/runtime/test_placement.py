@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -78,12 +79,15 @@ def test_eag_24_a_threads_policy_is_its_own(context):
         assert (context.copy_policy, pool.submit(lambda: context.copy_policy).result()) == ("explicit", "silent")
 
 
-def test_eag_24_an_implicit_copy_is_remembered(context):
+def test_eag_24_an_implicit_copy_is_remembered(context, monkeypatch):
     x = context.copy(1.0, "CPU:1")
+    source = context._devices.find("CPU:1")
+    monkeypatch.setattr(source, "copy_to", copy_to := Mock(wraps=source.copy_to))
     assert float(-x) == -1
     assert x.device == CPU1
     with context.use_copy_policy("explicit"):
         assert float(-x) == -1
+    assert copy_to.call_count == 1
 
 
 def test_eag_25_an_explicit_copy_works_under_any_policy(context):

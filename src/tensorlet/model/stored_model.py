@@ -156,7 +156,7 @@ class StoredModel:
 
     def _restore_by_name(self, stored: Checkpoint) -> None:
         """Without a saver, as in TF1 Hub modules and plain graphs, the checkpoint's keys are the variables' names."""
-        stored.prefetch()
+        stored._prefetch()
         slices = {parse_edge(v.variable_name)[0]: v.save_slice_info_def for v in self.listed_variables("variables")}
         for node in self.variable_nodes():
             key, part = node.name, ""

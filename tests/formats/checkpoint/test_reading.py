@@ -197,6 +197,6 @@ def test_a_remote_tensor_fetches_only_its_range_until_a_prefetch(tmp_path):
     store.reads.clear()
     assert checkpoint["small"].tolist() == [1, 2, 3]
     assert store.reads == [3]
-    checkpoint.prefetch()
+    checkpoint._prefetch()
     assert [value.sum() for value in checkpoint.values()] == [4096, 6]
     assert store.reads == [3, 4099]

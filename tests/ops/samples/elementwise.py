@@ -176,6 +176,7 @@ def _(draw):
         shape = draw.shape()
         yield Case(*(draw.array(s, dtype) for s in (shape, draw.pick((), shape), draw.pick((), shape))), smooth=False)
     yield Case(draw.floats((2, 3)), draw.floats((3,)), 1.0)
+    yield Case(draw.floats((9,)), draw.floats((9,), high=0), 1.0)
 
 
 @samples("SelectV2")

@@ -174,6 +174,8 @@ def _(draw):
         inputs, attrs = [x.astype(np.float16) for x in inputs], {**attrs, "tolerance": 1e-2}
     for use_peephole in (False, True):
         yield Case(*length, *inputs, use_peephole=use_peephole, **attrs)
+    if draw.op == "BlockLSTM":
+        yield Case(*length, *inputs, use_peephole=True, cell_clip=-1.0)
     if "Grad" not in draw.op:
         yield Case(*length, *inputs[:3], inputs[3][1:], *inputs[4:])
 

@@ -68,7 +68,7 @@ class Checkpoint(Mapping[str, Array]):
         value.flags.writeable = False
         return value
 
-    def prefetch(self) -> None:
+    def _prefetch(self) -> None:
         """Downloads a remote checkpoint's files, side by side. Call it before reading most of the tensors."""
 
     @abc.abstractmethod

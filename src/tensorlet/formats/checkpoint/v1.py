@@ -48,7 +48,7 @@ class V1Checkpoint(Checkpoint):
                     self._files.update({(tensor.name, piece): file for piece in found.pieces})
         super().__init__(prefix, dict(sorted(layouts.items())), prefix)
 
-    def prefetch(self) -> None:
+    def _prefetch(self) -> None:
         shard.download({file.shard for file in self._files.values()})
 
     def _read(self, name: str, piece: Slice) -> Array:

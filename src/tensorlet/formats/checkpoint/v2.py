@@ -53,10 +53,10 @@ class V2Checkpoint(Checkpoint):
         for each in self._shards.values():
             permit(each.path)
 
-    def prefetch(self) -> None:
+    def _prefetch(self) -> None:
         shard.download(self._shards.values())
 
-    def raw(self, name: str) -> dict[bytes, tuple[proto.BundleEntryProto, memoryview | None]]:
+    def _raw(self, name: str) -> dict[bytes, tuple[proto.BundleEntryProto, memoryview | None]]:
         """The index entries of a tensor and its slices, each with the bytes that it points at. Nothing is decoded."""
         key = reader.key_of(name)
         found: dict[bytes, tuple[proto.BundleEntryProto, memoryview | None]] = {key: (self._entries[key], None)}

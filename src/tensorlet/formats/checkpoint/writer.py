@@ -135,7 +135,7 @@ def _carried(source: Checkpoint, name: str) -> Iterator[_Record]:
     if not isinstance(source, v2.V2Checkpoint):
         yield from _records(Entry(name, source[name], source.dtype(name)))
         return
-    for key, (entry, data) in source.raw(name).items():
+    for key, (entry, data) in source._raw(name).items():
         yield key, proto.BundleEntryProto.FromString(entry.SerializeToString()), data
 
 
