@@ -86,7 +86,7 @@ def _open(prefix: str, ctx: KernelContext, tensors: int = 1) -> "Checkpoint":
         permit = (lambda path: None) if prefix in policy.checkpoints else policy.check_read
         opened[prefix] = checkpoint.open_checkpoint(prefix, permit=permit)
         if checkpoint.OpenCheckpoints in ctx.env.services or 2 * tensors > len(opened[prefix]):
-            opened[prefix].prefetch()
+            opened[prefix]._prefetch()
     return opened[prefix]
 
 
