@@ -61,29 +61,47 @@ def convert_once(engine, folder, converted):
         subprocess.run(command, env=ENVIRONMENT, capture_output=True)
 
 
-def measure(name, engines, options):
-    folder, results, workers = case_folder(name, options.work), {}, {}
+def measure_once(folder, engines, options):
+    """Starts a process for each engine. Gives each one's samples, or its failure."""
+    samples, workers = {}, {}
     for engine in engines:
-        converted = options.work / "converted" / engine / name
+        converted = options.work / "converted" / engine / folder.name
         convert_once(engine, folder, converted)
         arguments = engine, folder, options.batch, converted, options.threads
         with tempfile.TemporaryDirectory() as cache:
             worker = Worker(arguments, cache)
-            results[engine] = {"failure": worker.failure, "first_start": worker.start_seconds}
-            if engine.startswith("tensorlet") and not worker.failure:
-                results[engine]["first_megabytes"] = worker.time(0)["megabytes"]
+            samples[engine] = {"first_start": [worker.start_seconds], "seconds": [], "megabytes": [0]}
+            if engine in report.OURS and not worker.failure:
+                samples[engine]["megabytes"] = [worker.time(0)["megabytes"]]
                 worker.process.communicate()
                 worker = Worker(arguments, cache)
+        samples[engine]["start"] = [worker.start_seconds]
         workers[engine] = worker
-        results[engine]["start"] = worker.start_seconds
     running = {engine: worker for engine, worker in workers.items() if not worker.failure}
-    rounds = [{e: w.time(options.seconds) for e, w in running.items()} for _ in range(options.rounds + 1)][1:]
-    for engine in running:
-        results[engine]["seconds"] = statistics.median(timings[engine]["seconds"] for timings in rounds)
-        results[engine]["megabytes"] = max(rounds[-1][engine]["megabytes"], results[engine].get("first_megabytes", 0))
+    for is_counted in [False, *[True] * options.rounds]:
+        for engine, worker in running.items():
+            timing = worker.time(options.seconds)
+            samples[engine]["seconds"] += [timing["seconds"]] * is_counted
+            samples[engine]["megabytes"].append(timing["megabytes"])
     for worker in workers.values():
         worker.stop()
-    return results
+    return {engine: worker.failure or samples[engine] for engine, worker in workers.items()}
+
+
+def measure(name, engines, options):
+    """One process can be a tenth slower than the next for its whole life, so each engine gets several."""
+    folder, failures, pooled = case_folder(name, options.work), {}, {engine: {} for engine in engines}
+    for _ in range(options.processes):
+        for engine, samples in measure_once(folder, [e for e in engines if e not in failures], options).items():
+            if isinstance(samples, str):
+                failures[engine] = {"failure": samples}
+            else:
+                pooled[engine] = {key: pooled[engine].get(key, []) + values for key, values in samples.items()}
+    return {
+        engine: failures.get(engine)
+        or {key: (max if key == "megabytes" else statistics.median)(values) for key, values in samples.items()}
+        for engine, samples in pooled.items()
+    }
 
 
 def main():
@@ -92,8 +110,9 @@ def main():
     parser.add_argument("--peers", action="store_true")
     parser.add_argument("--batch", type=int, default=1, help="for the generated models")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.2, help="per engine and round")
+    parser.add_argument("--processes", type=int, default=3, help="per engine and model, one after another")
+    parser.add_argument("--rounds", type=int, default=7, help="per process")
+    parser.add_argument("--seconds", type=float, default=0.1, help="per engine and round")
     parser.add_argument("--work", type=Path, default=Path("build/models"), help="keeps generated and converted models")
     parser.add_argument("--json", type=Path, help="also write the figures here")
     parser.add_argument("--chart", type=Path, help="also draw them here")

@@ -19,6 +19,7 @@ TITLES = {
     "litert": "LiteRT",
     "openvino": "OpenVINO",
 }
+SHORT_TITLES = ["with `xnnpack`", "default", "TensorFlow"]
 
 
 def peak_flops(threads):
@@ -26,7 +27,7 @@ def peak_flops(threads):
     size, weights = 1024, tl.constant(np.ones((1024, 1024), np.float32))
     with tl.Context(backend="onnxruntime", threads=threads):
         multiply, x, times = tl.function(lambda x: x @ weights), tl.ones([size, size]), []
-        for _ in range(30):
+        for _ in range(200):
             start = time.perf_counter()
             multiply(x)
             times.append(time.perf_counter() - start)
@@ -56,7 +57,7 @@ def fastest_peer(row):
 
 
 def milliseconds(figures, best):
-    if figures["failure"]:
+    if "failure" in figures:
         return figures["failure"]
     text = f"{figures['seconds'] * 1e3:.3g}"
     return f"**{text}**" if figures["seconds"] == best else text
@@ -94,7 +95,9 @@ def tables(results, work, peak):
     return "\n\n".join(
         [
             table(["Milliseconds per call", *map(TITLES.get, engines), f"Share of {peak / 1e9:.0f} GFLOP/s"], speed),
-            table(["Start (s) and memory (MB)", *[*ours, "TensorFlow"] * 2], starts),
+            table(
+                ["Model", *(f"{unit}: {who}" for unit in ("Start (s)", "Peak (MB)") for who in SHORT_TITLES)], starts
+            ),
             table(["Geometric mean", *ours], ratios),
         ]
     )
