@@ -54,10 +54,10 @@ def test_a_bias_per_head_joins_through_a_reshape():
 
 def test_the_scale_of_attention_moves_to_the_weights():
     def scores(x):
-        q, k = (raw.Transpose(raw.Reshape(x @ (floats(6, 6) * n), [5, 2, 3]), [1, 0, 2]) for n in (1.0, 2.0))
+        q, k = (raw.Transpose(raw.Reshape(x @ (floats(6, 16) * n), [9, 2, 8]), [1, 0, 2]) for n in (1.0, 2.0))
         return raw.Softmax(raw.BatchMatMulV2(q, k, adj_y=True) * 0.25)
 
-    assert "MUL" not in kinds(scores, floats(5, 6))
+    assert "MUL" not in kinds(scores, floats(9, 6))
 
 
 @pytest.mark.parametrize(
