@@ -128,6 +128,9 @@ def main():
         options.json.write_text(json.dumps(results, indent=1))
     work = {name: report.multiplications(case_folder(name, options.work), options.batch) for name in names}
     print(report.tables(results, work, report.peak_flops(options.threads)))
+    for group in dict.fromkeys([tuple(names), tuple(name for name in names if name in GENERATED)]):
+        if group:
+            print("", report.summary([results[name] for name in group]), sep="\n")
     if options.chart:
         report.draw(results, options.chart)
 

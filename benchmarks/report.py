@@ -80,27 +80,28 @@ def tables(results, work, peak):
         for name, row in results.items()
     ]
 
-    def summary(title, ratio):
-        cells = [[ratio(row, row[engine]) for row in results.values()] for engine in OURS]
-        return [title, *(f"{statistics.geometric_mean(ratios):.2f} (least {min(ratios):.2f})" for ratios in cells)]
-
-    ratios = [
-        summary("Speed over TensorFlow's", lambda row, ours: row["tensorflow"]["seconds"] / ours["seconds"]),
-        summary("Speed over the fastest peer's", lambda row, ours: fastest_peer(row) / ours["seconds"]),
-        summary("First start, times quicker", lambda row, ours: row["tensorflow"]["start"] / ours["first_start"]),
-        summary("Second start, times quicker", lambda row, ours: row["tensorflow"]["start"] / ours["start"]),
-        summary("Peak memory, times smaller", lambda row, ours: row["tensorflow"]["megabytes"] / ours["megabytes"]),
-    ]
-    ours = [TITLES[engine] for engine in OURS]
+    start_titles = [f"{unit}: {who}" for unit in ("Start (s)", "Peak (MB)") for who in SHORT_TITLES]
     return "\n\n".join(
         [
             table(["Milliseconds per call", *map(TITLES.get, engines), f"Share of {peak / 1e9:.0f} GFLOP/s"], speed),
-            table(
-                ["Model", *(f"{unit}: {who}" for unit in ("Start (s)", "Peak (MB)") for who in SHORT_TITLES)], starts
-            ),
-            table(["Geometric mean", *ours], ratios),
+            table(["Model", *start_titles], starts),
         ]
     )
+
+
+def summary(rows):
+    def line(title, ratio):
+        cells = [[ratio(row, row[engine]) for row in rows] for engine in OURS]
+        return [title, *(f"{statistics.geometric_mean(ratios):.2f} (least {min(ratios):.2f})" for ratios in cells)]
+
+    lines = [
+        line("Speed over TensorFlow's", lambda row, ours: row["tensorflow"]["seconds"] / ours["seconds"]),
+        line("Speed over the fastest peer's", lambda row, ours: fastest_peer(row) / ours["seconds"]),
+        line("First start, times quicker", lambda row, ours: row["tensorflow"]["start"] / ours["first_start"]),
+        line("Second start, times quicker", lambda row, ours: row["tensorflow"]["start"] / ours["start"]),
+        line("Peak memory, times smaller", lambda row, ours: row["tensorflow"]["megabytes"] / ours["megabytes"]),
+    ]
+    return table([f"Geometric mean of {len(rows)} models", *(TITLES[engine] for engine in OURS)], lines)
 
 
 def draw(results, path):
