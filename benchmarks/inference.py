@@ -1,6 +1,6 @@
 """Inference beside TensorFlow and, with --peers, the engines that people convert to.
 
-Each engine has its own process and the same threads. They take turns, and each figure is the median over the rounds.
+Each engine has its own processes and the same threads. They take turns, and each figure is the median over the rounds.
 An engine whose first outputs are not the expected ones gets no figure.
 """
 
@@ -120,14 +120,15 @@ def main():
 
     engines = ["tensorlet", "tensorlet_default", "tensorflow", *(report.PEERS if options.peers else ())]
     names = options.models or GENERATED + (PUBLISHED.split() if options.peers and options.batch == 1 else [])
-    results = {}
+    results, peak = {}, 0
     for name in names:
         print(name, file=sys.stderr)
         results[name] = measure(name, engines, options)
+        peak = max(peak, report.peak_flops(options.threads))  # A shared machine has slow spells.
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
     work = {name: report.multiplications(case_folder(name, options.work), options.batch) for name in names}
-    print(report.tables(results, work, report.peak_flops(options.threads)))
+    print(report.tables(results, work, peak))
     for group in dict.fromkeys([tuple(names), tuple(name for name in names if name in GENERATED)]):
         if group:
             print("", report.summary([results[name] for name in group]), sep="\n")

@@ -82,6 +82,8 @@ def test_the_fused_op_serves_any_length_and_batch_and_keeps_nan(cell, states, ma
     compiled = Compiled(python, x, lengths, *initial, shapes=shapes).check()
     compiled.check(x[:3, :2], lengths[:2], *(state[:2] for state in initial))
     compiled.check(np.where(x > 1.5, np.float32("nan"), x), lengths, *initial)
+    compiled.check(np.where(x > 0, np.float32("inf"), x), lengths, *initial)
+    compiled.check(x, lengths, *(np.where(state > 1, np.float32("nan"), state) for state in initial))
     assert compiled.ops["_TlLstm" if states == 2 else "_TlGru"] == 1
 
 

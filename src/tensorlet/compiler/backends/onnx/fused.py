@@ -75,7 +75,9 @@ def _recur(
         # The engine gives a row of length zero a zero state, not the one it came with.
         unused = g.op("Unsqueeze", g.op("Equal", lengths, lengths.number(0)), int64s([1]))
         finals = [g.op("Where", unused, state, final) for state, final in zip(states, finals, strict=True)]
-    g.decline_on_nan(inputs[0])  # Its activations clamp NaN to a number.
+    for operand in (inputs[0], *(state for state in states if state.name or not np.isfinite(_array(state)).all())):
+        total = g.op("ReduceSum", operand, keepdims=0)
+        g.decline_on_nan(g.op("Sub", total, total))  # Its activations clamp NaN, which infinities can give too.
     return [g.op("Squeeze", outputs, int64s([1])), *finals]
 
 
