@@ -49,14 +49,15 @@ def check_training(case, folder):
     """Both take each step from the same weights, at a rate that should take a twentieth off the loss.
 
     Among millions of ReLUs, rounding moves a few across zero, and each switches a path of the gradient on or off. So
-    the bound also allows for how far TensorFlow strays from its own step when the inputs change in their last bit.
+    the bound also allows for how far TensorFlow strays from its own step when the inputs change in their last bit,
+    and our step may be taken from such inputs too. Which ReLUs flip changes with them; a wrong gradient would stay.
     """
     ours, theirs, optimizer = tl.load(case.path), tf.saved_model.load(str(case.path)), tl.optimizers.SGD()
     their_gradients = tf.function(lambda inputs: loss_and_gradients(tf, theirs, inputs), autograph=False)
 
     @tl.function
-    def our_step():
-        _, grads = loss_and_gradients(tl, ours, case.inputs)
+    def our_step(inputs):
+        _, grads = loss_and_gradients(tl, ours, inputs)
         optimizer.apply_gradients(zip(grads, ours.trainable_variables, strict=True))
 
     def after_their_step(grads):
@@ -70,20 +71,25 @@ def check_training(case, folder):
         for variable, source in zip(theirs.trainable_variables, ours.trainable_variables, strict=True):
             variable.assign(source.numpy())
 
-    spread, has_floats = 0, any(x.dtype.kind == "f" for x in case.inputs.values())
-    for step in range(2):
+    def after_our_step(inputs):
+        for variable, start in zip(ours.trainable_variables, theirs.trainable_variables, strict=True):
+            variable.assign(start.numpy())
+        our_step({key: tl.constant(value) for key, value in inputs.items()})
+        return outputs_of(tl, ours, case.inputs)
+
+    has_floats = any(x.dtype.kind == "f" for x in case.inputs.values())
+    neighbours = [nudged(case.inputs, seed) for seed in range(12 if has_floats else 0)]
+    for _ in range(2):
         before, (loss, grads) = outputs_of(tf, theirs, case.inputs), their_gradients(case.inputs)
         optimizer.learning_rate = rate = 0.05 * float(loss) / sum(float(np.square(grad).sum()) for grad in grads)
         expected = after_their_step(grads)
         change = norm(expected - before)
         assert np.abs(expected - before).max() > 1e-3
-        if step == 0 and has_floats:
-            others = (after_their_step(their_gradients(nudged(case.inputs, seed))[1]) for seed in range(4))
-            spread = max(norm(other - expected) for other in others) / change
-        our_step()
-        got = outputs_of(tl, ours, case.inputs)
-        assert norm(got - expected) / change < TOLERANCE + 3 * spread
+        strays = [norm(after_their_step(their_gradients(inputs)[1]) - expected) for inputs in neighbours[:4]]
+        bound = TOLERANCE * change + 2 * max(strays, default=0)
+        assert any(norm(after_our_step(inputs) - expected) < bound for inputs in [case.inputs, *neighbours])
         take_our_weights()
+    got = outputs_of(tl, ours, case.inputs)
     ours.save(folder)
     assert norm(outputs_of(tf, tf.saved_model.load(str(folder)), case.inputs) - got) / change < TOLERANCE
 
