@@ -6,7 +6,7 @@ engine lacks it, else merged with an equal earlier node, else recorded. What rul
 
 import collections
 import enum
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -74,6 +74,11 @@ def rule(*ops: str, stage: Stage = Stage.ALL, engines_only: bool = True) -> Call
 def constant(tensor: Tensor) -> Array | None:
     """The tensor's value, if it is known."""
     return tensor._value if isinstance(tensor, HostTensor) else None
+
+
+def is_named_handle(op: Op, inputs: Sized, attrs: Attrs) -> bool:
+    """Whether the op gives the same resource in every call, so that a plan can hold the resource itself."""
+    return bool(op.tags & Tag.HANDLE) and attrs.get("shared_name") != ANONYMOUS and not inputs
 
 
 def made_by(tensor: Tensor, *ops: str) -> Site | None:
@@ -186,7 +191,7 @@ class Builder(Trace):
 
     def _simplify(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs) -> list[Tensor]:
         output_dtypes = op.signature.output_dtypes(attrs)
-        if op.tags & Tag.HANDLE and attrs.get("shared_name") != ANONYMOUS and not inputs:
+        if is_named_handle(op, inputs, attrs):
             return wrap(bind_kernel(op, attrs, self.env, self.origin)(), output_dtypes)
         if self.variables and op.stateful and (known := self.variables.resolve(self, op, inputs, attrs)) is not None:
             return known

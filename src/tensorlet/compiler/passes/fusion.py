@@ -11,6 +11,7 @@ from tensorlet.core.dtypes import Array
 from tensorlet.core.tensor import HostTensor, Tensor
 
 CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
+FILTER_GRADIENTS = {op: f"{op}BackpropFilter" for op in CONVOLUTIONS}
 
 
 def _with_constant(site: Site) -> tuple[Tensor, Array] | None:
@@ -76,13 +77,16 @@ def _scaled(weights: Array, scale: Array) -> Array:
     return result
 
 
-@rule(*CONVOLUTIONS, stage=Stage.FUSE)
+def with_padding(site: Site, amounts: list[int]) -> dict[str, Any] | None:
+    """The attributes that make an unpadded convolution pad its images by these amounts."""
+    if site.attrs["padding"] != "VALID" or site.attrs["data_format"] != "NHWC" or any(amounts[:2] + amounts[6:]):
+        return None
+    return {**site.attrs, "padding": "EXPLICIT", "explicit_paddings": amounts}
+
+
+@rule(*CONVOLUTIONS, *FILTER_GRADIENTS.values(), stage=Stage.FUSE)
 def _absorb_padding(builder: Builder, site: Site) -> Any:
     pad = made_by(site.inputs[0], "PadV2")
-    if pad is None or site.attrs["padding"] != "VALID" or site.attrs["data_format"] != "NHWC":
-        return None
-    amounts, fill = constant(pad.inputs[1]), constant(pad.inputs[2])
-    if amounts is None or fill is None or fill != 0 or amounts[[0, 3]].any():
-        return None
-    attrs = {**site.attrs, "padding": "EXPLICIT", "explicit_paddings": amounts.reshape(-1).tolist()}
-    return apply(site.op, pad.inputs[0], site.inputs[1], **attrs)
+    amounts = pad.inputs[1]._fact.known_ints() if pad and constant(pad.inputs[2]) == 0 else None
+    attrs = with_padding(site, list(amounts)) if amounts else None
+    return apply(site.op, pad.inputs[0], *site.inputs[1:], **attrs) if pad and attrs else None

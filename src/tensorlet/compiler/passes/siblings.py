@@ -43,10 +43,7 @@ def merge_siblings(function: Function) -> Function:
         for node in merged.get(old.name, () if old.name in gone else [old])
     ]
     results = [moved.get(edge, edge) for edge in function.body.results]
-    if families:
-        read = {name for name, _ in (*results, *(edge for node in nodes for edge in node.inputs))}
-        nodes = [node for node in nodes if node.op != "Const" or node.name in read]
-    return function.with_body(nodes, results)
+    return function.with_body(ir.live(nodes, results) if families else nodes, results)
 
 
 def _searched(node: Node, moved: Mapping[Edge, Edge]) -> Node:

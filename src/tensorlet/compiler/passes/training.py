@@ -8,12 +8,12 @@ is never needed.
 from typing import Any
 
 from tensorlet.compiler.passes.builder import Builder, Site, Stage, constant, made_by, rule
+from tensorlet.compiler.passes.fusion import FILTER_GRADIENTS, with_padding
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.apply import apply, raw
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.nn.windows import WINDOW_ATTRS
 
-_FILTER_GRADIENTS = {"Conv2D": "Conv2DBackpropFilter", "DepthwiseConv2dNative": "DepthwiseConv2dNativeBackpropFilter"}
 _INPUT_GRADIENTS = ("Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput")
 
 
@@ -40,7 +40,7 @@ def _as_filter(row: Tensor, weights: shapes.Shape, site: Site) -> Any:
 def _trained(images: Tensor) -> tuple[Site, Tensor, Tensor | None] | None:
     """For a convolution with changing weights, perhaps plus a bias: its site, its result and the bias."""
     product, bias = _by_channel(made_by(images, "AddV2")) or (images, None)
-    conv = made_by(product, *_FILTER_GRADIENTS)
+    conv = made_by(product, *FILTER_GRADIENTS)
     if conv is None or constant(conv.inputs[1]) is not None or not _is_cheaper_on(conv.inputs[1].shape, images, conv):
         return None
     return conv, product, bias
@@ -75,7 +75,7 @@ def _scale_weights_for_input_gradient(builder: Builder, site: Site) -> Any:
     return apply(site.op, sizes, weights * _as_filter(pair[1], weights.shape, site), pair[0], **site.attrs)
 
 
-@rule(*_FILTER_GRADIENTS.values(), stage=Stage.SPECIALIZE)
+@rule(*FILTER_GRADIENTS.values(), stage=Stage.SPECIALIZE)
 def _scale_filter_gradient(builder: Builder, site: Site) -> Any:
     (x, sizes, grad), shape = site.inputs, site.facts[0].shape
     pair = _by_channel(made_by(grad, "Mul"))
@@ -95,9 +95,7 @@ def _sum_over_pixels(builder: Builder, site: Site) -> Any:
         if grad.shape == images.shape and (found := _trained(images)) and _is_only_scaled(builder, images, product):
             (conv, _, bias), weights = found, found[0].inputs[1]
             attrs = {name: conv.attrs[name] for name in WINDOW_ATTRS if name in conv.attrs}
-            terms = weights * apply(
-                _FILTER_GRADIENTS[conv.op], conv.inputs[0], list(weights.shape or ()), grad, **attrs
-            )
+            terms = weights * apply(FILTER_GRADIENTS[conv.op], conv.inputs[0], list(weights.shape or ()), grad, **attrs)
             total = raw.Sum(raw.Reshape(terms, [-1, shape[-1]]), [0])
             return raw.Reshape(
                 total if bias is None else total + raw.Reshape(bias, [-1]) * _pixel_sum(grad), list(shape)
@@ -120,21 +118,6 @@ def _is_only_scaled(builder: Builder, images: Tensor, besides: Site) -> bool:
     return len(readers) == 1 and readers[0].op == "Mul" and _by_channel(readers[0]) is not None
 
 
-def _explicit(site: Site, amounts: list[int]) -> dict[str, Any] | None:
-    """The attributes that make an unpadded convolution pad its images by these amounts."""
-    if site.attrs["padding"] != "VALID" or site.attrs["data_format"] != "NHWC" or any(amounts[:2] + amounts[6:]):
-        return None
-    return {**site.attrs, "padding": "EXPLICIT", "explicit_paddings": amounts}
-
-
-@rule(*_FILTER_GRADIENTS.values(), stage=Stage.FUSE)
-def _absorb_padding(builder: Builder, site: Site) -> Any:
-    pad = made_by(site.inputs[0], "PadV2")
-    amounts = pad.inputs[1]._fact.known_ints() if pad and constant(pad.inputs[2]) == 0 else None
-    attrs = _explicit(site, list(amounts)) if amounts else None
-    return apply(site.op, pad.inputs[0], *site.inputs[1:], **attrs) if pad and attrs else None
-
-
 @rule("Slice", stage=Stage.FUSE)
 def _absorb_cropping(builder: Builder, site: Site) -> Any:
     """The gradient of the padding before a convolution."""
@@ -143,5 +126,5 @@ def _absorb_cropping(builder: Builder, site: Site) -> Any:
     if backward is None or starts is None or not kept or 0 in kept or sizes is None or not builder.used_once(whole):
         return None
     amounts = [n for start, count, size in zip(starts, kept, sizes, strict=True) for n in (start, size - start - count)]
-    attrs = _explicit(backward, amounts)
+    attrs = with_padding(backward, amounts)
     return apply(backward.op, list(kept), *backward.inputs[1:], **attrs) if attrs else None

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from tensorlet.compiler.passes.builder import is_named_handle
 from tensorlet.core import dtypes, registry
 from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import Environment
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Edge, Function, Node, Param
 from tensorlet.core.kernels import bind_kernel
-from tensorlet.core.registry import Tag
-from tensorlet.core.resources import ANONYMOUS, Var
+from tensorlet.core.resources import Var
 from tensorlet.ops.lists.values import TensorList
 
 _HASHED_BYTES_PER_SECOND = 1.5e9
@@ -61,7 +61,7 @@ class Sources:
     def _node(self, node: Node) -> Any:
         op, source = registry.lookup(node.op), node.origin or node
         held = None
-        if op.tags & Tag.HANDLE and not node.inputs and node.attrs.get("shared_name") != ANONYMOUS:
+        if is_named_handle(op, node.inputs, node.attrs):
             held = self._resource(bind_kernel(op, node.attrs, self._env, source)()[0].item())
         # A stateful node's name finds its state. Another's shows only in errors.
         name = (source.scope, source.name) if op.stateful else source.name.rstrip(string.digits)

@@ -142,6 +142,12 @@ class Link:
         """A stream to a `peer_method`. Receive every reply before leaving the `with`."""
         return self.stream(wire.PEER + name)
 
+    def ask(self, name: str, message: bytes) -> bytes:
+        """One message to a `peer_method`, and its reply."""
+        with self.exchange(name) as stream:
+            stream.send(message)
+            return stream.receive()
+
     def follow(self, name: str, request: bytes, deliver: Callable[[bytes], object]) -> None:
         """Has a thread deliver the messages of a `feed_method` until the feed breaks, unless one does already."""
         with self._lock:

@@ -56,9 +56,8 @@ def await_vacancy(link: "Link", seat: Seat) -> None:
     """Waits until a cancelled op has stopped on the task, so that it has no effect after those that follow it."""
 
     def ask() -> None:
-        with contextlib.suppress(errors.OpError), Step(_PATIENCE_SECONDS), link.exchange("Vacate") as stream:
-            stream.send(_KEY.pack(seat.run, seat.rank))
-            stream.receive()
+        with contextlib.suppress(errors.OpError), Step(_PATIENCE_SECONDS):
+            link.ask("Vacate", _KEY.pack(seat.run, seat.rank))
 
     contextvars.Context().run(ask)  # Outside the step that was cancelled.
 

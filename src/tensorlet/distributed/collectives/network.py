@@ -83,7 +83,7 @@ class ClusterTransport(LocalTransport):
         self._mailboxes.check(self._run)
         if self._can_call(task):
             try:
-                failure = _ask(self._peers, task, "CollectiveInquire", json.dumps(self._run).encode())
+                failure = self._peers.link(task).ask("CollectiveInquire", json.dumps(self._run).encode())
             except errors.AbortedError:
                 raise errors.UnavailableError(f"{task} has restarted or dropped this client") from None
             if failure:
@@ -102,7 +102,7 @@ def attend(peers: Peers, group: Group, arrival: Arrival) -> Seat:
         """The leader keeps the time. If gRPC did, the rest of the group would hear of a cancellation instead."""
         timeout = step.remaining()
         with Step(None if timeout is None else timeout + _NOTICE_SECONDS, step.cancellation):
-            return _ask(peers, leader, "CollectiveAttend", json.dumps([arrival, timeout]).encode())
+            return peers.link(leader).ask("CollectiveAttend", json.dumps([arrival, timeout]).encode())
 
     try:
         return Seat.from_bytes(_outside_the_step(ask))
@@ -114,15 +114,9 @@ def attend(peers: Peers, group: Group, arrival: Arrival) -> Seat:
         raise
 
 
-def _ask(peers: Peers, task: str, method: str, message: bytes) -> bytes:
-    with peers.link(task).exchange(method) as stream:
-        stream.send(message)
-        return stream.receive()
-
-
 def _try(peers: Peers, task: str, method: str, message: bytes) -> bytes:
     with contextlib.suppress(errors.OpError), Step(_NOTICE_SECONDS):
-        return _ask(peers, task, method, message)
+        return peers.link(task).ask(method, message)
     return b""
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tensorlet.compiler.backends.onnx.graph import BLOCKED_DOMAIN, Graph, Operand, Value, int64s
-from tensorlet.compiler.backends.onnx.patches import fits, pick_pixels, static_windows
+from tensorlet.compiler.backends.onnx.patches import fits, overhang, pick_pixels, static_windows
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.facts import Fact
 from tensorlet.ops.nn.windows import Sliding, Windows
@@ -106,9 +106,7 @@ def input_gradient(g: Graph, weights: Value, grad: Value, w: Windows) -> Operand
 def filter_gradient(g: Graph, x: Value, grad: Value, w: Windows) -> Operand:
     """Each channel of each image is convolved with its own gradient, whose blocks are laid out as a filter's are."""
     batch, *_, channels = shapes.known(x.shape) or ()
-    axes = zip(w.sizes, w.kernel, w.strides, w.dilations, w.before, w.outputs, strict=True)
-    # How far the last window reaches beyond the input. Input that no window covers would give taps too many.
-    excess = [(n - 1) * stride + (taps - 1) * gap + 1 - pad - size for size, taps, stride, gap, pad, n in axes]
+    excess = overhang(w)  # Input that no window covers would give taps too many.
     found = [taps + max(-n, 0) // gap for taps, n, gap in zip(w.kernel, excess, w.dilations, strict=True)]
     planes = g.reshape(_blocked(g, x), [1, batch * channels, *w.sizes])
     filters = g.reshape(_blocked(g, grad), [batch * channels, 1, *w.outputs])

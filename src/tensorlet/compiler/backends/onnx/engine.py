@@ -3,7 +3,6 @@
 import ctypes
 import math
 import os
-import weakref
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from tensorlet.compiler.backends.onnx.graph import DECLINING_NODE, ELEMENT_TYPES
 from tensorlet.compiler.backends.onnx.open_sizes import SizeCheck, can_foresee_pools
 from tensorlet.compiler.backends.onnx.sigmoids import sharpen_sigmoids
 from tensorlet.compiler.options import Options
-from tensorlet.core import dtypes, shapes
+from tensorlet.core import dtypes, forks, shapes
 from tensorlet.core.cancellation import UNBOUNDED, current_step
 from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import Runner
@@ -41,8 +40,6 @@ _FATAL_ONLY = 4
 # The first's kernel is scalar, and five times slower than the two that it replaces. The second can break the graph.
 _HARMFUL_OPTIMIZERS = ["SkipLayerNormFusion", "DivMulFusion"]
 
-_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
-
 
 class OnnxRuntime(Backend):
     name = "onnxruntime"
@@ -67,7 +64,13 @@ class Session:
         self._is_brief = not (self._may_last or is_open) and operations < _LEAST_STOPPABLE_OPERATIONS
         self._session: Any = None
         self._start()
-        _sessions.add(self)
+        forks.reset_in_children(self)
+
+    def start_afresh(self) -> None:
+        """A forked child has none of the pool's threads. It starts a session anew, and must never join the old ones."""
+        if self._threads > 1 and self._session is not None:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
+            self._session = None
 
     def _start(self) -> Any:
         import onnxruntime  # Not before a region needs it, as another engine may take them all.
@@ -126,15 +129,3 @@ class Session:
         if self._is_probed and math.isnan(results.pop()):
             raise EngineError("a NaN reached an op whose lowering cannot take it", declined=True)
         return results
-
-
-def _forget_threads() -> None:
-    """A forked child has none of the pools' threads. It starts sessions anew, and must never join the old ones."""
-    for session in _sessions:
-        if session._threads > 1 and session._session is not None:
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(session._session))
-            session._session = None
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)

@@ -54,6 +54,12 @@ def fits(grad: Fact, batch: int | None, windows: Windows, channels: int | None) 
     return grad.shape == (batch, *windows.outputs, channels)
 
 
+def overhang(w: Windows) -> list[int]:
+    """How far the last window reaches beyond the input. A negative amount is input that no window covers."""
+    axes = zip(w.outputs, w.strides, w.kernel, w.dilations, w.before, w.sizes, strict=True)
+    return [(n - 1) * stride + (taps - 1) * gap + 1 - before - size for n, stride, taps, gap, before, size in axes]
+
+
 def _visited(windows: Windows, axis: int) -> Array:
     """`[outputs, taps]`: the input position under each tap, or -1 in the padding."""
     starts = np.arange(windows.outputs[axis]) * windows.strides[axis] - windows.before[axis]

@@ -128,9 +128,7 @@ def _conv_transpose(g: Graph, sliding: Sliding, sizes: Value, weights: Value, gr
     if suits and (product := patches.input_gradient(g, weights, grad, suits)) is not None:
         return product
     w = sliding.place(spatial, weights.shape[:2])
-    axes = zip(w.outputs, w.strides, w.kernel, w.dilations, w.before, w.sizes, strict=True)
-    # How far the last window reaches beyond the input. A negative amount is input that no window covers.
-    excess = [(n - 1) * stride + (k - 1) * gap + 1 - before - size for n, stride, k, gap, before, size in axes]
+    excess = patches.overhang(w)
     geometry = {**_geometry(w), "pads": [*w.before, *(max(n, 0) for n in excess)], "dilations": list(w.dilations)}
     result = g.op("ConvTranspose", _first(g, grad, sliding), _outputs_first(g, weights), **geometry)
     if min(excess) < 0:

@@ -6,7 +6,6 @@ import math
 import os
 import random
 import threading
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,14 +16,13 @@ from tensorlet.compiler.backends.backend import EngineError
 from tensorlet.compiler.backends.xnnpack import flatbuffer
 from tensorlet.compiler.backends.xnnpack.graph import Value, pointwise
 from tensorlet.compiler.options import Options
+from tensorlet.core import forks
 from tensorlet.core.cancellation import UNBOUNDED, current_step
 from tensorlet.core.dtypes import Array
 
 _GREETING = b"INFO: Created TensorFlow Lite XNNPACK delegate for CPU.\n"
 _STDERR = 2
 _PIPE_BYTES = 1 << 16
-
-_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
 class _Seat:
@@ -45,7 +43,7 @@ class Pool:
         self._threads = threads
         self._seats = [_Seat() for _ in range(math.ceil(Options().thread_count / threads))]
         self._seats[0].interpreter = _start(model, threads)
-        _pools.add(self)
+        forks.reset_in_children(self)
 
     def run(self, *arrays: Array) -> list[Array]:
         for seat in self._seats:
@@ -69,7 +67,7 @@ class Pool:
                     raise EngineError("a NaN reached an op that would drop it", declined=True)
             return [np.asarray(interpreter.get_tensor(index)) for index in self._results]
 
-    def after_fork(self) -> None:
+    def start_afresh(self) -> None:
         """The child has none of the parent's threads. It must never join them, nor touch what they were using."""
         for seat in self._seats:
             if self._threads > 1 or seat.lock.locked():
@@ -114,11 +112,4 @@ def _hear_greeting() -> None:
         _start(model, 1)
 
 
-def _after_fork() -> None:
-    for pool in _pools:
-        pool.after_fork()
-
-
 _hear_greeting()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
