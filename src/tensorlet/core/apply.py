@@ -69,17 +69,26 @@ def current_mode() -> Mode:
     return state.mode or _default_modes[0]()
 
 
-@contextlib.contextmanager
-def using(mode: Mode | None, recorders: tuple[Recorder, ...] = ()) -> Iterator[None]:
+class Scope:
+    """Sets this thread's whole state, for one `with`. It is a class because a generator costs as much as a small op."""
+
+    __slots__ = ("_other",)
+
+    def __init__(self, mode: Mode | None, recorders: tuple[Recorder, ...], device: str) -> None:
+        self._other = mode, recorders, device
+
+    def __enter__(self) -> None:
+        inner, self._other = self._other, (state.mode, state.recorders, state.device)
+        state.mode, state.recorders, state.device = inner
+
+    def __exit__(self, *exception: object) -> None:
+        state.mode, state.recorders, state.device = self._other
+
+
+def using(mode: Mode | None, recorders: tuple[Recorder, ...] = ()) -> Scope:
     """Enters a mode. The recorders outside do not see what happens in it."""
-    outer = state.mode, state.recorders, state.device
-    if mode is not None and mode is not state.mode and not mode._is_eager:
-        state.device = ""
-    state.mode, state.recorders = mode, recorders
-    try:
-        yield
-    finally:
-        state.mode, state.recorders, state.device = outer
+    keeps_device = mode is None or mode is state.mode or mode._is_eager
+    return Scope(mode, recorders, state.device if keeps_device else "")
 
 
 @contextlib.contextmanager

@@ -201,8 +201,8 @@ class Context(Mode):
         """Joins handles from several devices into one. A function's node that reads it gets its own device's part."""
         for tensor in tensors:
             if isinstance(tensor, CustomTensor):
-                with tensor._home.hooks() as hooks:
-                    return hooks.pack(tensors)
+                with tensor._home.in_hook():
+                    return tensor._home.hooks.pack(tensors)
         return self._cluster().pack(tensors)
 
     def register_device(self, device: CustomDevice, name: str) -> None:

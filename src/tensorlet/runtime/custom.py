@@ -1,7 +1,6 @@
 """Custom devices: user code that receives the ops placed on it."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tensorlet.core import apply, errors, shapes
@@ -83,8 +82,8 @@ class CustomTensor(DeviceTensor):
 
     @property
     def shape(self) -> TensorShape | None:
-        with self._home.hooks() as hooks:
-            return shapes.public(hooks.shape_of(self))
+        with self._home.in_hook():
+            return shapes.public(self._home.hooks.shape_of(self))
 
     @property
     def ndim(self) -> int | None:
@@ -99,8 +98,8 @@ class CustomTensor(DeviceTensor):
             return Fact(self.dtype, element=self.element)
 
     def __repr__(self) -> str:
-        with self._home.hooks() as hooks:
-            return f"Tensor({hooks.summarize(self)}, dtype={self.dtype}, device={self.device!r})"
+        with self._home.in_hook():
+            return f"Tensor({self._home.hooks.summarize(self)}, dtype={self.dtype}, device={self.device!r})"
 
 
 class CustomAdapter(Device):
@@ -108,21 +107,20 @@ class CustomAdapter(Device):
 
     def __init__(self, name: str, hooks: CustomDevice, context: apply.Mode) -> None:
         self.name = name
-        self._hooks = hooks
+        self.hooks = hooks
         self._context = context
         self._is_closed = False
 
-    @contextlib.contextmanager
-    def hooks(self) -> Iterator[CustomDevice]:
+    def in_hook(self) -> apply.Scope:
+        """The scope to call one of `hooks` in."""
         if self._is_closed:
             raise errors.FailedPreconditionError(f"{self.name} is closed")
-        with apply.using(self._context), apply.device(None):
-            yield self._hooks
+        return apply.Scope(self._context, (), "")
 
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         described = EagerOp(op.name, tuple(inputs), attrs, self.name if apply.state.device else "")
-        with self.hooks() as hooks:
-            outputs = list(hooks.execute(described))
+        with self.in_hook():
+            outputs = list(self.hooks.execute(described))
         expected = op.signature.output_dtypes(attrs)
         if [tensor.dtype for tensor in outputs] != expected:
             raise errors.InternalError(f"{self.name} must give outputs of {expected} for {op.name}")
@@ -131,20 +129,20 @@ class CustomAdapter(Device):
         return outputs
 
     def copy_in(self, tensor: Tensor) -> Tensor:
-        with self.hooks() as hooks:
-            return hooks.copy_in(tensor)
+        with self.in_hook():
+            return self.hooks.copy_in(tensor)
 
     def take_out(self, tensor: Tensor) -> Tensor:
-        with self.hooks() as hooks:
-            return hooks.copy_out(tensor)
+        with self.in_hook():
+            return self.hooks.copy_out(tensor)
 
     def copy_out(self, tensor: Tensor) -> HostTensor:
         return HostTensor(self.take_out(tensor)._host(), tensor.dtype)
 
     def constant(self, value: Array, dtype: DType) -> Tensor:
-        with self.hooks() as hooks:
-            return hooks.constant(HostTensor(value, dtype))
+        with self.in_hook():
+            return self.hooks.constant(HostTensor(value, dtype))
 
     def close(self) -> None:
         self._is_closed = True
-        self._hooks.delete()
+        self.hooks.delete()

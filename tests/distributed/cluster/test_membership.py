@@ -208,7 +208,7 @@ def test_tasks_exchange_messages_and_learn_of_each_others_loss(unconnected, work
         stream.send(b"")
         stream.receive()
     losses = []
-    with peers.link(task(1)).watching(losses.append):
-        workers[1].stop()
-        eventually(lambda: losses)
+    peers.link(task(1)).watch(losses.append)
+    workers[1].stop()
+    eventually(lambda: losses)
     assert isinstance(losses[0], errors.UnavailableError)

@@ -203,6 +203,8 @@ BAD_TRANSFERS = [
     (wire.UPLOAD, [header(2, dtype=proto.DT_STRING), bytes(16)], "INVALID_ARGUMENT"),
     (wire.UPLOAD, [header(1 << 30, 1 << 20)], "RESOURCE_EXHAUSTED"),
     (wire.DOWNLOAD, [pb.RemoteTensorHandle(op_id=77777).SerializeToString()], "INVALID_ARGUMENT"),
+    (wire.READ, [b"short"], "INVALID_ARGUMENT"),
+    (wire.READ, [wire.KEY.pack(77777, 0)], "INVALID_ARGUMENT"),
 ]
 
 

@@ -15,7 +15,7 @@ from tensorlet.core.shapes import Shape
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import Tensor
 from tensorlet.distributed.cluster import wire
-from tensorlet.distributed.cluster.link import Stream
+from tensorlet.distributed.cluster.calls import Stream
 from tensorlet.distributed.seat import current_seat
 from tensorlet.proto import cluster as pb
 from tensorlet.runtime.devices import DeviceTensor
@@ -32,7 +32,7 @@ _LARGE_ELEMENTS = 1 << 16
 class RemoteTensor(DeviceTensor):
     """The handle of an op's output on another task, which frees the output when it goes."""
 
-    __slots__ = ("element", "is_owned", "key", "message", "sizes")
+    __slots__ = ("carried", "element", "is_owned", "key", "sizes")
     _home: "RemoteDevice"
 
     def __init__(self, home: "RemoteDevice", dtype: DType, key: tuple[int, int], sizes: Shape = None) -> None:
@@ -42,13 +42,13 @@ class RemoteTensor(DeviceTensor):
         self.sizes = sizes
         self.is_owned = False
         self.element: Fact | None = None
-        self.message: proto.TensorProto | None = None
+        self.carried: bytes | proto.TensorProto | None = None
 
     @staticmethod
-    def inline(home: "RemoteDevice", message: proto.TensorProto, fact: Fact) -> "RemoteTensor":
-        """One that the task does not keep: its value is sent along wherever it is used."""
-        tensor = RemoteTensor(home, fact.dtype, (wire.INLINE, 0), fact.shape)
-        tensor.message = message
+    def inline(home: "RemoteDevice", dtype: DType, sizes: Shape, value: bytes | proto.TensorProto) -> "RemoteTensor":
+        """One that the task does not keep: its bare bytes, or its message, are sent along wherever it is used."""
+        tensor = RemoteTensor(home, dtype, (wire.INLINE, 0), sizes)
+        tensor.carried = value
         return tensor
 
     @property
@@ -56,13 +56,16 @@ class RemoteTensor(DeviceTensor):
         return Fact(self.dtype, self.sizes, element=self.element)
 
     def add_to(self, operation: pb.Operation) -> None:
-        if self.message is not None:
-            operation.op_inputs.add().tensor.CopyFrom(self.message)
-            return
-        handle = operation.op_inputs.add().remote_handle
-        handle.op_id, handle.output_num = self.key
-        handle.device = self._home.name
-        handle.dtype = self.dtype.as_datatype_enum
+        given = operation.op_inputs.add()
+        if self.carried is None:
+            handle = given.remote_handle
+            handle.op_id, handle.output_num = self.key
+            handle.device = self._home.name
+            handle.dtype = self.dtype.as_datatype_enum
+        elif isinstance(self.carried, bytes):
+            wire.write_bytes(given.tensor, self.carried, self.dtype, self.sizes)
+        else:
+            given.tensor.CopyFrom(self.carried)
 
     def __del__(self) -> None:
         if self.is_owned:

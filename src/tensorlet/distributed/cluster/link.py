@@ -3,12 +3,12 @@
 import collections
 import contextlib
 import dataclasses
+import functools
 import itertools
-import queue
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import grpc
@@ -16,6 +16,7 @@ import grpc
 from tensorlet.core import errors
 from tensorlet.core.cancellation import current_step
 from tensorlet.distributed.cluster import wire
+from tensorlet.distributed.cluster.calls import Call, Stream
 from tensorlet.distributed.cluster.credentials import Credentials
 from tensorlet.distributed.cluster.spec import Address
 from tensorlet.distributed.cluster.wire import Method, Request, Response
@@ -38,31 +39,6 @@ class Settings:
     recoverable: bool = False
     op_ids: Iterator[int] = dataclasses.field(default_factory=lambda: itertools.count(1), compare=False)
     """The client's. No id is used twice, so an old link's request cannot touch a tensor of the link that follows it."""
-
-
-class Stream:
-    """Messages to a task, and its replies in the same order. Sending never blocks."""
-
-    def __init__(self, start: Callable[[Iterator[bytes]], Any]) -> None:
-        self._outbox: queue.SimpleQueue[Iterable[bytes] | None] = queue.SimpleQueue()
-        self.call = start(message for messages in iter(self._outbox.get, None) for message in messages)
-
-    def send(self, message: bytes) -> None:
-        self._outbox.put((message,))
-
-    def send_all(self, messages: Iterable[bytes]) -> None:
-        """Takes each message only when the connection has room for it."""
-        self._outbox.put(messages)
-
-    def receive(self) -> bytes:
-        reply: bytes | None = next(self.call, None)
-        if reply is None:
-            raise errors.UnavailableError("the task ended a stream without answering")
-        return reply
-
-    def close(self) -> None:
-        self.call.cancel()
-        self._outbox.put(None)
 
 
 class Link:
@@ -92,7 +68,8 @@ class Link:
         self._lock = threading.Lock()
         self._idle: dict[str, list[Stream]] = collections.defaultdict(list)
         self._readers: dict[str, threading.Thread] = {}
-        self._watchers: dict[object, tuple[float, Callable[[errors.OpError], object]]] = {}
+        self._watchers: dict[Callable[[errors.OpError], object], float] = {}
+        """With the time since which each has waited."""
         self._thread: threading.Thread | None = None
         self._closed = threading.Event()
         self._refusal: errors.OpError | None = None
@@ -113,33 +90,28 @@ class Link:
         if self._refusal is not None:
             raise type(self._refusal)(self._refusal.message)
 
-    @contextlib.contextmanager
-    def watching(self, on_lost: Callable[[errors.OpError], object]) -> Iterator[None]:
-        """Inside `with`, another thread calls `on_lost` if the task dies, falls silent, restarts or is replaced."""
-        token = object()
+    def watch(self, on_lost: Callable[[errors.OpError], object]) -> None:
+        """Until `unwatch`, another thread calls `on_lost` if the task dies, falls silent, restarts or is replaced."""
         with self._lock:
             self.check_open()
-            self._watchers[token] = time.monotonic(), on_lost
-            self._start_watching()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._watchers.pop(token, None)
+            self._watchers[on_lost] = time.monotonic()
+            if self._thread is None:
+                self._start_watching()
+
+    def unwatch(self, on_lost: Callable[[errors.OpError], object]) -> None:
+        with self._lock:
+            self._watchers.pop(on_lost, None)
 
     def call(self, method: Method[Request, Response], request: Request) -> Response:
         """One call, under the deadline and the cancellation of the current step."""
         with self._lock:
             self.check_open()
             future = self._unary(method).future(request, timeout=current_step().remaining(), metadata=self._metadata)
-        try:
-            with self._guarding(future):
-                return future.result()  # type: ignore[no-any-return]
-        finally:
-            future.cancel()
+        with Call(self, future) as call:
+            return call.result()  # type: ignore[no-any-return]
 
-    def exchange(self, name: str) -> contextlib.AbstractContextManager[Stream]:
-        """A stream to a `peer_method`. Receive every reply before leaving the `with`."""
+    def exchange(self, name: str) -> Stream:
+        """A stream to a `peer_method`."""
         return self.stream(wire.PEER + name)
 
     def ask(self, name: str, message: bytes) -> bytes:
@@ -158,51 +130,24 @@ class Link:
                 self._readers[name] = reader
                 reader.start()
 
-    @contextlib.contextmanager
-    def stream(self, path: str) -> Iterator[Stream]:
-        """A stream for this thread alone, so that a call which blocks holds up no other."""
+    def stream(self, path: str) -> Stream:
+        """A stream for this thread alone, so that a call which blocks holds up no other. Enter it at once."""
         timeout = current_step().remaining()
-        stream = self._take_stream(path, timeout)
-        reusable = False
-        try:
-            with self._guarding(stream.call):
-                yield stream
-            reusable = timeout is None
-        finally:
-            with self._lock:
-                if reusable and self._refusal is None and len(self._idle[path]) < _MOST_IDLE_STREAMS:
-                    self._idle[path].append(stream)
-                else:
-                    stream.close()
-
-    def _take_stream(self, path: str, timeout: float | None) -> Stream:
         with self._lock:
             self.check_open()
             while timeout is None and self._idle[path]:
-                if not (stream := self._idle[path].pop()).call.done():
+                if not (stream := self._idle[path].pop()).rpc.done():
                     return stream
                 stream.close()
-            start = self._channel.stream_stream(path)
-            return Stream(lambda messages: start(messages, timeout=timeout, metadata=self._metadata))
+            start = functools.partial(self._channel.stream_stream(path), timeout=timeout, metadata=self._metadata)
+            return Stream(self, start, path if timeout is None else None)
 
-    @contextlib.contextmanager
-    def _guarding(self, call: Any) -> Iterator[None]:
-        step = current_step()
-        losses: list[errors.OpError] = []
-
-        def abort(error: errors.OpError) -> None:
-            losses.append(error)
-            call.cancel()
-
-        try:
-            with step.on_cancel(call.cancel), self.watching(abort):
-                yield
-        except (grpc.RpcError, grpc.FutureCancelledError):
-            step.check()
-            error = losses[0] if losses else wire.as_error(call, self.task, self.address)
-            if self.settings.recoverable and isinstance(error, errors.UnavailableError | errors.AbortedError):
-                error._contained = True  # type: ignore[union-attr]
-            raise error from None
+    def keep_idle(self, path: str, stream: Stream) -> bool:
+        """Says whether it had a use for the stream."""
+        with self._lock:
+            if is_wanted := self._refusal is None and len(self._idle[path]) < _MOST_IDLE_STREAMS:
+                self._idle[path].append(stream)
+        return is_wanted
 
     def _unary(self, method: Method[Any, Any]) -> Any:
         return self._channel.unary_unary(method.path, method.request.SerializeToString, method.response.FromString)
@@ -221,16 +166,15 @@ class Link:
         return taken
 
     def _start_watching(self) -> None:
-        if self._thread is None:
-            self._thread = threading.Thread(target=self._watch, name="tensorlet-link", daemon=True)
-            self._thread.start()
+        self._thread = threading.Thread(target=self._keep_watch, name="tensorlet-link", daemon=True)
+        self._thread.start()
 
-    def _watch(self) -> None:
+    def _keep_watch(self) -> None:
         asked = time.monotonic()
         while not self._closed.wait(_TICK_SECONDS):
             now = time.monotonic()
             with self._lock:
-                waiting = any(now - since >= _TICK_SECONDS for since, _ in self._watchers.values())
+                waiting = any(now - since >= _TICK_SECONDS for since in self._watchers.values())
             if waiting or self.released or (self.settings.keep_alive and now - asked >= self.settings.keep_alive / 4):
                 asked = now
                 self._probe()
@@ -275,7 +219,7 @@ class Link:
     def _lose(self, what: str) -> None:
         with self._lock:
             watchers, self._watchers = self._watchers, {}
-        for _, on_lost in watchers.values():
+        for on_lost in watchers:
             on_lost(errors.UnavailableError(f"{self.task} at {self.address} {what}"))
 
     def close(self, refusal: errors.OpError) -> None:

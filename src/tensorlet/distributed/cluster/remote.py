@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from tensorlet.core import dtypes, errors, registry, shapes, tensor_proto
+from tensorlet.core import dtypes, errors, registry, shapes
 from tensorlet.core.dtypes import Array, DType
-from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Op
 from tensorlet.core.signature import Attrs
@@ -12,13 +11,11 @@ from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.distributed.cluster import transfers, wire
 from tensorlet.distributed.cluster.batch import Batch, RemoteTensor
 from tensorlet.distributed.cluster.link import Link
-from tensorlet.distributed.cluster.peers import Peers
+from tensorlet.distributed.cluster.peers import MOST_INLINE_BYTES, Peers
 from tensorlet.distributed.cluster.shipping import Shipper
 from tensorlet.runtime.devices import Device
 from tensorlet.runtime.placement import DeviceSet
 
-# A constant up to this size travels with each op that reads it, which saves a round trip.
-_MOST_INLINE_BYTES = 1024
 # From this size on, a tensor goes straight from one worker to another.
 _LEAST_DIRECT_BYTES = 1 << 16
 
@@ -40,9 +37,9 @@ class RemoteDevice(Device):
         return Batch(self)
 
     def constant(self, value: Array, dtype: DType) -> Tensor:
-        if value.nbytes > _MOST_INLINE_BYTES or dtype.numpy.hasobject:
+        if value.nbytes > MOST_INLINE_BYTES or dtype.numpy.hasobject:
             return self.copy_in(HostTensor(value, dtype))
-        return RemoteTensor.inline(self, tensor_proto.encode_tensor(value, dtype), Fact(dtype, value.shape))
+        return RemoteTensor.inline(self, dtype, value.shape, wire.bare_bytes(value, dtype))
 
     def copy_in(self, tensor: HostTensor) -> Tensor:
         return transfers.upload(self, tensor._value, tensor.dtype)

@@ -30,7 +30,11 @@ _SERVICES = ("", wire.EAGER.strip("/"), wire.WORKER.strip("/"))
 
 _Respond: TypeAlias = Callable[[Session, bytes, Iterator[bytes]], Iterable[bytes]]
 """Gets a message and those that follow it, and gives the replies."""
-_TRANSFERS: dict[str, _Respond] = {wire.UPLOAD: Session.upload, wire.DOWNLOAD: Session.download}
+_TRANSFERS: dict[str, _Respond] = {
+    wire.UPLOAD: Session.upload,
+    wire.DOWNLOAD: Session.download,
+    wire.READ: Session.read,
+}
 
 _log = get_logger(__name__)
 

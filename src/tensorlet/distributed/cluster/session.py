@@ -10,7 +10,6 @@ import numpy as np
 from tensorlet import proto
 from tensorlet.core import apply, device_names, dtypes, errors, limits, tensor_proto
 from tensorlet.core.cancellation import CancellationManager, current_step
-from tensorlet.core.facts import Fact
 from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.distributed.cluster import remote, wire
 from tensorlet.distributed.cluster.batch import RemoteTensor
@@ -182,6 +181,19 @@ class Session:
             raise errors.InvalidArgumentError(f"a tensor of {tensor.dtype} cannot be read in pieces")
         return wire.cut_pieces(tensor._host(), tensor.dtype)
 
+    def read(self, request: bytes, _: Iterator[bytes]) -> list[bytes]:
+        """The request is a `wire.KEY`. As with any op, an inline tensor brings its own content."""
+        if len(request) < wire.KEY.size:
+            raise errors.InvalidArgumentError("a request to read must name a tensor")
+        op_id, number = wire.KEY.unpack_from(request)
+        if op_id == wire.INLINE:
+            return [request[wire.KEY.size :]]
+        if (tensor := self.tensors.get((op_id, number))) is None:
+            raise _not_held(op_id, number)
+        if tensor.dtype.numpy.hasobject:
+            raise errors.InvalidArgumentError(f"a tensor of {tensor.dtype} cannot be read as bare bytes")
+        return [wire.bare_bytes(tensor._host(), tensor.dtype)]
+
     def _deliver(
         self,
         op_id: int,
@@ -213,7 +225,7 @@ class Session:
             return tensor
         holder = self._devices.find(handle.op_device or handle.device)
         if not isinstance(holder, RemoteDevice):
-            raise errors.InvalidArgumentError(f"this task holds no output {key[1]} of op {key[0]}")
+            raise _not_held(*key)
         return RemoteTensor(holder, dtypes.from_number(handle.dtype), key)
 
     def _received(self, message: proto.TensorProto, device: str) -> Tensor:
@@ -221,11 +233,15 @@ class Session:
         if len(message.resource_handle_val) == 1:
             holder = self._devices.find(message.resource_handle_val[0].device)
             if isinstance(holder, RemoteDevice):
-                fact = Fact(dtypes.resource, tensor_proto.decode_known_shape(message.tensor_shape))
-                return RemoteTensor.inline(holder, message, fact)
+                sizes = tensor_proto.decode_known_shape(message.tensor_shape)
+                return RemoteTensor.inline(holder, dtypes.resource, sizes, message)
         return HostTensor(*wire.read_value(message), device)
 
     def _packed_part(self, handle: pb.SendPackedHandleOp.Handle) -> Tensor:
         if handle.HasField("local_handle"):
             return self._received(handle.local_handle.tensor, self._devices.host.name)
         return self._resolve(handle.remote_handle)
+
+
+def _not_held(op_id: int, number: int) -> errors.OpError:
+    return errors.InvalidArgumentError(f"this task holds no output {number} of op {op_id}")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorlet.core import dtypes, limits, registry, shapes, tensor_proto
+from tensorlet.core import dtypes, errors, limits, registry, shapes, tensor_proto
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.distributed.cluster import wire
 from tensorlet.distributed.cluster.batch import RemoteTensor
@@ -37,8 +37,12 @@ def upload(device: "RemoteDevice", value: Array, dtype: DType) -> RemoteTensor:
 def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
     dtype, sizes = tensor.dtype, shapes.known(tensor.sizes)
     if sizes is None and not dtype.numpy.hasobject:  # It came as a bare handle.
-        sizes = tuple(_fetch(device, "Shape", tensor, T=dtype, out_type=dtypes.int64).tolist())
-    if sizes is None or not _is_large(count := math.prod(sizes), dtype):
+        sizes = tensor.sizes = tuple(_fetch(device, "Shape", tensor, T=dtype, out_type=dtypes.int64).tolist())
+    if sizes is None or dtype.numpy.hasobject:
+        return _fetch(device, "Identity", tensor, T=dtype)
+    if not _is_large(count := math.prod(sizes), dtype):
+        if device.link.is_native:
+            return tensor_proto.from_bytes(read_bytes(tensor), dtype).reshape(sizes)
         return _fetch(device, "Identity", tensor, T=dtype)
     limits.check_tensor(sizes, dtype.size)
     value, step = np.empty(count, dtype.numpy), wire.PIECE_BYTES // dtype.size
@@ -58,20 +62,32 @@ def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
     return value.reshape(sizes)
 
 
-def download_small(tensors: Sequence[RemoteTensor]) -> list[Array]:
-    """Asks all their tasks before it waits for any."""
-    with contextlib.ExitStack() as every:
-        asked = []
-        for tensor in tensors:
-            scope = every.enter_context(contextlib.ExitStack())
-            stream = scope.enter_context(tensor._home.link.stream(wire.STREAMING_ENQUEUE.path))
-            stream.send(_inline_op(tensor._home, "Identity", [tensor], T=tensor.dtype))
-            asked.append((scope, stream))
-        values = []
-        for scope, stream in asked:
-            with scope:  # Its own link must be the one to explain a failure.
-                values.append(_value_in(stream.receive()))
-        return values
+def read_bytes(tensor: RemoteTensor) -> bytes:
+    """The content of a small tensor of known shape on one of our workers."""
+    with tensor._home.link.stream(wire.READ) as stream:
+        stream.send(_read_request(tensor))
+        return _checked(stream.receive(), tensor)
+
+
+def read_many(tensors: Sequence[RemoteTensor]) -> list[bytes]:
+    """As `read_bytes`, and it asks all their tasks before it waits for any."""
+    if len(tensors) == 1:
+        return [read_bytes(tensors[0])]
+    with contextlib.ExitStack() as scope:
+        streams = [scope.enter_context(tensor._home.link.stream(wire.READ)) for tensor in tensors]
+        for stream, tensor in zip(streams, tensors, strict=True):
+            stream.send(_read_request(tensor))
+        return [_checked(stream.receive(), tensor) for stream, tensor in zip(streams, tensors, strict=True)]
+
+
+def _read_request(tensor: RemoteTensor) -> bytes:
+    return wire.KEY.pack(*tensor.key) + (tensor.carried if isinstance(tensor.carried, bytes) else b"")
+
+
+def _checked(content: bytes, tensor: RemoteTensor) -> bytes:
+    if len(content) != math.prod(tensor.sizes) * tensor.dtype.size:  # type: ignore[arg-type]
+        raise errors.InternalError(f"{tensor.device} gave {len(content)} bytes for {tensor._fact}")
+    return content
 
 
 def _is_large(count: int, dtype: DType) -> bool:

@@ -1,6 +1,7 @@
 """What both ends of a connection agree on: methods, channels, statuses and the forms of values."""
 
 import functools
+import struct
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -40,6 +41,8 @@ RUN_COMPONENT = Method(EAGER + "RunComponentFunction", pb.RunComponentFunctionRe
 UPLOAD, DOWNLOAD = "/tensorlet.Transfer/Upload", "/tensorlet.Transfer/Download"
 """Streams that carry a large tensor as bare bytes. Messages would copy it three more times on each side."""
 PIECE_BYTES = 1 << 20
+READ, KEY = "/tensorlet.Transfer/Read", struct.Struct("<qi")
+"""A stream that answers a small tensor's key with its bare bytes. Messages would take half as long as the trip does."""
 
 INLINE = -1
 """The id of an op whose outputs come back in the response."""
@@ -138,11 +141,20 @@ def write_value(message: proto.TensorProto, value: Array, dtype: DType) -> None:
     check_movable(dtype)
     if dtype is dtypes.string:
         message.CopyFrom(tensor_proto.encode_tensor(value, dtype))
-        return
-    MESSAGE_BYTES.check(value.nbytes, "the size in bytes of a tensor that is sent whole")
+    else:
+        write_bytes(message, bare_bytes(value, dtype), dtype, value.shape)
+
+
+def write_bytes(message: proto.TensorProto, content: bytes, dtype: DType, shape: tuple[int | None, ...] | None) -> None:
     message.dtype = dtype.as_datatype_enum
-    message.tensor_shape.MergeFromString(encode_shape(value.shape))
-    message.tensor_content = value.astype(dtype.numpy, copy=False).tobytes()
+    message.tensor_shape.MergeFromString(encode_shape(shape))
+    message.tensor_content = content
+
+
+def bare_bytes(value: Array, dtype: DType) -> bytes:
+    """Of a tensor whose elements have a fixed size."""
+    MESSAGE_BYTES.check(value.nbytes, "the size in bytes of a tensor that is sent whole")
+    return value.astype(dtype.numpy, copy=False).tobytes()
 
 
 def cut_pieces(value: Array, dtype: DType) -> Iterator[bytes]:

@@ -1,7 +1,6 @@
 """The feeds through which this task's members send to those on other tasks."""
 
 import collections
-import contextlib
 import dataclasses
 import threading
 from collections.abc import Callable, Iterable
@@ -90,14 +89,21 @@ class Outlets:
 
     def _write(self, outlet: _Outlet, messages: Iterable[bytes]) -> None:
         feed, link = outlet.feed, outlet.link
+
+        def on_lost(_: errors.OpError) -> None:
+            feed.cancel()
+
         try:
-            with contextlib.nullcontext() if link is None else link.watching(lambda _: feed.cancel()):
-                for message in messages:
-                    feed.send(message)
+            if link is not None:
+                link.watch(on_lost)
+            for message in messages:
+                feed.send(message)
         except BaseException:
             feed.cancel()
             raise
         finally:
+            if link is not None:
+                link.unwatch(on_lost)
             with self._changed:
                 outlet.is_sending = False
                 if outlet.backlog:

@@ -37,7 +37,7 @@ _FIRST_GROUP_KEY = 1 << 30  # Far from the keys that people choose.
 
 class _Scopes(threading.local):
     def __init__(self) -> None:
-        self.entered: list[contextlib.AbstractContextManager[None]] = []
+        self.outer_devices: list[str] = []
 
 
 class ParallelDevice(CustomDevice):
@@ -93,12 +93,12 @@ class ParallelDevice(CustomDevice):
         return self._scalars(range(len(self._components.devices)))
 
     def __enter__(self) -> "ParallelDevice":
-        self._scopes.entered.append(scope := apply.device(self.name))
-        scope.__enter__()
+        self._scopes.outer_devices.append(apply.state.device)
+        apply.state.device = self._adapter.name
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        self._scopes.entered.pop().__exit__(None, None, None)
+        apply.state.device = self._scopes.outer_devices.pop()
 
     def __repr__(self) -> str:
         return f"<ParallelDevice {self.name} over {errors.choices(self.components)}>"
@@ -309,7 +309,7 @@ class StartedOp:
 
 
 def _nested(device: Device) -> ParallelDevice | None:
-    return device._hooks if isinstance(device, CustomAdapter) and isinstance(device._hooks, ParallelDevice) else None
+    return device.hooks if isinstance(device, CustomAdapter) and isinstance(device.hooks, ParallelDevice) else None
 
 
 def _leaves(device: Device) -> list[Device]:
@@ -330,7 +330,7 @@ def _seconds(timeout: float | None) -> float:
 
 def _summary(part: Tensor) -> str:
     if isinstance(part, CustomTensor):
-        return part._home._hooks.summarize(part)
+        return part._home.hooks.summarize(part)
     if part.dtype in (dtypes.resource, dtypes.variant):
         return f"<{part.dtype}>"
     return np.array2string(part._host(), separator=", ")
