@@ -7,6 +7,7 @@ interface for as long as they live.
 """
 
 import argparse
+import collections
 import contextlib
 import functools
 import itertools
@@ -27,7 +28,6 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It plays no part in a collective, and announces itself.
 
 SIZES = {"4 B": 4, "256 KB": 256 << 10, "4 MB": 4 << 20, "64 MB": 64 << 20}
-STYLES = "op by op", "in a function"
 # How many times as fast as TensorFlow each transport should be, for 4 B and for 64 MB.
 TARGETS = {"gRPC": 2, "MPI": 5}
 MEMBERS = 8, 64, 256, 1000
@@ -37,7 +37,7 @@ CROWDS, CROWD_SIZES = (4, 8), ("4 B", "4 MB")
 
 def measure(trace, all_reduce, place, fetch, seconds, members=2):
     """Median seconds per all-reduce, by style and size. Every process makes the same calls, whatever its clock says."""
-    times = {style: {} for style in STYLES}
+    times = collections.defaultdict(dict)
     for name in SIZES if members == 2 else CROWD_SIZES:
         x = all_reduce(place(np.full(SIZES[name] // 4, 1 / members, np.float32)))  # Each member holds its own part.
         length = max(1, min(40, (16 << 20) // SIZES[name]))
@@ -47,8 +47,16 @@ def measure(trace, all_reduce, place, fetch, seconds, members=2):
                 x = all_reduce(x)
             return x
 
-        for style, run in zip(STYLES, [chain, trace(chain)], strict=True):
-            assert (fetch(run(x)) == float(members) ** length).all()
+        def repeat(x, length=length):
+            for _ in range(length):
+                total = all_reduce(x)
+            return total
+
+        styles = {"op by op": (chain, x, length), "in a function": (trace(chain), x, length)}
+        if name == "4 B":  # A tiny total reaches a worker only with the next op. A product is there already.
+            styles["op by op, of a product"] = repeat, x * x, 1
+        for style, (run, x, power) in styles.items():
+            assert (fetch(run(x)) == float(members) ** power).all()
             samples = []
             while len(samples) < 3 or fetch(all_reduce(place(np.float32(sum(samples))))) < members * seconds:
                 started = time.perf_counter()
@@ -203,8 +211,8 @@ def report(theirs, ours, crowds):
         ["all-reduce of float32, 2 members", "TensorFlow", *ours],
         [
             [f"{name}, {style}", show(theirs[style][name]), *(cell(transport, style, name) for transport in ours)]
-            for style in STYLES
-            for name in SIZES
+            for style, times in theirs.items()
+            for name in times
         ],
     )
     models = {transport: fit(ours[transport]["in a function"]) for transport in TARGETS}
@@ -258,8 +266,8 @@ def main():
             )
     medians = {
         contender: {
-            style: {name: statistics.median(times[contender][style][name] for times in rounds) for name in SIZES}
-            for style in STYLES
+            style: {name: statistics.median(times[contender][style][name] for times in rounds) for name in names}
+            for style, names in rounds[0][contender].items()
         }
         for contender in rounds[0]
     }

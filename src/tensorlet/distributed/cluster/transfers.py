@@ -37,7 +37,8 @@ def upload(device: "RemoteDevice", value: Array, dtype: DType) -> RemoteTensor:
 def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
     dtype, sizes = tensor.dtype, shapes.known(tensor.sizes)
     if sizes is None and not dtype.numpy.hasobject:  # It came as a bare handle.
-        sizes = tensor.sizes = tuple(_fetch(device, "Shape", tensor, T=dtype, out_type=dtypes.int64).tolist())
+        sizes = tuple(_fetch(device, "Shape", tensor, T=dtype, out_type=dtypes.int64).tolist())
+        tensor.sizes = sizes
     if sizes is None or dtype.numpy.hasobject:
         return _fetch(device, "Identity", tensor, T=dtype)
     if not _is_large(count := math.prod(sizes), dtype):
