@@ -3,6 +3,8 @@
 import pytest
 
 import tensorlet as tl
+from tensorlet.distributed.cluster.batch import RemoteTensor
+from tensorlet.runtime.graphs.operation import GraphTensor
 
 NAMES = {
     tl: """
@@ -19,6 +21,14 @@ NAMES = {
         reduce_sum reshape resource reverse round save shape sigmoid sign sin size split sqrt square squeeze stack
         stop_gradient string subtract tanh tile transpose uint16 uint32 uint64 uint8 unstack variant where while_loop
         write_checkpoint zeros zeros_like
+    """,
+    tl.errors: """
+        AbortedError AlreadyExistsError CancelledError Code DataLossError DeadlineExceededError FailedPreconditionError
+        InternalError InvalidArgumentError NotFoundError OpError OutOfRangeError PermissionDeniedError
+        ResourceExhaustedError UnauthenticatedError UnavailableError UnimplementedError UnknownError
+    """,
+    tl.gfile: """
+        GFile copy exists get_registered_schemes glob isdir join listdir makedirs mkdir remove rename rmtree stat walk
     """,
     tl.math: """
         abs add add_n argmax argmin ceil clip_by_value cos cumsum divide divide_no_nan einsum equal erf exp expm1
@@ -40,9 +50,25 @@ NAMES = {
     """,
 }
 MEMBERS = {
+    tl.CancellationManager: """
+        cancel deregister get_cancelable_function register
+    """,
     tl.Context: """
         as_default clear_caches close connect copy copy_policy devices executor is_alive pack register_device run update
         use_copy_policy use_executor wait
+    """,
+    tl.Credentials: """
+        authority certificate key mutual token
+    """,
+    tl.CustomDevice: """
+        constant copy_in copy_out delete execute holds name pack shape_of summarize unwrap wrap
+    """,
+    tl.DType: """
+        as_datatype_enum as_numpy_dtype is_bool is_complex is_floating is_integer is_quantized is_unsigned max min name
+        numpy real_dtype size
+    """,
+    tl.EagerOp: """
+        device inputs replace run with_attrs_of
     """,
     tl.Executor: """
         clear_error close wait
@@ -57,15 +83,40 @@ MEMBERS = {
     tl.GraphFunction: """
         function_def get_attr stack_traces
     """,
+    tl.IndexedSlices: """
+        dense_shape dtype shape
+    """,
     tl.Operation: """
         add_control_input argument_length attr_metadata control_inputs control_outputs device get_attr inputs name
         node_def op_def outputs run set_device traceback update_input
     """,
+    tl.ParallelDevice: """
+        all_gather all_reduce broadcast components constant copy_in copy_out delete device_ids execute holds name pack
+        shape_of start summarize unpack unwrap wait wrap
+    """,
+    tl.RaggedTensor: """
+        dtype flat_values from_row_splits nested_row_splits to_list
+    """,
+    tl.Server: """
+        join start stop target
+    """,
     tl.Session: """
         close list_devices meta_graph partial_run partial_run_setup run
     """,
+    tl.SparseTensor: """
+        dtype
+    """,
     tl.Tensor: """
         backing_device device from_buffer get_shape ndim numpy set_shape shape
+    """,
+    tl.TensorArray: """
+        concat gather read size stack unstack write
+    """,
+    tl.TensorSpec: """
+        dtype from_tensor is_compatible_with name shape
+    """,
+    tl.UnconnectedGradients: """
+        NONE ZERO
     """,
     tl.Variable: """
         assign assign_add assign_sub device ndim numpy read_value scatter_add scatter_sub scatter_update sparse_read
@@ -85,6 +136,28 @@ def test_all_that_the_package_imports_is_exported():
     assert found <= set(tl.__all__)
 
 
-@pytest.mark.parametrize("kind", MEMBERS, ids=lambda kind: kind.__name__)
+def public(thing):
+    return [name for name in dir(thing) if not name.startswith("_")]
+
+
+@pytest.mark.parametrize(
+    "kind", [kind for name in tl.__all__ if isinstance(kind := getattr(tl, name), type)], ids=lambda kind: kind.__name__
+)
 def test_a_class_has_these_public_members_and_no_others(kind):
-    assert [name for name in dir(kind) if not name.startswith("_")] == MEMBERS[kind].split()
+    assert public(kind) == MEMBERS[kind].split()
+
+
+def test_a_tensor_shows_nothing_of_where_it_is_kept():
+    def descendants(kind):
+        return [found for child in kind.__subclasses__() for found in (child, *descendants(child))]
+
+    extras = {kind: set(public(kind)) - {"dtype", *public(tl.Tensor)} for kind in descendants(tl.Tensor)}
+    assert RemoteTensor in extras
+    assert {kind: names for kind, names in extras.items() if names} == {
+        GraphTensor: {"consumers", "eval", "graph", "name", "op", "value_index"}
+    }
+
+
+def test_the_handle_of_a_partial_run_is_opaque():
+    with tl.Graph().as_default() as graph, tl.Session(graph=graph) as session:
+        assert public(session.partial_run_setup(tl.constant(1))) == []

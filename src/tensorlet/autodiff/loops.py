@@ -63,9 +63,9 @@ class _Loop:
         self.split, self.watched = split, watched
         self._nodes = {node.name: node for node in split.forward.body.nodes}
         pairs = enumerate(zip(split.params, split.outputs, strict=True))
-        self.changing = [i for i, (param, output) in pairs if self._source(output.edge) != param.edge]
+        self.changing = [i for i, (param, output) in pairs if self._source(output._edge) != param._edge]
         steady = self._steady_names()
-        self._steady = [position for position in split.reads if split.values[position].edge[0] in steady]
+        self._steady = [position for position in split.reads if split.values[position]._edge[0] in steady]
         # A variable that a turn does not read gets zeros, whose shape only its value can tell.
         reshaped = [i for i in self.changing if watched[i] and not _keeps_its_shape(self.facts[i])]
         self.stacked = [position for position in dict.fromkeys(split.reads + reshaped) if position not in self._steady]
@@ -77,7 +77,7 @@ class _Loop:
 
     def _steady_names(self) -> set[str]:
         """The parameters and nodes whose values are the same in every turn."""
-        names = {param.edge[0] for index, param in enumerate(self.split.params) if index not in self.changing}
+        names = {param._edge[0] for index, param in enumerate(self.split.params) if index not in self.changing}
         assigns = may_assign(self.split.forward)
         for node in self._nodes.values():
             is_hoisted = node.op in _HOISTED and not (assigns and node.op == "ReadVariableOp")
@@ -87,8 +87,8 @@ class _Loop:
 
     def steady_values(self, inputs: Sequence[Tensor]) -> dict[int, Tensor]:
         forward, values = self.split.forward, [self.split.values[position] for position in self._steady]
-        nodes = ir.needed(forward.body.nodes, [value.edge[0] for value in values])
-        body = Body(nodes, [value.edge for value in values])
+        nodes = ir.needed(forward.body.nodes, [value._edge[0] for value in values])
+        body = Body(nodes, [value._edge for value in values])
         function = Function(forward.name, forward.params, [value.dtype for value in values], body)
         return dict(zip(self._steady, replay(function, inputs), strict=True))
 
@@ -114,16 +114,16 @@ class _Loop:
 
     def only_collects(self, variable: int) -> bool:
         """Whether all that the body does with a list is to set one item, a different one in each turn."""
-        write, held = self._maker(variable), self.split.params[variable].edge
+        write, held = self._maker(variable), self.split.params[variable]._edge
         if write is None or write.op != "TensorListSetItem" or self._source(write.inputs[0]) != held:
             return False
         used = [edge for node in self._nodes.values() if node.op != "Identity" for edge in node.inputs]
-        used = [self._source(edge) for edge in [*used, *(output.edge for output in self.split.outputs)]]
-        counters = [self.split.params[i].edge for i in self.changing if self._counts(i)]
+        used = [self._source(edge) for edge in [*used, *(output._edge for output in self.split.outputs)]]
+        counters = [self.split.params[i]._edge for i in self.changing if self._counts(i)]
         return used.count(held) == 1 and self._source(write.inputs[1]) in counters
 
     def _maker(self, variable: int) -> Node | None:
-        return self._nodes.get(self._source(self.split.outputs[variable].edge)[0])
+        return self._nodes.get(self._source(self.split.outputs[variable]._edge)[0])
 
     def _counts(self, variable: int) -> bool:
         step = self._maker(variable)
@@ -131,7 +131,7 @@ class _Loop:
             return False
         counter, increment = self._source(step.inputs[0]), self._nodes.get(step.inputs[1][0])
         is_constant = increment is not None and increment.facts and increment.facts[0].value is not None
-        return bool(counter == self.split.params[variable].edge and is_constant and increment.facts[0].value.all())  # type: ignore[union-attr, index]
+        return bool(counter == self.split.params[variable]._edge and is_constant and increment.facts[0].value.all())  # type: ignore[union-attr, index]
 
 
 class _Backward:

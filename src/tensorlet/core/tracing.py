@@ -21,12 +21,12 @@ _serial = itertools.count()
 class Traced(Tensor):
     """A tensor that stands for a value which a function will compute."""
 
-    __slots__ = ("_known", "dtype", "edge", "node", "trace")
+    __slots__ = ("_edge", "_known", "_node", "_trace", "dtype")
 
     def __init__(self, trace: "Trace", edge: Edge, fact: Fact, node: Node | None = None) -> None:
-        self.trace = trace
-        self.edge = edge
-        self.node = node
+        self._trace = trace
+        self._edge = edge
+        self._node = node
         self.dtype = fact.dtype
         self._known = fact
 
@@ -44,7 +44,7 @@ class Traced(Tensor):
         )
 
     def __repr__(self) -> str:
-        return f"<traced {self.edge[0]}:{self.edge[1]} {self._known}>"
+        return f"<traced {self._edge[0]}:{self._edge[1]} {self._known}>"
 
 
 class Trace(Mode):
@@ -65,7 +65,7 @@ class Trace(Mode):
 
     def local(self, tensor: Tensor) -> Traced:
         """The tensor as this trace's nodes refer to it."""
-        if isinstance(tensor, Traced) and tensor.trace is self:
+        if isinstance(tensor, Traced) and tensor._trace is self:
             return tensor
         if id(tensor) not in self._imported:
             self._imported[id(tensor)] = tensor, self._import(tensor)
@@ -98,14 +98,14 @@ class Trace(Mode):
         self, op: str, inputs: Sequence[Traced], attrs: Attrs, facts: Sequence[Fact], origin: Node | None
     ) -> list[Traced]:
         name = f"{op.lstrip('_')}_{len(self.nodes)}"
-        node = Node(name, op, tuple(t.edge for t in inputs), attrs, scope=self.name, origin=origin, facts=facts)
+        node = Node(name, op, tuple(t._edge for t in inputs), attrs, scope=self.name, origin=origin, facts=facts)
         node.device = state.device
         self.nodes.append(node)
         return [Traced(self, (name, index), fact, node) for index, fact in enumerate(facts)]
 
     def finish(self, outputs: Sequence[Tensor]) -> Function:
         """The function that computes these outputs and has the recorded effects."""
-        results = [self.local(tensor).edge for tensor in outputs]
+        results = [self.local(tensor)._edge for tensor in outputs]
         body = Body(ir.live(self.nodes, results), results)
         return Function(self.name, self.params + self._captured_params, [tensor.dtype for tensor in outputs], body)
 

@@ -39,7 +39,7 @@ class CustomDevice:
         """The object that one of this device's tensors holds."""
         if not (isinstance(tensor, CustomTensor) and self.holds(tensor)):
             raise errors.InvalidArgumentError(f"expected a tensor on {self.name}, got one on {tensor.device}")
-        return tensor.payload
+        return tensor._payload
 
     def execute(self, op: EagerOp) -> Sequence[Tensor]:
         """Runs an op and gives its flat outputs. The inputs come as they are, from whatever device."""
@@ -71,13 +71,13 @@ class CustomDevice:
 
 
 class CustomTensor(DeviceTensor):
-    __slots__ = ("element", "payload")
+    __slots__ = ("_element", "_payload")
     _home: "CustomAdapter"
 
     def __init__(self, home: "CustomAdapter", dtype: DType, payload: Any) -> None:
         super().__init__(home, dtype)
-        self.payload = payload
-        self.element: Fact | None = None
+        self._payload = payload
+        self._element: Fact | None = None
         """For the handle of a variable, what it holds."""
 
     @property
@@ -93,9 +93,9 @@ class CustomTensor(DeviceTensor):
     def _fact(self) -> Fact:
         """A tensor that has no one shape can still be computed on."""
         try:
-            return Fact(self.dtype, shapes.as_shape(self.shape), element=self.element)
+            return Fact(self.dtype, shapes.as_shape(self.shape), element=self._element)
         except errors.UnimplementedError:
-            return Fact(self.dtype, element=self.element)
+            return Fact(self.dtype, element=self._element)
 
     def __repr__(self) -> str:
         with self._home.in_hook():
@@ -125,7 +125,7 @@ class CustomAdapter(Device):
         if [tensor.dtype for tensor in outputs] != expected:
             raise errors.InternalError(f"{self.name} must give outputs of {expected} for {op.name}")
         if op.name == "VarHandleOp" and isinstance(outputs[0], CustomTensor):
-            outputs[0].element = Fact(attrs["dtype"], attrs["shape"])
+            outputs[0]._element = Fact(attrs["dtype"], attrs["shape"])
         return outputs
 
     def copy_in(self, tensor: Tensor) -> Tensor:

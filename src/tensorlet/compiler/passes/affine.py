@@ -66,7 +66,7 @@ def column_range(tensor: Tensor) -> tuple[Tensor, slice] | None:
     if None in known:
         return None
     if site.op == "SplitV":
-        start = sum((fact.shape or (0, 0))[1] or 0 for fact in site.facts[: tensor.edge[1]])
+        start = sum((fact.shape or (0, 0))[1] or 0 for fact in site.facts[: tensor._edge[1]])
         return (whole, slice(start, start + (_width(tensor) or 0))) if known[1] in ((1,), (-1,)) else None
     if site.op == "Slice":
         (top, start), (height, _) = known  # type: ignore[misc]
@@ -98,7 +98,7 @@ class AffineReader:
         if width is None:
             return None
         if id(tensor) not in self._read:
-            inside = isinstance(tensor, Traced) and tensor.trace is self._body
+            inside = isinstance(tensor, Traced) and tensor._trace is self._body
             self._read[id(tensor)] = self._look_through(tensor, width) if inside else None
         if self._read[id(tensor)] is None:
             self.stop_at(tensor)

@@ -83,9 +83,9 @@ def is_named_handle(op: Op, inputs: Sized, attrs: Attrs) -> bool:
 
 def made_by(tensor: Tensor, *ops: str) -> Site | None:
     """The op that produced the tensor, if it is one of these. It may lie outside the loop or branch at hand."""
-    if isinstance(tensor, Traced) and tensor.node is not None and tensor.node.op in ops:
-        assert isinstance(tensor.trace, Builder)
-        return tensor.trace.sites[tensor.node.name]
+    if isinstance(tensor, Traced) and tensor._node is not None and tensor._node.op in ops:
+        assert isinstance(tensor._trace, Builder)
+        return tensor._trace.sites[tensor._node.name]
     return None
 
 
@@ -146,8 +146,8 @@ class Builder(Trace):
                 outputs = self._execute(registry.lookup(node.op), arguments, node.attrs, node.origin or node)
                 for index, output in enumerate(outputs):
                     values[node.name, index] = output
-                    if isinstance(output, Traced) and output.trace is self:
-                        self._uses[output.edge] += remaining[node.name, index]
+                    if isinstance(output, Traced) and output._trace is self:
+                        self._uses[output._edge] += remaining[node.name, index]
                 for edge in node.inputs:
                     remaining[edge] -= 1
                     if not remaining[edge]:
@@ -157,7 +157,7 @@ class Builder(Trace):
 
     def used_once(self, tensor: Tensor) -> bool:
         """Whether the op at hand is the tensor's only reader, so that replacing it also removes its producer."""
-        return isinstance(tensor, Traced) and tensor.trace is self and self._uses[tensor.edge] <= 1
+        return isinstance(tensor, Traced) and tensor._trace is self and self._uses[tensor._edge] <= 1
 
     def readers(self, output: int) -> set[str | None]:
         """The ops that will read an output of the node at hand. None stands for the function's caller."""
@@ -218,7 +218,7 @@ class Builder(Trace):
         """Records the op as it is, unless an equal node exists."""
         local = [self.local(tensor) for tensor in inputs]
         tags = ir.tags_of(op, attrs) & STATEFUL
-        key = None if tags else (op.name, tuple(tensor.edge for tensor in local), ir.attrs_key(attrs))
+        key = None if tags else (op.name, tuple(tensor._edge for tensor in local), ir.attrs_key(attrs))
         if key in self._earlier:
             return list(self._earlier[key])
         facts = [fact if fact.value is None else fact.without_value() for fact in facts]

@@ -98,7 +98,7 @@ def _upper_limits(verdict: Tensor, counters: dict[int, int], tester: Builder) ->
         return first + second if first and second else None
     if test := made_by(verdict, "Less", "Greater"):
         counter, limit = test.inputs if test.op == "Less" else reversed(test.inputs)
-        is_outside = not (isinstance(limit, Traced) and limit.trace is tester)
+        is_outside = not (isinstance(limit, Traced) and limit._trace is tester)
         if id(counter) in counters and is_outside and limit.shape == ():
             return [(counters[id(counter)], limit)]
     return None

@@ -21,7 +21,7 @@ class Turns:
         self.known: dict[int, Tensor | None] = {}
 
     def is_inside(self, tensor: Tensor) -> bool:
-        return isinstance(tensor, Traced) and tensor.trace is self.body
+        return isinstance(tensor, Traced) and tensor._trace is self.body
 
     def rows_of(self, tensor: Tensor) -> Tensor | None:
         """For row i of an outside tensor in turn i: that tensor."""
@@ -43,7 +43,7 @@ class Turns:
         if (rows := self.rows_of(tensor)) is not None:
             covers_all = rows.shape and rows.shape[0] is not None and rows.shape[0] == self.count._fact.scalar()
             return rows if covers_all else raw.GatherV2(rows, self.stack(self.index), 0)
-        site = self.body.sites.get(tensor.edge[0])
+        site = self.body.sites.get(tensor._edge[0])
         if site is None or tensor.shape is None:
             return None
         if registry.lookup(site.op).tags & Tag.POINTWISE:

@@ -32,44 +32,44 @@ _LARGE_ELEMENTS = 1 << 16
 class RemoteTensor(DeviceTensor):
     """The handle of an op's output on another task, which frees the output when it goes."""
 
-    __slots__ = ("carried", "element", "is_owned", "key", "sizes")
+    __slots__ = ("_carried", "_element", "_is_owned", "_key", "_sizes")
     _home: "RemoteDevice"
 
     def __init__(self, home: "RemoteDevice", dtype: DType, key: tuple[int, int], sizes: Shape = None) -> None:
         self._home = home
         self.dtype = dtype
-        self.key = key
-        self.sizes = sizes
-        self.is_owned = False
-        self.element: Fact | None = None
-        self.carried: bytes | proto.TensorProto | None = None
+        self._key = key
+        self._sizes = sizes
+        self._is_owned = False
+        self._element: Fact | None = None
+        self._carried: bytes | proto.TensorProto | None = None
 
     @staticmethod
-    def inline(home: "RemoteDevice", dtype: DType, sizes: Shape, value: bytes | proto.TensorProto) -> "RemoteTensor":
+    def _inline(home: "RemoteDevice", dtype: DType, sizes: Shape, value: bytes | proto.TensorProto) -> "RemoteTensor":
         """One that the task does not keep: its bare bytes, or its message, are sent along wherever it is used."""
         tensor = RemoteTensor(home, dtype, (wire.INLINE, 0), sizes)
-        tensor.carried = value
+        tensor._carried = value
         return tensor
 
     @property
     def _fact(self) -> Fact:
-        return Fact(self.dtype, self.sizes, element=self.element)
+        return Fact(self.dtype, self._sizes, element=self._element)
 
-    def add_to(self, operation: pb.Operation) -> None:
+    def _add_to(self, operation: pb.Operation) -> None:
         given = operation.op_inputs.add()
-        if self.carried is None:
+        if self._carried is None:
             handle = given.remote_handle
-            handle.op_id, handle.output_num = self.key
+            handle.op_id, handle.output_num = self._key
             handle.device = self._home.name
             handle.dtype = self.dtype.as_datatype_enum
-        elif isinstance(self.carried, bytes):
-            wire.write_bytes(given.tensor, self.carried, self.dtype, self.sizes)
+        elif isinstance(self._carried, bytes):
+            wire.write_bytes(given.tensor, self._carried, self.dtype, self._sizes)
         else:
-            given.tensor.CopyFrom(self.carried)
+            given.tensor.CopyFrom(self._carried)
 
     def __del__(self) -> None:
-        if self.is_owned:
-            self._home.link.released.append(self.key)
+        if self._is_owned:
+            self._home.link.released.append(self._key)
 
 
 class Batch:
@@ -106,12 +106,12 @@ class Batch:
             operation.seat = seat.to_bytes()
         for tensor in inputs:
             assert isinstance(tensor, RemoteTensor)
-            tensor.add_to(operation)
-            if tensor.sizes and (shapes.size(tensor.sizes) or 0) >= _LARGE_ELEMENTS:
+            tensor._add_to(operation)
+            if tensor._sizes and (shapes.size(tensor._sizes) or 0) >= _LARGE_ELEMENTS:
                 self.is_full = True
         outputs = [RemoteTensor(device, dtype, (op_id, n)) for n, dtype in enumerate(op.signature.output_dtypes(attrs))]
         if op.name == "VarHandleOp":
-            outputs[0].element = Fact(attrs["dtype"], attrs["shape"])
+            outputs[0]._element = Fact(attrs["dtype"], attrs["shape"])
         if not self._link.is_native:  # TensorFlow would report the error of an op with no outputs at a later one.
             request.queue.add().sync_remote_executor_for_stream.SetInParent()
         self._items.append((inputs, outputs))
@@ -158,10 +158,10 @@ class Batch:
             self._link.released.extend(self._released)
             for _, outputs in filter(None, items):  # If the connection is what failed, some of these may exist.
                 for tensor in outputs:
-                    tensor.is_owned = self._link.is_native
+                    tensor._is_owned = self._link.is_native
         self._stream, self._bounds, self._items, self._released = None, (), [], []
 
     def _accept(self, outputs: list[RemoteTensor], response: pb.QueueResponse) -> None:
         for tensor, shape in zip(outputs, response.shape, strict=False):
-            tensor.sizes, tensor.is_owned = wire.decode_shape(shape), True
+            tensor._sizes, tensor._is_owned = wire.decode_shape(shape), True
         self._answered += 1

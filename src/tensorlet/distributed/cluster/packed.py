@@ -25,10 +25,10 @@ class CompositeDevice(Device):
 
     def copy_to(self, tensor: Tensor, target: Device) -> Tensor:
         assert isinstance(tensor, PackedTensor)
-        for holder, part in tensor.parts:
+        for holder, part in tensor._parts:
             if holder is target:
                 return part
-        holders = [holder.name for holder, _ in tensor.parts]
+        holders = [holder.name for holder, _ in tensor._parts]
         if target.name in holders:
             raise errors.InvalidArgumentError(f"{target.name} has been replaced since the handle was packed")
         raise errors.InvalidArgumentError(
@@ -37,11 +37,11 @@ class CompositeDevice(Device):
 
 
 class PackedTensor(DeviceTensor):
-    __slots__ = ("_known", "parts")
+    __slots__ = ("_known", "_parts")
 
     def __init__(self, home: CompositeDevice, parts: Sequence[tuple[Device, Tensor]], fact: Fact) -> None:
         super().__init__(home, fact.dtype)
-        self.parts = parts
+        self._parts = parts
         self._known = fact
 
     @property

@@ -39,7 +39,7 @@ class RemoteDevice(Device):
     def constant(self, value: Array, dtype: DType) -> Tensor:
         if value.nbytes > MOST_INLINE_BYTES or dtype.numpy.hasobject:
             return self.copy_in(HostTensor(value, dtype))
-        return RemoteTensor.inline(self, dtype, value.shape, wire.bare_bytes(value, dtype))
+        return RemoteTensor._inline(self, dtype, value.shape, wire.bare_bytes(value, dtype))
 
     def copy_in(self, tensor: HostTensor) -> Tensor:
         return transfers.upload(self, tensor._value, tensor.dtype)

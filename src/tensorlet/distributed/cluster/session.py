@@ -234,7 +234,7 @@ class Session:
             holder = self._devices.find(message.resource_handle_val[0].device)
             if isinstance(holder, RemoteDevice):
                 sizes = tensor_proto.decode_known_shape(message.tensor_shape)
-                return RemoteTensor.inline(holder, dtypes.resource, sizes, message)
+                return RemoteTensor._inline(holder, dtypes.resource, sizes, message)
         return HostTensor(*wire.read_value(message), device)
 
     def _packed_part(self, handle: pb.SendPackedHandleOp.Handle) -> Tensor:

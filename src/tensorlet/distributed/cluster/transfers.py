@@ -35,10 +35,10 @@ def upload(device: "RemoteDevice", value: Array, dtype: DType) -> RemoteTensor:
 
 
 def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
-    dtype, sizes = tensor.dtype, shapes.known(tensor.sizes)
+    dtype, sizes = tensor.dtype, shapes.known(tensor._sizes)
     if sizes is None and not dtype.numpy.hasobject:  # It came as a bare handle.
         sizes = tuple(_fetch(device, "Shape", tensor, T=dtype, out_type=dtypes.int64).tolist())
-        tensor.sizes = sizes
+        tensor._sizes = sizes
     if sizes is None or dtype.numpy.hasobject:
         return _fetch(device, "Identity", tensor, T=dtype)
     if not _is_large(count := math.prod(sizes), dtype):
@@ -49,7 +49,7 @@ def download(device: "RemoteDevice", tensor: RemoteTensor) -> Array:
     value, step = np.empty(count, dtype.numpy), wire.PIECE_BYTES // dtype.size
     if device.link.is_native:
         with device.link.stream(wire.DOWNLOAD) as stream:
-            stream.send(pb.RemoteTensorHandle(op_id=tensor.key[0], output_num=tensor.key[1]).SerializeToString())
+            stream.send(pb.RemoteTensorHandle(op_id=tensor._key[0], output_num=tensor._key[1]).SerializeToString())
             wire.join_pieces(value.view(np.uint8), iter(stream.receive, None))
         return value.reshape(sizes)
     flat = _reshaped(device, tensor, [-1])
@@ -82,11 +82,11 @@ def read_many(tensors: Sequence[RemoteTensor]) -> list[bytes]:
 
 
 def _read_request(tensor: RemoteTensor) -> bytes:
-    return wire.KEY.pack(*tensor.key) + (tensor.carried if isinstance(tensor.carried, bytes) else b"")
+    return wire.KEY.pack(*tensor._key) + (tensor._carried if isinstance(tensor._carried, bytes) else b"")
 
 
 def _checked(content: bytes, tensor: RemoteTensor) -> bytes:
-    if len(content) != math.prod(tensor.sizes) * tensor.dtype.size:  # type: ignore[arg-type]
+    if len(content) != math.prod(tensor._sizes) * tensor.dtype.size:  # type: ignore[arg-type]
         raise errors.InternalError(f"{tensor.device} gave {len(content)} bytes for {tensor._fact}")
     return content
 
@@ -97,8 +97,8 @@ def _is_large(count: int, dtype: DType) -> bool:
 
 def _upload_bytes(device: "RemoteDevice", value: Array, dtype: DType) -> RemoteTensor:
     tensor = RemoteTensor(device, dtype, (device.link.new_id(), 0), value.shape)
-    tensor.is_owned = True  # Even an upload that is cut short may leave it there.
-    header = pb.SendTensorOp(op_id=tensor.key[0], device_name=device.name)
+    tensor._is_owned = True  # Even an upload that is cut short may leave it there.
+    header = pb.SendTensorOp(op_id=tensor._key[0], device_name=device.name)
     header.tensors.add(dtype=dtype.as_datatype_enum, tensor_shape=tensor_proto.encode_shape(value.shape))
     with device.link.stream(wire.UPLOAD) as stream:
         stream.send_all(itertools.chain([header.SerializeToString()], wire.cut_pieces(value, dtype)))
@@ -109,13 +109,13 @@ def _upload_bytes(device: "RemoteDevice", value: Array, dtype: DType) -> RemoteT
 def _send(device: "RemoteDevice", values: Sequence[Array], dtype: DType) -> list[RemoteTensor]:
     tensors = [RemoteTensor(device, dtype, (device.link.new_id(), 0), value.shape) for value in values]
     for tensor in tensors:  # Even an upload that is cut short may leave them there.
-        tensor.is_owned = device.link.is_native
+        tensor._is_owned = device.link.is_native
 
     def requests() -> Iterator[bytes]:
         for tensor, value in zip(tensors, values, strict=True):
             request = pb.EnqueueRequest(context_id=device.link.settings.context_id)
             item = request.queue.add().send_tensor
-            item.op_id, item.device_name = tensor.key[0], device.name
+            item.op_id, item.device_name = tensor._key[0], device.name
             wire.write_value(item.tensors.add(), value, dtype)
             yield request.SerializeToString()
 
@@ -124,7 +124,7 @@ def _send(device: "RemoteDevice", values: Sequence[Array], dtype: DType) -> list
         stream.send_all(messages)
         for tensor in tensors:
             stream.receive()
-            tensor.is_owned = True
+            tensor._is_owned = True
     return tensors
 
 
@@ -152,7 +152,7 @@ def _inline_op(device: "RemoteDevice", name: str, inputs: Sequence[RemoteTensor]
     operation.id, operation.name, operation.device = wire.INLINE, name, device.name
     operation.attrs.extend(device.shipper.encode_attrs(registry.lookup(name), attrs))
     for tensor in inputs:
-        tensor.add_to(operation)
+        tensor._add_to(operation)
     return request.SerializeToString()
 
 

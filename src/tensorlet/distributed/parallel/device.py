@@ -269,7 +269,7 @@ class ParallelDevice(CustomDevice):
             raise errors.InvalidArgumentError(f"a tensor that is already on {self.name} cannot be packed; unpack it")
         packed = CustomTensor(self._adapter, parts[0].dtype, Parts(parts))
         if packed.dtype is dtypes.resource:
-            packed.element = parts[0]._fact.element
+            packed._element = parts[0]._fact.element
         return packed
 
     def _scalars(self, values: Iterable[int]) -> Tensor:

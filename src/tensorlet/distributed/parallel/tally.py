@@ -42,7 +42,7 @@ def _shape_at_hand(part: Any, device: Device) -> tuple[int, ...] | None:
         return part._value.shape if type(part) is HostTensor else None
     link = getattr(device, "link", None)
     is_there = isinstance(part, DeviceTensor) and type(part) is not PendingTensor and part._home is device
-    return part.sizes if is_there and link is not None and link.is_native else None
+    return part._sizes if is_there and link is not None and link.is_native else None
 
 
 def _joined_bytes(parts: Sequence[Any]) -> bytes:

@@ -21,8 +21,18 @@ def _name(edge: Edge) -> str:
     return f"{edge[0]}:{edge[1]}"
 
 
+class Handle:
+    """All that users get of a partial run."""
+
+    def __init__(self, run: "PartialRun") -> None:
+        self._run = run
+
+    def __repr__(self) -> str:
+        return repr(self._run)
+
+
 class PartialRun(Prunable):
-    """The handle of a partial run. As a source of nodes, it leaves out the edges to those that have run."""
+    """The state of a partial run. As a source of nodes, it leaves out the edges to those that have run."""
 
     def __init__(self, session: "Session", wanted: requests.Fetches, feeds: Sequence[str]) -> None:
         source = session._nodes
@@ -30,7 +40,7 @@ class PartialRun(Prunable):
         whole = session._function(source, None, tuple(feeds), wanted.tensors, wanted.targets)
         fed = {parse_edge(name): name for name in feeds}
         needed = source.needed(fed, list(map(parse_edge, wanted.tensors)), wanted.targets)
-        self._session = session
+        self.session = session
         self._lock = threading.Lock()
         self._declared = {param.name: param.fact for param in whole.params}
         self._nodes = {node.name: node for node in ir.ordered(needed)}
@@ -48,21 +58,21 @@ class PartialRun(Prunable):
         return f"<partial run that has yet to fetch {errors.choices(sorted(self._unfetched))}>"
 
     def node(self, name: str) -> Node:
-        node = self._session._nodes.node(name)
+        node = self.session._nodes.node(name)
         controls = tuple(control for control in node.controls if control not in self._done)
         return dataclasses.replace(node, inputs=tuple(map(self._reference, node.inputs)), controls=controls)
 
     def _reference(self, edge: Edge) -> Edge:
         """A reference that an earlier step gave is its variable."""
         while edge[0] in self._done and self._is_reference(edge) and _name(edge) not in self._declared:
-            edge = self._session._nodes.node(edge[0]).inputs[0]
+            edge = self.session._nodes.node(edge[0]).inputs[0]
         return edge
 
     def _is_reference(self, edge: Edge) -> bool:
         return output_types(self._nodes[edge[0]])[edge[1]][1]
 
-    def _step(self, wanted: requests.Fetches, feeds: Mapping[str, Any], timeout: float | None) -> Any:
-        session, asked = self._session, [*wanted.tensors, *wanted.targets]
+    def step(self, wanted: requests.Fetches, feeds: Mapping[str, Any], timeout: float | None) -> Any:
+        session, asked = self.session, [*wanted.tensors, *wanted.targets]
         with self._lock:
             if not self._unfed and not self._unfetched:
                 raise errors.InvalidArgumentError("this partial run is over: all that it names is fed and fetched")

@@ -16,7 +16,7 @@ from tensorlet.formats.graph.messages import as_message
 from tensorlet.formats.graph.pruning import Prunable
 from tensorlet.runtime.graphs import requests
 from tensorlet.runtime.graphs.graph import Graph
-from tensorlet.runtime.graphs.partial import PartialRun
+from tensorlet.runtime.graphs.partial import Handle, PartialRun
 
 _MOST_FUNCTIONS = 256
 
@@ -93,16 +93,16 @@ class Session:
         arrays = [requests.fed_array(self.graph, *feed, param.fact, strict=self._strict) for feed, param in pairs]
         return wanted.fill(dict(zip(wanted.tensors, self._call(function, arrays, timeout), strict=True)))
 
-    def partial_run_setup(self, fetches: Any, feeds: Iterable[Any] | None = None) -> PartialRun:
+    def partial_run_setup(self, fetches: Any, feeds: Iterable[Any] | None = None) -> Handle:
         """Names all that the steps of a partial run will fetch and feed, and gives the handle for `partial_run`."""
         self._take_in()
         feeds = feeds if isinstance(feeds, list | tuple) else [] if feeds is None else [feeds]
         names = [requests.tensor_name(self.graph, feed) for feed in feeds]
-        return PartialRun(self, requests.Fetches(self.graph, fetches), names)
+        return Handle(PartialRun(self, requests.Fetches(self.graph, fetches), names))
 
     def partial_run(
         self,
-        handle: PartialRun,
+        handle: Handle,
         fetches: Any,
         feed_dict: Mapping[Any, Any] | None = None,
         *,
@@ -110,9 +110,10 @@ class Session:
     ) -> Any:
         """One step of a partial run. No operation runs in more than one step."""
         self._take_in()
-        if not isinstance(handle, PartialRun) or handle._session is not self:
+        if not isinstance(handle, Handle) or handle._run.session is not self:
             raise errors.InvalidArgumentError(f"{handle!r:.80} is not a partial run of this session")
-        return handle._step(requests.Fetches(self.graph, fetches), requests.named_feeds(self.graph, feed_dict), timeout)
+        wanted = requests.Fetches(self.graph, fetches)
+        return handle._run.step(wanted, requests.named_feeds(self.graph, feed_dict), timeout)
 
     def list_devices(self) -> list[str]:
         return [f"{LOCAL_CPU[:-1]}{number}" for number in range(self._cpu_devices)]
