@@ -19,7 +19,7 @@ from tensorlet.core.apply import using
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import Environment
 from tensorlet.core.facts import MOST_TRACKED_INTS, Fact
-from tensorlet.core.ir import Edge, Function, Node
+from tensorlet.core.ir import Body, Edge, Function, Node
 from tensorlet.core.kernels import bind_kernel, wrap
 from tensorlet.core.registry import STATEFUL, Op, Tag
 from tensorlet.core.replay import check_arguments, nested_call
@@ -114,6 +114,8 @@ class Builder(Trace):
         """Where variables are read. A loop that assigns none reads them before it starts, and so stays pure."""
         self._uses: collections.Counter[Edge] = collections.Counter()
         self._earlier: dict[Hashable, Any] = {}
+        self._sites_by_input: dict[int, list[Site]] = collections.defaultdict(list)
+        self._nodes_by_input: dict[Function, dict[Edge, list[Node | None]]] = {}
 
     def child(self) -> "Builder":
         """A builder for a branch or a loop body, which may use this one's tensors."""
@@ -127,7 +129,7 @@ class Builder(Trace):
         inputs = [p if f.value is None else HostTensor(f.value, f.dtype) for p, f in zip(params, facts, strict=True)]
         program = self.finish(self.inline(function, inputs))
         # These refer back to the builder, and would keep discarded weights until the next garbage collection.
-        for table in (self.sites, self.contents, self._earlier, self._imported):
+        for table in (self.sites, self.contents, self._earlier, self._imported, self._sites_by_input):
             table.clear()
         return program
 
@@ -162,13 +164,21 @@ class Builder(Trace):
     def readers(self, output: int) -> set[str | None]:
         """The ops that will read an output of the node at hand. None stands for the function's caller."""
         assert self._replaying is not None
-        body, aliases, found = self.inlining[-1].body, {(self._replaying.name, output)}, set[str | None]()
-        for node in body.nodes:
-            if node.op == "Identity" and node.inputs[0] in aliases:
-                aliases.add((node.name, 0))
-            elif not aliases.isdisjoint(node.inputs):
-                found.add(node.op)
-        return found if aliases.isdisjoint(body.results) else {*found, None}
+        function = self.inlining[-1]
+        if function not in self._nodes_by_input:
+            self._nodes_by_input[function] = _nodes_by_input(function.body)
+        edges, found = [(self._replaying.name, output)], set[str | None]()
+        while edges:
+            for node in self._nodes_by_input[function].get(edges.pop(), ()):
+                if node is not None and node.op == "Identity":
+                    edges.append((node.name, 0))
+                else:
+                    found.add(None if node is None else node.op)
+        return found
+
+    def sites_reading(self, tensor: Tensor) -> Sequence[Site]:
+        """Of those recorded here so far."""
+        return self._sites_by_input.get(id(tensor), ())
 
     def is_constant(self, tensor: Tensor) -> bool:
         return isinstance(tensor, HostTensor)
@@ -223,12 +233,25 @@ class Builder(Trace):
             return list(self._earlier[key])
         facts = [fact if fact.value is None else fact.without_value() for fact in facts]
         outputs = self.record(op.name, local, attrs, facts, self.origin)
-        self.sites[self.nodes[-1].name] = Site(op.name, inputs, attrs, facts)
+        site = self.sites[self.nodes[-1].name] = Site(op.name, inputs, attrs, facts)
+        for identity in set(map(id, inputs)):
+            self._sites_by_input[identity].append(site)
         if key is not None:
             self._earlier[key] = outputs
         elif self.variables and tags & Tag.EFFECT:
             self.variables.note_effect(self, op, inputs)
         return list(outputs)
+
+
+def _nodes_by_input(body: Body) -> dict[Edge, list[Node | None]]:
+    """None stands for the function's caller."""
+    readers: dict[Edge, list[Node | None]] = collections.defaultdict(list)
+    for node in body.nodes:
+        for edge in node.inputs:
+            readers[edge].append(node)
+    for edge in body.results:
+        readers[edge].append(None)
+    return readers
 
 
 def _content_key(value: Array, dtype: DType) -> Hashable:

@@ -114,7 +114,7 @@ def _pixel_sum(images: Tensor) -> Any:
 
 def _is_only_scaled(builder: Builder, images: Tensor, besides: Site) -> bool:
     """Whether the filter's gradient will be taken of the same upstream gradient, so that it comes for free."""
-    readers = [site for site in builder.sites.values() if site is not besides and any(x is images for x in site.inputs)]
+    readers = [site for site in builder.sites_reading(images) if site is not besides]
     return len(readers) == 1 and readers[0].op == "Mul" and _by_channel(readers[0]) is not None
 
 
