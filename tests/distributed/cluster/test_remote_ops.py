@@ -9,7 +9,9 @@ from hypothesis.extra import numpy as npst
 
 import tensorlet as tl
 from tensorlet import errors
-from tensorlet.distributed.cluster import wire
+from tensorlet.distributed.cluster import transfers, wire
+from tensorlet.runtime.executor import ready
+from tests.support.stored import VALUE_DTYPES, assert_identical, sample
 from tests.support.workers import Workers, cpu, endless, eventually, fails, is_working, on, sessions, square_on, task
 
 MATRIX = [[1.0, 2.0], [3.0, 4.0]]
@@ -171,6 +173,27 @@ def test_values_survive_the_trip_whole_or_in_pieces(monkeypatch):
 
         check()
         assert context.copy([b"a\0", b""] * 40, cpu(0)).numpy().tolist() == [b"a\0", b""] * 40
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in VALUE_DTYPES if dtype is not tl.string], ids=str)
+def test_a_small_value_reads_the_same_whether_it_is_held_or_carried(context, dtype):
+    for shape in (), (0, 2), (3, 2):
+        array = sample(dtype, shape)
+        carried = on(cpu(0), tl.constant, array, dtype)
+        assert_identical(carried.numpy(), array)
+        assert_identical(on(cpu(0), tl.raw_ops.Identity, input=carried).numpy(), array)
+
+
+def test_strings_are_never_read_as_bare_bytes(context):
+    with fails(errors.InvalidArgumentError, "bare bytes"):
+        transfers.read_bytes(ready(context.copy([b"a"], cpu(0))))
+
+
+def test_a_reply_of_the_wrong_length_is_refused(context):
+    far = ready(context.copy([1.0, 2.0], cpu(0)))
+    far._sizes = (3,)
+    with fails(errors.InternalError, cpu(0), "8 bytes"):
+        far.numpy()
 
 
 def test_a_large_tensor_goes_straight_from_worker_to_worker(context, workers):
