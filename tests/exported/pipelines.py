@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 import tf_keras
+from tensorflow.compiler.tf2xla.python import xla
 
 from tests.exported.harness import Case, Input, choices, floats, ints, padded, texts
 
@@ -346,6 +347,15 @@ def control_flow():
         return tf.while_loop(lambda n, _: n < tf.shape(x)[1], step, [0, tf.zeros_like(x)])
 
     yield "cache", Case(cached, SEQUENCES)
+
+    def windowed(x):
+        def step(n, cache):
+            update = tf.tanh(xla.dynamic_slice(x, [0, n - 1, 0], [2, 2, 4]) @ w + cache[:, :2])
+            return n + 1, xla.dynamic_update_slice(cache, update, [0, n, 0])
+
+        return tf.while_loop(lambda n, _: n < 6, step, [0, tf.zeros((2, 5, 4))])
+
+    yield "dynamic_slices", Case(windowed, floats("2,H,4"))
 
     def saliency(x):
         def score(x):

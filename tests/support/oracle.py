@@ -4,6 +4,7 @@ import inspect
 import keyword
 
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
 from tensorlet.core import errors, registry
 from tests.support import outcomes
@@ -32,6 +33,10 @@ def outcome(run):
         return Refusal(errors.Code(int(error.error_code)), error.message)
 
 
+def _their_op(name):
+    return getattr(tf.raw_ops if hasattr(tf.raw_ops, name) else gen_xla_ops, name)
+
+
 class TheirOps:
     """`tf.raw_ops`, with dtypes given by name."""
 
@@ -44,14 +49,14 @@ class TheirOps:
                     checked = declared[key].check(value) if declared[key].allowed is None else value
                     as_theirs = lambda dtype: tf.as_dtype(str(dtype))  # noqa: E731
                     keywords[key] = list(map(as_theirs, checked)) if declared[key].is_list else as_theirs(checked)
-            return getattr(tf.raw_ops, name)(**{k + "_" * keyword.iskeyword(k): v for k, v in keywords.items()})
+            return _their_op(name)(**{k + "_" * keyword.iskeyword(k): v for k, v in keywords.items()})
 
         return call
 
 
 def their_call(name, tensors, attrs):
     # Python renames some inputs, such as `reduction_indices` to `axis`.
-    names = list(inspect.signature(getattr(tf.raw_ops, name)).parameters)[: len(tensors)]
+    names = list(inspect.signature(_their_op(name)).parameters)[: len(tensors)]
     attrs = {"axis" if key == "squeeze_dims" else key: value for key, value in attrs.items()}
     return getattr(TheirOps(), name)(**dict(zip(names, tensors, strict=True)), **attrs)
 

@@ -241,6 +241,22 @@ def _(draw):
         yield Case((1, 2, 3), (begin,), (size,))
 
 
+@samples("XlaDynamicSlice", "XlaDynamicUpdateSlice")
+def _(draw):
+    def case(x, starts, sizes):
+        dtype = index_type(draw)
+        if "Update" in draw.op:
+            return Case(x, draw.array(sizes, x.dtype), ints(starts, dtype))
+        return Case(x, ints(starts, dtype), ints(sizes, dtype))
+
+    for x in tensors(draw, 1, strings=False):
+        yield case(x, [draw.int(-2, size + 2) for size in x.shape], [draw.int(0, size) for size in x.shape])
+    for start in (-1, 2, 4):
+        yield case(draw.floats((2, 5, 3)), (1, start, -1), (2, draw.int(1, 3), 3))
+    yield case(draw.floats((2, 3)), (1, 1), (2, 3))
+    yield case(draw.floats((2, 3)), (0, 0), (2, 4))
+
+
 def slice_arguments(draw, rank):
     count, dtype = draw.int(1, rank + 1), index_type(draw)
     masks = {name: draw.int(0, 2**count - 1) & draw.pick(0, -1, draw.int(0, 31)) for name in MASKS}
