@@ -44,6 +44,25 @@ def test_changing_sizes_stop_causing_compilations():
     assert run.plan_for([inputs[-1]]).facts[0].shape == (None, 3)
 
 
+@pytest.mark.parametrize("in_branch", [False, True])
+def test_large_weights_are_packed_for_fewer_shapes(monkeypatch, in_branch):
+    weights = random_floats(64, 64)
+    monkeypatch.setattr("tensorlet.compiler.compiled._MOST_SPECIALIZED_BYTES", weights.nbytes * 3 // 2)
+
+    def product(x):
+        return [raw.MatMul(raw.CheckNumerics(x, message="") if in_branch else x, weights)]
+
+    def choose(x):
+        branch = trace(product, [FLOATS])[0]
+        return raw.If(raw.Sum(x * x, [0, 1]) > 0, [x], Tout=[dtypes.float32], then_branch=branch, else_branch=branch)
+
+    run = compiled(lambda x: (choose if in_branch else product)(x)[0])
+    inputs = [random_floats(rows, 64) for rows in range(1, 7)]
+    for x in inputs:
+        np.testing.assert_allclose(run(x)[0], x @ weights, atol=1e-4)
+    assert len({run.plan_for([x]) for x in inputs}) == (2 if in_branch else 3)
+
+
 def test_the_general_plan_widens_for_other_sizes_and_ranks():
     run = compiled(lambda x: x * 2 + raw.Cast(raw.Size(x), DstT=dtypes.float32))
     for shape in [(n, 3) for n in range(1, 7)] + [(2, 5), (0, 5), (4,), (), (2, 2, 2), (9, 3)]:

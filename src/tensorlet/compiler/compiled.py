@@ -15,6 +15,8 @@ from tensorlet.core.ir import Body, Function, Node
 
 # Each plan holds its own packed weights. Past this many, one plan with open sizes serves all other calls.
 MOST_SPECIALIZATIONS = 4
+# It also does so once the others hold this much between them, or a large model would take many times its size.
+_MOST_SPECIALIZED_BYTES = 512 << 20
 
 
 class CompiledFunction:
@@ -54,7 +56,7 @@ class CompiledFunction:
             raise errors.InvalidArgumentError(f"{self.function!r} cannot take {len(arrays)} arguments")
         facts = [_fact(param.fact, array) for param, array in zip(self.function.params, arrays, strict=True)]
         with self._lock:
-            if key in self._plans or len(self._plans) < MOST_SPECIALIZATIONS:
+            if key in self._plans or self._has_room():
                 if key not in self._plans or not self._plans[key].assumptions.hold:
                     self._plans[key] = self.compile(facts)
                 return self._plans[key]
@@ -66,6 +68,13 @@ class CompiledFunction:
                         facts = list(map(_relax, facts, other.facts))
                 plan = self._general[ranks] = self.compile(facts)
             return plan
+
+    def _has_room(self) -> bool:
+        if len(self._plans) >= MOST_SPECIALIZATIONS:
+            return False
+        if self.options.backend not in ("auto", "onnxruntime"):  # Only this engine takes open sizes.
+            return True
+        return sum(plan.weight_bytes for plan in self._plans.values()) < _MOST_SPECIALIZED_BYTES
 
 
 def _fact(declared: Fact, array: Array) -> Fact:

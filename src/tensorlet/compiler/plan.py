@@ -51,6 +51,13 @@ class Plan:
         self.calls = [self.bind(step, env, options) for step in steps]
         self.run = self.link(self.calls)
 
+    @functools.cached_property
+    def weight_bytes(self) -> int:
+        """About how much its engines copy: the constants of its regions, loops and branches."""
+        held = (f for step in self.steps for f in ([step.function] if isinstance(step, Region) else step.functions()))
+        nodes = (node for function in held for inner in function.reachable() for node in inner.body.nodes)
+        return sum(node.attrs["value"].nbytes for node in nodes if node.op == "Const")
+
     def bind(self, step: Node | Region, env: Environment, options: Options) -> Callable[..., Any]:
         return _RegionCall(step, env, options).run if isinstance(step, Region) else _bind(step, env)
 
