@@ -303,7 +303,8 @@ class Context(Mode):
             arrays = [t._value for t in inputs if type(t) is HostTensor and t._device == host.name]
             if len(arrays) == len(inputs):
                 return host.run(op, arrays, attrs, origin)
-        target = devices.place(state.device, inputs)
+        # Only packing may take inputs from several custom devices: those that are nested in its own.
+        target = devices.place(state.device, () if op.name == "TPUReplicatedInput" and state.device else inputs)
         if isinstance(target, CustomAdapter):
             return target.execute(op, inputs, attrs, origin)
         if op.function_attrs and split_calls.spans_devices(devices, op, inputs, attrs, target):

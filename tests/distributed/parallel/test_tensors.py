@@ -211,6 +211,24 @@ def test_par_24_devices_nest(context):
         assert [*values(inner, first), second.numpy().tolist()] == [expected] * 3
 
 
+@pytest.mark.parametrize("kind", ["local", "remote"])
+def test_par_1_par_24_several_components_may_be_parallel_devices(kind, workers):
+    with components(kind, workers, 4) as names:
+        left, right = tl.ParallelDevice(names[:2]), tl.ParallelDevice(names[2:])
+        outer = tl.ParallelDevice([left, right])
+        sources = [left.pack([1.0, 2.0]), right.pack([4.0, 8.0])]
+        with outer:
+            with tl.GradientTape() as tape:
+                tape.watch(sources)
+                x = outer.pack(sources)
+                total = outer.all_reduce(x * x)
+            totals, slopes = outer.unpack(total), tape.gradient(total, sources)
+            with pytest.raises(errors.InvalidArgumentError, match=f"{left.name} and {right.name}"):
+                sources[0] + sources[1]
+        assert (values(left, totals[0]), values(right, totals[1])) == ([85, 85], [85, 85])
+        assert (values(left, slopes[0]), values(right, slopes[1])) == ([8, 16], [32, 64])
+
+
 def test_par_25_remote_parts_are_finished_when_unpacked(workers):
     with components("remote", workers) as names, tl.ParallelDevice(names) as both:
         x = both.pack([3, -2])
