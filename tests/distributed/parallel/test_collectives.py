@@ -117,6 +117,10 @@ def test_sparse_gradients_are_reduced_as_dense_ones(both):
         assert values(both, both.all_reduce(tape.gradient(rows, table))) == [[[2], [0], [1]]] * 2
 
 
+def test_the_root_may_be_one_of_numpys_integers(both):
+    assert values(both, both.broadcast(both.pack([1.0, 2.0]), np.argmin([5, 3]))) == [2, 2]
+
+
 def test_bad_arguments_are_refused(context):
     both = tl.ParallelDevice(["CPU:0", "CPU:1"])
     x = both.pack([1.0, 2.0])
@@ -126,6 +130,8 @@ def test_bad_arguments_are_refused(context):
         lambda: both.all_reduce(both.pack(["a", "b"])),
         lambda: both.all_gather(x),
         lambda: both.broadcast(x, root=2),
+        lambda: both.broadcast(x, root="0"),
+        lambda: both.start("Neg", [x], cancellation=True),
         lambda: reduce(x, size=0),
         lambda: tl.raw_ops.CollectiveBcastSendV2(input=x, group_size=2, group_key=1, instance_key=1),
         lambda: tl.raw_ops.CollectiveBcastRecvV2(T=tl.float32, shape=[1], group_size=2, group_key=1, instance_key=1),

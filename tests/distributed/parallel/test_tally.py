@@ -43,6 +43,11 @@ def test_it_gives_the_bits_that_the_members_would(kind, reduction, workers, exch
             assert len(exchanges) == 3
 
 
+def test_a_lone_replica_gets_its_own_bits(context):
+    alone = tl.ParallelDevice(["CPU:0"])
+    assert np.signbit(values(alone, alone.all_reduce(-0.0))) == [True]
+
+
 def test_its_result_is_an_input_like_any_other(both):
     with both:
         total = both.all_reduce(both.all_reduce(held(both, [1.0, 2.0])))

@@ -68,7 +68,7 @@ class RemoteTensor(DeviceTensor):
             given.tensor.CopyFrom(self._carried)
 
     def __del__(self) -> None:
-        if self._is_owned:
+        if getattr(self, "_is_owned", False):  # An interrupt may have come before it was made whole.
             self._home.link.released.append(self._key)
 
 
@@ -91,6 +91,7 @@ class Batch:
         self._failure: tuple[int, Exception] | None = None
 
     def add(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
+        """Even if it raises, the batch has to be finished or abandoned."""
         device, request = self._device, self._request
         encoded = device.shipper.encode_attrs(op, attrs)
         self._open()
@@ -122,7 +123,24 @@ class Batch:
 
     def finish(self) -> tuple[int, Exception] | None:
         self._settle()
-        return self._failure
+        try:
+            return self._failure
+        finally:
+            self._failure = None  # Its traceback leads back here.
+
+    def abandon(self) -> None:
+        """Cancels the ops that have no answer yet. Some of their outputs may exist, and have to be freed."""
+        if self._stream is not None:
+            self._stream.close()
+        self._scope.close()
+        self._link.released.extend(self._released)
+        for _, outputs in filter(None, self._items):
+            for tensor in outputs:
+                tensor._is_owned = tensor._is_owned or self._link.is_native
+        self._reset()
+
+    def _reset(self) -> None:
+        self._stream, self._bounds, self._items, self._released = None, (), [], []
 
     def _open(self) -> None:
         """A stream is cancelled as a whole, so only ops with the same deadline and cancellation share one."""
@@ -155,11 +173,8 @@ class Batch:
                             self._accept(item[1], response)
         except errors.OpError as error:
             self._failure = self._answered, error
-            self._link.released.extend(self._released)
-            for _, outputs in filter(None, items):  # If the connection is what failed, some of these may exist.
-                for tensor in outputs:
-                    tensor._is_owned = self._link.is_native
-        self._stream, self._bounds, self._items, self._released = None, (), [], []
+            self.abandon()
+        self._reset()
 
     def _accept(self, outputs: list[RemoteTensor], response: pb.QueueResponse) -> None:
         for tensor, shape in zip(outputs, response.shape, strict=False):

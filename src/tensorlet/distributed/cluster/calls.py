@@ -4,6 +4,7 @@ These scopes are classes, as a pair of generators would cost a small op a tenth 
 """
 
 import queue
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +12,7 @@ import grpc
 
 from tensorlet.core import errors
 from tensorlet.core.cancellation import UNBOUNDED, current_step
-from tensorlet.distributed.cluster import wire
+from tensorlet.distributed.cluster import interrupts, wire
 
 if TYPE_CHECKING:
     from tensorlet.distributed.cluster.link import Link
@@ -34,11 +35,13 @@ class Call:
             step.check()
             self._link.watch(self._abort)
         except BaseException as error:
-            self.__exit__(type(error))
+            self.__exit__(type(error), error, None)
             raise
         return self
 
-    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, raised: type[BaseException] | None, error: BaseException | None, _: object) -> None:
+        if error is not None:
+            interrupts.unlock_after(error)
         self._link.unwatch(self._abort)
         cancellation, self._step = self._step.cancellation, UNBOUNDED
         is_spared = cancellation is None or cancellation.deregister(self._token)
@@ -61,12 +64,14 @@ class Call:
         self.rpc.cancel()
 
     def _failure(self) -> errors.OpError:
+        self.rpc.__traceback__ = None  # A call is its own exception. That cycle would keep the callers' tensors.
+        loss, self._loss = self._loss, None
         try:
             self._step.check()
         except errors.OpError as over:
             return over
         link = self._link
-        error = self._loss or wire.as_error(self.rpc, link.task, link.address)
+        error = loss or wire.as_error(self.rpc, link.task, link.address)
         if link.settings.recoverable and isinstance(error, errors.UnavailableError | errors.AbortedError):
             error._contained = True  # type: ignore[union-attr]
         return error
@@ -81,6 +86,7 @@ class Stream(Call):
     def __init__(self, link: "Link", start: Callable[[Iterator[bytes]], Any], reuse_for: str | None) -> None:
         """`reuse_for` is its method's path, or None if it has a deadline and so serves once."""
         outbox: queue.SimpleQueue[Iterable[bytes] | None] = queue.SimpleQueue()
+        weakref.finalize(self, outbox.put, None).atexit = False  # Dropped by an interrupt, it frees gRPC's sender.
         super().__init__(link, start(message for messages in iter(outbox.get, None) for message in messages))
         self._outbox = outbox
         self._reuse_for = reuse_for

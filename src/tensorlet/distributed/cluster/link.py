@@ -15,7 +15,7 @@ import grpc
 
 from tensorlet.core import errors
 from tensorlet.core.cancellation import current_step
-from tensorlet.distributed.cluster import wire
+from tensorlet.distributed.cluster import interrupts, wire
 from tensorlet.distributed.cluster.calls import Call, Stream
 from tensorlet.distributed.cluster.credentials import Credentials
 from tensorlet.distributed.cluster.spec import Address
@@ -106,7 +106,7 @@ class Link:
         """One call, under the deadline and the cancellation of the current step."""
         with self._lock:
             self.check_open()
-            future = self._unary(method).future(request, timeout=current_step().remaining(), metadata=self._metadata)
+            future = self._begin(self._unary(method).future, current_step().remaining(), request)
         with Call(self, future) as call:
             return call.result()  # type: ignore[no-any-return]
 
@@ -125,7 +125,7 @@ class Link:
         with self._lock:
             self.check_open()
             if name not in self._readers or not self._readers[name].is_alive():
-                call = self._channel.unary_stream(wire.FEED + name)(request, metadata=self._metadata)
+                call = self._begin(self._channel.unary_stream(wire.FEED + name), None, request)
                 reader = threading.Thread(target=_read_feed, args=(call, deliver), name="tensorlet-feed", daemon=True)
                 self._readers[name] = reader
                 reader.start()
@@ -135,11 +135,15 @@ class Link:
         timeout = current_step().remaining()
         with self._lock:
             self.check_open()
-            while timeout is None and self._idle[path]:
-                if not (stream := self._idle[path].pop()).rpc.done():
-                    return stream
-                stream.close()
-            start = functools.partial(self._channel.stream_stream(path), timeout=timeout, metadata=self._metadata)
+            try:
+                while timeout is None and self._idle[path]:
+                    if not (stream := self._idle[path].pop()).rpc.done():
+                        return stream
+                    stream.close()
+            except BaseException as error:
+                interrupts.unlock_after(error)
+                raise
+            start = functools.partial(self._begin, self._channel.stream_stream(path), timeout)
             return Stream(self, start, path if timeout is None else None)
 
     def keep_idle(self, path: str, stream: Stream) -> bool:
@@ -148,6 +152,10 @@ class Link:
             if is_wanted := self._refusal is None and len(self._idle[path]) < _MOST_IDLE_STREAMS:
                 self._idle[path].append(stream)
         return is_wanted
+
+    def _begin(self, method: Callable[..., Any], timeout: float | None, request: object) -> Any:
+        with interrupts.postponed():  # A call that is half made upsets the channel's count of its calls.
+            return method(request, timeout=timeout, metadata=self._metadata)
 
     def _unary(self, method: Method[Any, Any]) -> Any:
         return self._channel.unary_unary(method.path, method.request.SerializeToString, method.response.FromString)

@@ -28,9 +28,14 @@ class RemoteDevice(Device):
 
     def execute(self, op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None) -> list[Tensor]:
         batch = Batch(self)
-        outputs = batch.add(op, inputs, attrs, origin)
-        if failure := batch.finish():
-            raise failure[1]
+        try:
+            outputs = batch.add(op, inputs, attrs, origin)
+            if failure := batch.finish():
+                raise failure[1]
+        except BaseException:
+            failure = None  # The traceback has this frame, and that cycle would keep the inputs.
+            batch.abandon()
+            raise
         return outputs
 
     def pipeline(self) -> Batch:

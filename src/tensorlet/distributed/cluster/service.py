@@ -176,10 +176,13 @@ def _serving(call: Any) -> Iterator[None]:
     except grpc.RpcError:
         raise
     except Exception as cause:
-        error = _explain(cause)
         call.set_trailing_metadata([(wire.RAISED_KEY, "1")])
-        details = error.message.encode(errors="backslashreplace")[:_LONGEST_DETAILS].decode(errors="ignore")
-        call.abort(_STATUSES[error.error_code], details)
+        call.abort(*_status(_explain(cause)))  # In a variable here, the error would be in a cycle with the op's arrays.
+
+
+def _status(error: errors.OpError) -> tuple[Any, str]:
+    details = error.message.encode(errors="backslashreplace")[:_LONGEST_DETAILS].decode(errors="ignore")
+    return _STATUSES[error.error_code], details
 
 
 def _explain(cause: Exception) -> errors.OpError:

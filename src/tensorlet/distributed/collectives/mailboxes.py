@@ -27,7 +27,10 @@ class Route(NamedTuple):
 
 
 def wait_until(changed: threading.Condition, holds: Callable[[], object], patience: float = math.inf) -> bool:
-    """Waits on a condition that the caller holds, within the current step. False once out of patience."""
+    """Waits on a condition that the caller holds, within the current step. False once out of patience.
+
+    Hold it through its lock. A condition's own `with` is Python code, in which an interrupt would leave it locked.
+    """
 
     def wake() -> None:
         with changed:
@@ -47,12 +50,13 @@ def wait_until(changed: threading.Condition, holds: Callable[[], object], patien
 
 class Mailboxes:
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._queues: dict[Route, collections.deque[Array]] = collections.defaultdict(collections.deque)
         self._failures: dict[int, errors.OpError] = {}
 
     def put(self, route: Route, messages: Sequence[Array]) -> None:
-        with self._changed:
+        with self._lock:
             if messages and route.run not in self._failures:
                 self._queues[route].extend(messages)
                 self._changed.notify_all()
@@ -61,7 +65,7 @@ class Mailboxes:
         """Calls `on_silence` now and then while nothing comes."""
         patience = math.inf if on_silence is None else SILENCE_SECONDS
         while True:
-            with self._changed:
+            with self._lock:
                 if wait_until(self._changed, lambda: route in self._queues or route.run in self._failures, patience):
                     self.check(route.run)
                     message = self._queues[route].popleft()
@@ -77,7 +81,7 @@ class Mailboxes:
 
     def fail(self, run: int, error: errors.OpError) -> None:
         """Drops the run's messages, and gives the error to whoever asks for one."""
-        with self._changed:
+        with self._lock:
             self._failures.setdefault(run, type(error)(error.message))  # A copy, whose traceback holds no tensors.
             if len(self._failures) > MOST_REMEMBERED:
                 del self._failures[next(iter(self._failures))]

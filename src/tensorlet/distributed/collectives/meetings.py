@@ -34,7 +34,8 @@ class _Meeting:
 
 class Meetings:
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._open: dict[tuple[int, int, int], _Meeting] = {}
         self._recent: dict[int, Seat | None] = {}
         """By ticket. None stands for a member whose withdrawal overtook its arrival."""
@@ -42,7 +43,7 @@ class Meetings:
     def attend(self, arrival: Arrival) -> Seat:
         """Waits for the rest of the group. If a member gives up, those who wait with it get its error."""
         key = arrival.scope, arrival.group_key, arrival.instance_key
-        with self._changed:
+        with self._lock:
             if arrival.ticket in self._recent:
                 raise errors.CancelledError("the member has withdrawn")
             meeting = self._open.setdefault(key, _Meeting())
@@ -64,7 +65,7 @@ class Meetings:
     def withdraw(self, arrival: Arrival, error: errors.OpError) -> Seat | None:
         """For a member on another task that stopped waiting. Gives its seat if the others already count on it."""
         key = arrival.scope, arrival.group_key, arrival.instance_key
-        with self._changed:
+        with self._lock:
             if key in self._open and arrival in self._open[key].arrivals:
                 self._end(key, error)
             seat = self._recent.get(arrival.ticket)

@@ -31,20 +31,21 @@ class _Outlet:
 
 class Outlets:
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._open: dict[str, _Outlet] = {}
 
     def serve(self, peers: Peers, task: str, feed: Feed) -> None:
         """Lasts as long as the feed. When that ends, the runs that lately used it fail: they may have lost messages."""
         outlet = _Outlet(feed, peers.links.get(task), collections.deque(maxlen=_MOST_RECENT_RUNS), collections.deque())
         try:
-            with self._changed:
+            with self._lock:
                 self._open[task] = outlet
                 self._changed.notify_all()
             while (messages := self._await_backlog(task, outlet)) is not None:
                 self._write(outlet, messages)
         finally:
-            with self._changed:
+            with self._lock:
                 if self._open.get(task) is outlet:
                     del self._open[task]
             error = errors.UnavailableError(f"the connection from {peers.task} to {task} broke")
@@ -60,7 +61,7 @@ class Outlets:
             return task in self._open and self._open[task].link is peers.links.get(task)
 
         while True:
-            with self._changed:
+            with self._lock:
                 if wait_until(self._changed, is_open, SILENCE_SECONDS):
                     outlet = self._open[task]
                     if not outlet.runs or outlet.runs[-1] != run:
@@ -80,7 +81,7 @@ class Outlets:
         def is_ousted() -> bool:
             return self._open.get(task) is not outlet
 
-        with self._changed:
+        with self._lock:
             wait_until(self._changed, lambda: is_ousted() or (outlet.backlog and not outlet.is_sending))
             if is_ousted():
                 return None
@@ -104,7 +105,7 @@ class Outlets:
         finally:
             if link is not None:
                 link.unwatch(on_lost)
-            with self._changed:
+            with self._lock:
                 outlet.is_sending = False
                 if outlet.backlog:
                     self._changed.notify_all()

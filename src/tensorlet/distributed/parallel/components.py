@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import contextvars
 import functools
 import random
 import threading
@@ -49,8 +50,9 @@ class Components:
         self._mpi = mpi
         self._cpus = [device for device in devices if type(device) is CpuDevice]
         self._executors = [Executor(asynchronous=True) for _ in devices]
-        self._changed = threading.Condition()
-        self._is_claimed = False
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._claim: Run | None = None
         self._is_closed = False
         self._running: set[Run] = set()
         self._unreported: Run | None = None
@@ -63,7 +65,7 @@ class Components:
             return self._tally(inputs[0], attrs)
         if op.function_attrs or op.tags & (Tag.EFFECT | Tag.NETWORK | Tag.FILES | Tag.RANDOM):
             return None
-        if len(self._cpus) < len(self.devices) or self._is_claimed or self._running:
+        if len(self._cpus) < len(self.devices) or self._claim or self._running:
             return None
         if self._context.executor.asynchronous or any(type(parts) is not Parts for parts in inputs):
             return None
@@ -76,30 +78,34 @@ class Components:
         return [cpu.run(op, own, attrs, None) for cpu, own in zip(self._cpus, arrays, strict=True)]
 
     def _tally(self, parts: Parts, attrs: Attrs) -> list[list[Tensor]] | None:
-        is_own = attrs["instance_key"] == DEVICE_INSTANCE and attrs["group_size"] == len(self.devices)
+        is_own = attrs["instance_key"] == DEVICE_INSTANCE and attrs["group_size"] == len(self.devices) > 1
         if not is_own or current_seat() is not None or self._mpi is not None or type(parts) is not Parts:
             return None
-        if self._is_claimed or self._running or self._is_closed:
+        if self._claim or self._running or self._is_closed:
             return None
         devices = [self._context._devices.find(device.name) for device in self.devices]  # Tasks may be replaced.
         totals = tally(devices, parts.all(), attrs)
         return None if totals is None else [[total] for total in totals]
 
-    def start(self, op: Op, inputs: Sequence[Parts], attrs: Attrs, *, take_part: bool, keep_error: bool) -> Run:
+    def new_run(self, *, keep_error: bool) -> Run:
+        """With `keep_error`, `wait` reports its failure."""
+        return Run(len(self.devices), functools.partial(self._ended, keep_error))
+
+    def start(self, run: Run, op: Op, inputs: Sequence[Parts], attrs: Attrs, *, take_part: bool) -> None:
         """Waits until `release` has ended the previous start. With `take_part`, this thread plays the first component.
 
-        With `keep_error`, `wait` reports the run's failure.
+        An interrupt may come at any line, so whatever this raises, the caller has to `abandon` the run.
         """
         if self._context.executor.asynchronous and dtypes.resource in op.signature.input_dtypes(attrs):
             self._context.executor.wait()  # The caller may have queued ops on the same variables.
-        with self._changed:
-            wait_until(self._changed, lambda: not self._is_claimed or self._is_closed)
+        with self._lock:
+            wait_until(self._changed, lambda: self._claim is None or self._is_closed)
             if self._is_closed:
                 raise errors.FailedPreconditionError("the parallel device is closed")
             communicates = bool(ir.tags_of(op, attrs) & Tag.NETWORK)
             seats = self._seats() if op.stateful or op.function_attrs else [None] * len(self.devices)
-            run = Run(len(self.devices), functools.partial(self._ended, keep_error))
-            self._is_claimed = True
+            take_part = take_part and not self._running  # An abandoned op may still be on the first component.
+            self._claim = run
             self._running.add(run)
             plays = [
                 functools.partial(
@@ -110,23 +116,27 @@ class Components:
             for play, executor in list(zip(plays, self._executors, strict=True))[take_part:]:
                 executor._submit(self._context._devices.host, (), (), lambda *_, play=play: play() or [])
         if take_part:
-            plays[0]()
-        return run
+            contextvars.copy_context().run(plays[0])  # No interrupt can leave the run's step or seat in the caller's.
 
-    def release(self) -> None:
-        with self._changed:
-            self._is_claimed = False
+    def release(self, run: Run) -> None:
+        with self._lock:
+            if self._claim is run:
+                self._claim = None
             self._changed.notify_all()
 
+    def abandon(self, run: Run) -> None:
+        run.abandon()
+        self.release(run)
+
     def wait(self) -> None:
-        with self._changed:
+        with self._lock:
             wait_until(self._changed, lambda: not self._running)
             failed, self._unreported = self._unreported, None
         if failed is not None:
             failed.join()
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._is_closed = True
             running = list(self._running)
             self._changed.notify_all()
@@ -138,10 +148,10 @@ class Components:
             self._mpi.close()
 
     def _ended(self, keep_error: bool, run: Run) -> None:
-        with self._changed:
-            self._running.remove(run)
-            if keep_error and run.failure and self._unreported is None:
+        with self._lock:
+            if keep_error and run in self._running and run.failure and self._unreported is None:
                 self._unreported = run
+            self._running.discard(run)
             self._changed.notify_all()
 
     def _seats(self) -> Sequence[Seat | None]:

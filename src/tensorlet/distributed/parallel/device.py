@@ -152,11 +152,11 @@ class ParallelDevice(CustomDevice):
 
     def broadcast(self, value: Any, root: int = 0, *, timeout: float | None = None) -> Any:
         """The value of replica `root`, for each replica."""
-        if root not in range(self.num_replicas):
+        if not isinstance(root, int | np.integer) or root not in range(self.num_replicas):
             raise errors.InvalidArgumentError(f"the root must be from 0 to {self.num_replicas - 1}, not {root!r}")
         limit = _seconds(timeout)
         return self._map_leaves(
-            lambda tensors: self._broadcast_many(tensors, self._group, self._ranks, root, limit), value
+            lambda tensors: self._broadcast_many(tensors, self._group, self._ranks, int(root), limit), value
         )
 
     def start(
@@ -172,6 +172,8 @@ class ParallelDevice(CustomDevice):
 
         `shapes` promises the outputs' shapes, so that asking for them does not wait. Tapes do not see this op.
         """
+        if not isinstance(cancellation, CancellationManager | None):
+            raise errors.InvalidArgumentError(f"expected a CancellationManager, not {cancellation!r:.80}")
         with apply.using(self._context), self:
             op, tensors, complete = self._context._bind(name, inputs, attrs)
         types = op.signature.output_dtypes(complete)
@@ -180,8 +182,13 @@ class ParallelDevice(CustomDevice):
             raise errors.InvalidArgumentError(f"{name} has {len(types)} outputs, but {len(promised)} shapes are given")
         parts = self._parts_of(op.name, tensors)
         with Step(cancellation=cancellation):
-            run = self._components.start(op, parts, complete, take_part=False, keep_error=self._asynchronous)
-        return StartedOp(functools.partial(self._join, run, types, promised))
+            run = self._components.new_run(keep_error=self._asynchronous)
+            try:
+                self._components.start(run, op, parts, complete, take_part=False)
+                return StartedOp(functools.partial(self._join, run, types, promised))
+            except BaseException:
+                self._components.abandon(run)
+                raise
 
     def wait(self) -> None:
         """Waits for all components, and raises the error of the first op that has failed since the last `wait`."""
@@ -206,8 +213,13 @@ class ParallelDevice(CustomDevice):
         if not queued and (outputs := self._components.run_trifle(record, inputs, op.attrs)) is not None:
             return [self.wrap(Parts(parts), parts[0].dtype) for parts in zip(*outputs, strict=True)]
         types = record.signature.output_dtypes(op.attrs)
-        run = self._components.start(record, inputs, op.attrs, take_part=not queued, keep_error=queued)
-        return self._join(run, types, [None] * len(types))
+        run = self._components.new_run(keep_error=queued)
+        try:
+            self._components.start(run, record, inputs, op.attrs, take_part=not queued)
+            return self._join(run, types, [None] * len(types))
+        except BaseException:
+            self._components.abandon(run)
+            raise
 
     def constant(self, tensor: Tensor) -> Tensor:
         value, dtype = tensor._host(), tensor.dtype
@@ -235,11 +247,16 @@ class ParallelDevice(CustomDevice):
 
     def _join(self, run: Run, types: Sequence[DType], shapes: Sequence[Shape]) -> list[Tensor]:
         try:
-            if self._asynchronous:
-                return [self.wrap(PendingParts(run, n, shapes[n]), dtype) for n, dtype in enumerate(types)]
-            run.join()
-        finally:
-            self._components.release()
+            if not self._asynchronous:
+                run.join()
+            self._components.release(run)
+        except BaseException:
+            self._components.abandon(run)
+            if not self._asynchronous:
+                run.forget_errors()
+            raise
+        if self._asynchronous:
+            return [self.wrap(PendingParts(run, n, shapes[n]), dtype) for n, dtype in enumerate(types)]
         columns = zip(*run.outputs, strict=True)
         return [self.wrap(Parts(parts, shapes[n]), types[n]) for n, parts in enumerate(columns)]
 

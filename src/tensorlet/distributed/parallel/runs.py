@@ -19,7 +19,10 @@ class Run:
         self.outputs: list[Sequence[Tensor]] = [()] * components
         self._failures: dict[int, BaseException] = {}
         self._unfinished = set(range(components))
-        self._changed = threading.Condition()
+        self._players: dict[int, int] = {}
+        """The thread that has taken up each component."""
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._on_end = on_end
         self._caller = current_step().cancellation
         self._token = self._caller.register(self.cancellation.cancel) if self._caller else None
@@ -27,15 +30,32 @@ class Run:
             self.cancellation.cancel()
 
     def play(self, component: int, work: Callable[[], Sequence[Tensor]]) -> None:
+        if not self._take_up(component):
+            return
         try:
             with Step(cancellation=self.cancellation):
                 self.outputs[component] = work()
         except BaseException as error:
-            with self._changed:
+            with self._lock:
                 self._failures[component] = error
             self.cancellation.cancel()
-        with self._changed:
-            self._unfinished.remove(component)
+        self._finish(component)
+
+    def abandon(self) -> None:
+        """Cancels it, and ends the components that no thread has begun or that this one was interrupted in."""
+        self.cancellation.cancel()
+        for component in filter(self._take_up, range(len(self.outputs))):
+            with self._lock:
+                if component in self._unfinished:
+                    self._failures.setdefault(component, errors.CancelledError("the op was interrupted"))
+            self._finish(component)
+
+    def _take_up(self, component: int) -> bool:
+        return self._players.setdefault(component, thread := threading.get_ident()) == thread
+
+    def _finish(self, component: int) -> None:
+        with self._lock:
+            self._unfinished.discard(component)
             if not self._unfinished:
                 if self._caller and self._token:
                     self._caller.deregister(self._token)
@@ -47,30 +67,32 @@ class Run:
         """An interrupt, or else the first error in component order that is not merely the effect of another."""
         if not self._failures:
             return None
-        with self._changed:
+        with self._lock:
             ordered = [error for _, error in sorted(self._failures.items())]
         return min(ordered, key=lambda error: (isinstance(error, Exception), isinstance(error, errors.CancelledError)))
 
     def join(self) -> None:
         """Waits for all components, even if the caller is cancelled: they are too, and will stop."""
-        try:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._unfinished)
-        except BaseException:
-            self.cancellation.cancel()
-            raise
+        with self._lock:
+            self._changed.wait_for(lambda: not self._unfinished)
         self._raise_failure()
 
     def wait(self, component: int | None = None) -> None:
         """Waits for one component or all, as long as the current step allows."""
         unfinished = self._unfinished
-        with self._changed:
+        with self._lock:
             wait_until(self._changed, lambda: not unfinished if component is None else component not in unfinished)
         self._raise_failure()
 
+    def forget_errors(self) -> None:
+        """Their tracebacks lead back here, and that cycle would keep the op's tensors."""
+        with self._lock:
+            if not self._unfinished:
+                self._failures.clear()
+
     def _raise_failure(self) -> None:
-        if (failure := self.failure) is not None:
-            raise failure
+        if self._failures:
+            raise self.failure  # type: ignore[misc]
 
 
 class Parts:
