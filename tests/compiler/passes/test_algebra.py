@@ -41,3 +41,16 @@ def test_a_product_needs_no_flattening():
         return tl.reshape(tl.reshape(x, [-1, 4]) @ random_floats(4, 5), [2, 3, 5])
 
     assert Compiled(dense, random_floats(2, 3, 4)).check().ops == {"BatchMatMulV2": 1}
+
+
+def test_a_list_of_one_matrix_of_weights_is_that_matrix_uncopied():
+    weights = tl.constant(random_floats(5, 4))
+
+    def logits(x):
+        return raw.BatchMatMulV2(x, raw.Pack([weights]), adj_y=True)
+
+    nodes = Compiled(logits, random_floats(2, 3, 4), shapes=[(None, None, 4)]).check().plan.program.body.nodes
+    (held,) = [node.attrs["value"] for node in nodes if node.op == "Const"]
+    assert held.shape == (5, 4)
+    assert np.shares_memory(held, weights._value)
+    Compiled(logits, random_floats(3, 4)).check()  # Here the list's axis is the result's first.

@@ -127,6 +127,16 @@ def _merge_reshapes(builder: Builder, site: Site) -> Tensor | None:
 
 
 @rule("BatchMatMulV2")
+def _drop_batch_axes_of_weights(builder: Builder, site: Site) -> Any:
+    """ONNX Runtime packs weights ahead of time only if they are a plain matrix."""
+    x, weights = site.inputs[0], constant(site.inputs[1])
+    if weights is None or not 2 < weights.ndim <= (x.ndim or 0) or set(weights.shape[:-2]) != {1}:
+        return None
+    matrix = raw.Reshape(site.inputs[1], weights.shape[-2:])
+    return raw.BatchMatMulV2(x, matrix, adj_x=site.attrs["adj_x"], adj_y=site.attrs["adj_y"])
+
+
+@rule("BatchMatMulV2")
 def _multiply_unflattened(builder: Builder, site: Site) -> Any:
     """Tensordot flattens the leading axes for a product. The reshapes would part it from its bias and activation."""
     flattened, weights = made_by(site.inputs[0], "Reshape"), site.inputs[1]

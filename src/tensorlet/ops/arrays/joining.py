@@ -46,6 +46,8 @@ def _pack_fact(values: list[Fact], *, axis: int) -> Fact | Shape:
 
 @op("Pack(values: N * T) -> (output: T)", "N: int >= 1; T: type; axis: int = 0", shape=_pack_fact)
 def pack(values: list[Array], *, axis: int) -> Array:
+    if len(values) == 1 and values[0].ndim:
+        return np.expand_dims(values[0], axis)  # A view, as it may be a layer's list of one matrix of weights.
     if axis == 0 and values[0].dtype.kind != "O":
         return np.array(values)  # Several times quicker than np.stack on the scalars that make up a shape.
     return np.stack(values, axis)
