@@ -144,6 +144,19 @@ def test_par_31_par_32_par_33_a_failed_assertion_releases_the_others_and_nothing
             assert values(both, reduce(-x, group=2, instance=turn)) == [-1 - turn] * 2
 
 
+@pytest.mark.parametrize("inner_queues", [False, True])
+@pytest.mark.parametrize("outer_queues", [False, True])
+def test_par_24_par_31_a_failure_in_a_nested_device_releases_the_outer_components(context, inner_queues, outer_queues):
+    inner = tl.ParallelDevice(["CPU:0", "CPU:1"], asynchronous=inner_queues)
+    function = tl.function(checked_sum)
+    with tl.ParallelDevice([inner, "CPU:2"], asynchronous=outer_queues) as outer:
+        x = outer.pack([inner.pack([1.0, 2.0]), 4.0])
+        with pytest.raises(errors.InvalidArgumentError, match="assertion failed"):
+            outer.unpack(function(outer.pack([inner.pack([False, False]), True]), x, 3))
+        assert float(outer.unpack(function(tl.constant(True), x, 3))[1]) == 7
+    inner.wait()
+
+
 def test_par_34_cancelling_ends_blocked_components(both):
     manager, x = tl.CancellationManager(), both.pack([1.0, 2.0])
     started = both.start("CollectiveReduce", [x], NEVER_COMPLETE, cancellation=manager)

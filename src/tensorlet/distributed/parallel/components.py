@@ -59,6 +59,9 @@ class Components:
         self._layout: tuple[list[str], tuple[str, ...], list[int]] = [], (), []
         self._runs = _RANDOM.getrandbits(63)
 
+    def is_called_as_component(self) -> bool:
+        return self._context.executor is _AT_ONCE
+
     def run_trifle(self, op: Op, inputs: Sequence[Parts], attrs: Attrs) -> list[list[Tensor]] | None:
         """Runs, in the caller's thread, a small op that changes nothing and needs no other; None for any other op."""
         if op.name == "CollectiveReduce":
@@ -104,7 +107,7 @@ class Components:
                 raise errors.FailedPreconditionError("the parallel device is closed")
             communicates = bool(ir.tags_of(op, attrs) & Tag.NETWORK)
             seats = self._seats() if op.stateful or op.function_attrs else [None] * len(self.devices)
-            take_part = take_part and not self._running  # An abandoned op may still be on the first component.
+            take_part = take_part and not self._running  # An earlier op may still be on the first component.
             self._claim = run
             self._running.add(run)
             plays = [

@@ -185,7 +185,7 @@ class ParallelDevice(CustomDevice):
             run = self._components.new_run(keep_error=self._asynchronous)
             try:
                 self._components.start(run, op, parts, complete, take_part=False)
-                return StartedOp(functools.partial(self._join, run, types, promised))
+                return StartedOp(functools.partial(self._join, run, types, promised, queued=self._asynchronous))
             except BaseException:
                 self._components.abandon(run)
                 raise
@@ -204,7 +204,9 @@ class ParallelDevice(CustomDevice):
         if op.name == "TPUReplicatedOutput":
             self._check_count("unpacking", op.attrs["num_replicas"])
             return self.unwrap(op.inputs[0]).all()  # type: ignore[no-any-return]
-        record, inputs, queued = registry.lookup(op.name), self._parts_of(op.name, op.inputs), self._asynchronous
+        record, inputs = registry.lookup(op.name), self._parts_of(op.name, op.inputs)
+        # An outer device has to hear of a failure here, or its other components would wait for ever in a collective.
+        queued = self._asynchronous and not self._components.is_called_as_component()
         if record.function_attrs and any(self.name in held.devices for held in ir.functions_in(record, op.attrs)):
             raise errors.InvalidArgumentError(
                 f"a function that is called on {self.name} runs whole on each component, so it cannot enter that "
@@ -216,7 +218,7 @@ class ParallelDevice(CustomDevice):
         run = self._components.new_run(keep_error=queued)
         try:
             self._components.start(run, record, inputs, op.attrs, take_part=not queued)
-            return self._join(run, types, [None] * len(types))
+            return self._join(run, types, [None] * len(types), queued=queued)
         except BaseException:
             self._components.abandon(run)
             raise
@@ -245,17 +247,17 @@ class ParallelDevice(CustomDevice):
     def delete(self) -> None:
         self._components.close()
 
-    def _join(self, run: Run, types: Sequence[DType], shapes: Sequence[Shape]) -> list[Tensor]:
+    def _join(self, run: Run, types: Sequence[DType], shapes: Sequence[Shape], *, queued: bool) -> list[Tensor]:
         try:
-            if not self._asynchronous:
+            if not queued:
                 run.join()
             self._components.release(run)
         except BaseException:
             self._components.abandon(run)
-            if not self._asynchronous:
+            if not queued:
                 run.forget_errors()
             raise
-        if self._asynchronous:
+        if queued:
             return [self.wrap(PendingParts(run, n, shapes[n]), dtype) for n, dtype in enumerate(types)]
         columns = zip(*run.outputs, strict=True)
         return [self.wrap(Parts(parts, shapes[n]), types[n]) for n, parts in enumerate(columns)]
