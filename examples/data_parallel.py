@@ -32,17 +32,24 @@ def find_replicas(context, options):
     return tl.ParallelDevice(context.devices)
 
 
+def files(folder):
+    """Not by `glob`, to which a folder such as "run[1]" would be a pattern."""
+    names = tl.gfile.listdir(folder) if tl.gfile.exists(folder) else []
+    return [f"{folder}/{name}" for name in sorted(names) if name.startswith("step-")]
+
+
 def checkpoints(folder):
     """Oldest first. The index is written last, so a checkpoint that has one is whole."""
-    return [path.removesuffix(".index") for path in sorted(tl.gfile.glob(f"{folder}/step-*.index"))]
+    return [path.removesuffix(".index") for path in files(folder) if path.endswith(".index")]
 
 
 def save(replicas, state, folder, step):
     """The replicas are alike, so the first one's values stand for all."""
     values = {str(index): variable.numpy() for index, variable in enumerate(replicas.unpack(state)[0])}
     tl.write_checkpoint(f"{folder}/step-{step:08}", values)
-    for old in checkpoints(folder)[:-2]:
-        for path in tl.gfile.glob(f"{old}.*"):
+    old = tuple(f"{prefix}." for prefix in checkpoints(folder)[:-2])
+    for path in files(folder):
+        if path.startswith(old):
             tl.gfile.remove(path)
 
 

@@ -76,6 +76,11 @@ def test_local_replicas_match_one(model, expected, tmp_path, replicas):
     assert fine_tune(model, tmp_path, "--devices", str(replicas)) == expected
 
 
+def test_it_keeps_the_last_two_checkpoints_whatever_the_folders_name(model, expected, tmp_path):
+    assert fine_tune(model, folder := tmp_path / "run[1]") == expected
+    assert {path.stem for path in folder.iterdir()} == {"model", "step-00000008", "step-00000012"}
+
+
 @pytest.mark.parametrize("replicas", [2, 4])
 def test_workers_match_one_replica(model, expected, tmp_path, monkeypatch, workers, replicas):
     monkeypatch.setenv("TF_CONFIG", json.dumps({"cluster": {"worker": workers.cluster["worker"][:replicas]}}))
