@@ -11,7 +11,7 @@ from tensorlet.core.cancellation import Step
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import Environment, KernelContext
 from tensorlet.core.facts import Fact
-from tensorlet.core.gradients import Call
+from tensorlet.core.gradients import Call, Grad, dense
 from tensorlet.core.registry import Tag, gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
@@ -255,7 +255,11 @@ def _pack_gradient(call: Call, grad: Tensor) -> Any:
         return raw.TPUReplicatedOutput(grad, num_replicas=len(call.inputs))
 
 
-@gradient("TPUReplicatedOutput")
-def _unpack_gradient(call: Call, *grads: Tensor) -> Any:
+@gradient("TPUReplicatedOutput", raw=True)
+def _unpack_gradient(call: Call, *grads: Grad) -> Any:
+    parts = []
+    for grad, part in zip(grads, call.outputs, strict=True):
+        with device(part.device if grad is None else ""):  # The zeros for a nested part have to be parallel too.
+            parts.append(dense(grad, part))
     with device(call.inputs[0].device):
-        return raw.TPUReplicatedInput(list(grads))
+        return raw.TPUReplicatedInput(parts)

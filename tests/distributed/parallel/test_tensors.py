@@ -229,6 +229,18 @@ def test_par_1_par_24_several_components_may_be_parallel_devices(kind, workers):
         assert (values(left, slopes[0]), values(right, slopes[1])) == ([8, 16], [32, 64])
 
 
+def test_an_unused_nested_part_gets_zeros_on_its_own_device():
+    with tl.Context(cpu_devices=3):
+        inner = tl.ParallelDevice(["CPU:0", "CPU:1"])
+        outer = tl.ParallelDevice([inner, "CPU:2"])
+        x = outer.pack([inner.pack([1.0, 2.0]), 3.0])
+        with tl.GradientTape() as tape:
+            tape.watch(x)
+            used = outer.unpack(x)[1] * 5.0
+        nested, plain = outer.unpack(tape.gradient(used, x))
+        assert (values(inner, nested), float(plain)) == ([0, 0], 5)
+
+
 def test_par_25_remote_parts_are_finished_when_unpacked(workers):
     with components("remote", workers) as names, tl.ParallelDevice(names) as both:
         x = both.pack([3, -2])
