@@ -15,7 +15,7 @@ from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.arrays.common import int32, vector
 
-_TYPES = "T: numbers|bool; Tindices: indices"
+_TYPES = "T: type; Tindices: indices"
 
 
 def _fits(whole: Sequence[int], start_shape: Shape, sizes: Sequence[int]) -> bool:
