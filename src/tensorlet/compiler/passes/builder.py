@@ -180,6 +180,10 @@ class Builder(Trace):
         """Of those recorded here so far."""
         return self._sites_by_input.get(id(tensor), ())
 
+    def times_read(self, tensor: Tensor) -> int:
+        """By the sites recorded here so far."""
+        return sum(x is tensor for site in self.sites_reading(tensor) for x in site.inputs)
+
     def is_constant(self, tensor: Tensor) -> bool:
         return isinstance(tensor, HostTensor)
 

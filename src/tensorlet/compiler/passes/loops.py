@@ -198,8 +198,8 @@ def _only_collects(builder: Builder, turn: _Turn, variable: int, initial: Sequen
     is_open = shapes.known(write.inputs[-1].shape) is None
     if is_open and write.op == "TensorListSetItem" and not builder.readers(variable) <= _READS_AS_A_WHOLE:
         return False
-    readers = [tensor for site in turn.builder.sites.values() for tensor in site.inputs] + turn.after
-    return all(sum(reader is tensor for reader in readers) == 1 for tensor in (held, turn.after[variable]))
+    ends = held, turn.after[variable]
+    return all(turn.builder.times_read(end) + sum(result is end for result in turn.after) == 1 for end in ends)
 
 
 def _has_steady_shape(item: Tensor, turn: _Turn) -> bool:

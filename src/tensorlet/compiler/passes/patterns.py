@@ -77,9 +77,9 @@ def _gate_of_gelu(builder: Builder, site: Site) -> Any:
     """GELU's gradient multiplies by its gate again, and needs no more digits of it than the engine's GELU keeps."""
     for gate, other in _orders(site.inputs):
         if tail := made_by(gate, "Erfc"):
-            scale, parts = factors(tail.inputs[0])
-            is_argument = len(parts) == 1 and math.isclose(scale, -math.sqrt(0.5), rel_tol=1e-6)
-            if is_argument and any(earlier.op == "_TlGelu" for earlier in builder.sites_reading(parts[0])):
+            readers = (earlier for part in factors(tail.inputs[0])[1] for earlier in builder.sites_reading(part))
+            sources = (earlier.inputs[0] for earlier in readers if earlier.op == "_TlGelu")
+            if any(_is_multiple(tail.inputs[0], -math.sqrt(0.5), x) for x in sources):
                 return (1 - raw.Erf(tail.inputs[0])) * other
     return None
 
