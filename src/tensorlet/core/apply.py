@@ -70,7 +70,7 @@ def current_mode() -> Mode:
 
 
 class Scope:
-    """Sets this thread's whole state, for one `with`. It is a class because a generator costs as much as a small op."""
+    """Sets this thread's whole state, for one `with`."""
 
     __slots__ = ("_other",)
 

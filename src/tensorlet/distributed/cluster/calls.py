@@ -1,7 +1,4 @@
-"""Calls in flight on a link. Each ends with the step that waits for it, or with the task.
-
-These scopes are classes, as a pair of generators would cost a small op a tenth of its round trip.
-"""
+"""Calls in flight on a link. Each ends with the step that waits for it, or with the task."""
 
 import queue
 import weakref
