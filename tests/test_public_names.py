@@ -13,7 +13,7 @@ NAMES = {
         SparseTensorSpec Tensor TensorArray TensorSpec
         UnconnectedGradients Variable abs add add_n argmax argmin as_dtype bfloat16 bool broadcast_to cast
         check_gradient clip_by_value complex128 complex64 concat cond constant control_dependencies convert_to_tensor
-        cos cumsum current_context custom_gradient device divide einsum equal errors exp expand_dims eye fill float16
+        cos cumsum current_context custom_gradient device divide dtypes einsum equal errors exp expand_dims eye fill float16
         float32 float64 floor from_dlpack function gather gather_nd gfile global_variables_initializer gradients
         greater greater_equal identity import_graph_def int16 int32 int64 int8 less less_equal load load_session
         logical_and logical_not logical_or math matmul maximum minimum multiply name_scope negative nn not_equal

@@ -11,6 +11,38 @@ from tensorlet.core.tensor import Tensor
 from tensorlet.runtime.constants import convert_to_tensor
 from tensorlet.runtime.variable import Variable
 
+__all__ = [
+    "broadcast_to",
+    "cast",
+    "concat",
+    "expand_dims",
+    "eye",
+    "fill",
+    "gather",
+    "gather_nd",
+    "identity",
+    "one_hot",
+    "ones",
+    "ones_like",
+    "pad",
+    "range",
+    "rank",
+    "reshape",
+    "reverse",
+    "shape",
+    "size",
+    "split",
+    "squeeze",
+    "stack",
+    "stop_gradient",
+    "tile",
+    "transpose",
+    "unstack",
+    "where",
+    "zeros",
+    "zeros_like",
+]
+
 
 def one(name: str | None, op: str, /, *inputs: Any, **attrs: Any) -> Tensor:
     """Applies an op that has one output."""
