@@ -136,3 +136,5 @@ from tensorlet.runtime.custom import CustomDevice as CustomDevice
 from tensorlet.runtime.executor import Executor as Executor
 from tensorlet.runtime.operation import EagerOp as EagerOp
 from tensorlet.runtime.variable import Variable as Variable
+
+__version__: str
