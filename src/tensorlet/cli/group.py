@@ -20,6 +20,7 @@ _SUMMARIES = {
     "inspect": "Show what a model holds, and whether and where it would run.",
     "bench": "Time, profile or tune a model.",
     "ops": "List the supported op types.",
+    "compat": "Make `import tensorflow` give Tensorlet in this environment, or undo that.",
     "worker": "Serve as one task of a cluster.",
 }
 _INTERRUPTED = 130

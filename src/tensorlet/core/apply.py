@@ -199,7 +199,7 @@ def _bind_call(op: Op, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[l
         values = [*args, *(attrs.pop(arg.name) for arg in declared[len(args) :] if arg.name in attrs)]
         if len(values) != len(declared):
             names = errors.choices(arg.name for arg in declared)
-            raise errors.InvalidArgumentError(f"expected {len(declared)} inputs ({names}), got {len(values)}")
+            raise errors.BadTypeError(f"expected {len(declared)} inputs ({names}), got {len(values)}")
         groups = [_items(arg, value) for arg, value in zip(declared, values, strict=True)]
         _infer_from_tensors(op, groups, attrs)
         inputs = [
@@ -207,12 +207,12 @@ def _bind_call(op: Op, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[l
         ]
         return inputs, op.signature.complete(attrs)
     except errors.InvalidArgumentError as error:
-        raise errors.InvalidArgumentError(f"{op.name}: {error.message}") from None
+        raise type(error)(f"{op.name}: {error.message}") from None
 
 
 def _items(arg: Arg, value: Any) -> list[Any]:
     if arg.is_list and not isinstance(value, list | tuple):
-        raise errors.InvalidArgumentError(f"input {arg.name!r} must be a list of tensors")
+        raise errors.BadTypeError(f"input {arg.name!r} must be a list of tensors")
     return list(value) if arg.is_list else [value]
 
 
@@ -226,14 +226,14 @@ def _infer_from_tensors(op: Op, groups: list[list[Any]], attrs: dict[str, Any]) 
 
 def _bind(op: Op, arg: Arg, items: list[Any], attrs: dict[str, Any]) -> list[Tensor]:
     if arg.count_attr and attrs.setdefault(arg.count_attr, len(items)) != len(items):
-        raise errors.InvalidArgumentError(f"input {arg.name!r} needs {attrs[arg.count_attr]} tensors, got {len(items)}")
+        raise errors.BadTypeError(f"input {arg.name!r} needs {attrs[arg.count_attr]} tensors, got {len(items)}")
     if arg.types_attr:
         if arg.types_attr not in attrs:
             items = [convert(item) for item in items]
             attrs[arg.types_attr] = [item.dtype for item in items]
         expected = [dtypes.as_dtype(dtype) for dtype in attrs[arg.types_attr]]
         if len(expected) != len(items):
-            raise errors.InvalidArgumentError(f"input {arg.name!r} needs {len(expected)} tensors, got {len(items)}")
+            raise errors.BadTypeError(f"input {arg.name!r} needs {len(expected)} tensors, got {len(items)}")
     elif not items:
         return []
     else:
@@ -245,7 +245,7 @@ def _bind(op: Op, arg: Arg, items: list[Any], attrs: dict[str, Any]) -> list[Ten
     for item, dtype in zip(items, expected, strict=True):
         tensor = convert(item, dtypes.resource if arg.is_ref else dtype)
         if tensor.dtype is not dtype and not (arg.is_ref and tensor.dtype is dtypes.resource):
-            raise errors.InvalidArgumentError(f"input {arg.name!r} must be {dtype}, not {tensor.dtype}")
+            raise errors.BadTypeError(f"input {arg.name!r} must be {dtype}, not {tensor.dtype}")
         tensors.append(tensor)
     return tensors
 

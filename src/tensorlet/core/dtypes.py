@@ -71,7 +71,7 @@ class DType:
 
     def _limits(self) -> Any:
         if not (self.is_integer or self.is_quantized or self.is_floating):
-            raise errors.InvalidArgumentError(f"{self} has no minimum or maximum value")
+            raise errors.BadTypeError(f"{self} has no minimum or maximum value")
         return type_info(self.numpy)
 
     @property
@@ -166,7 +166,7 @@ def from_numpy(dtype: np.dtype[Any]) -> DType:
         found = string if dtype.kind in "SUT" else _BY_NUMPY.get(dtype.newbyteorder("="))
     if found is None:
         _refuse_unsupported(dtype.name)
-        raise errors.InvalidArgumentError(f"NumPy's {dtype} is not a tensor dtype")
+        raise errors.BadTypeError(f"NumPy's {dtype} is not a tensor dtype")
     return found
 
 
@@ -179,14 +179,14 @@ def as_dtype(value: Any) -> DType:
     if isinstance(value, str):
         if value not in _BY_NAME:
             _refuse_unsupported(value)
-            raise errors.InvalidArgumentError(f"{value!r} is not a dtype; the dtypes are {', '.join(_BY_NAME)}")
+            raise errors.BadTypeError(f"{value!r} is not a dtype; the dtypes are {', '.join(_BY_NAME)}")
         return _BY_NAME[value]
     try:
         if value is not None:
             return from_numpy(np.dtype({float: np.float32, int: np.int32}.get(value, value)))
     except TypeError:
         pass
-    raise errors.InvalidArgumentError(f"{value!r} is not a dtype")
+    raise errors.BadTypeError(f"{value!r} is not a dtype")
 
 
 def box(item: object) -> Array:

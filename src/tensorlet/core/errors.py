@@ -3,7 +3,7 @@
 import copy
 import enum
 from collections.abc import Iterable
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 
 class Code(enum.IntEnum):
@@ -37,9 +37,14 @@ class OpError(Exception):
     is_recoverable = False
     """Whether it reports the loss of a recoverable task, which stops no other work of an asynchronous executor."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, *args: Any) -> None:
+        """Takes the message alone or, as in TensorFlow, a NodeDef, an operation and the message."""
+        self.node_def, self.op, message = args[:3] if len(args) >= 3 else (None, None, *args)
         super().__init__(message)
-        self.message = message
+        self.message: str = message
+
+    def __str__(self) -> str:
+        return str(self.message)
 
     def copy(self) -> Self:
         """The same error with no traceback. One that is raised many times would gather theirs, and their tensors."""
@@ -143,6 +148,33 @@ class UnauthenticatedError(OpError):
 
 
 _CLASSES = {int(error.error_code): error for error in OpError.__subclasses__()}
+
+
+# Where TensorFlow's Python raises a built-in exception, ours is of that class too, so either `except` clause works.
+
+
+class BadValueError(InvalidArgumentError, ValueError):
+    """An argument has the right type but a wrong value."""
+
+
+class BadTypeError(InvalidArgumentError, TypeError):
+    """An argument has a wrong type or dtype."""
+
+
+class BadIndexError(InvalidArgumentError, IndexError):
+    """An index is outside its sequence."""
+
+
+class BadKeyError(NotFoundError, KeyError):
+    """A name is not among those of its graph or collection."""
+
+
+class BadStateError(FailedPreconditionError, RuntimeError):
+    """A function cannot be called in this mode, or at this time."""
+
+
+class MissingFileError(NotFoundError, OSError):
+    """A path does not hold what it should."""
 
 
 def from_code(code: int, message: str) -> OpError:

@@ -36,7 +36,10 @@ def infer(op: Op, inputs: Sequence[Fact], attrs: Attrs) -> list[Fact]:
         else:
             results = None
     except KERNEL_ERRORS as error:
-        raise explain(error, op) from None
+        failure = explain(error, op)
+        if isinstance(failure, errors.InvalidArgumentError):  # TensorFlow's shape functions raise ValueError.
+            failure = errors.BadValueError(failure.message)
+        raise failure from None
     if results is None:
         return [Fact(dtype) for dtype in output_dtypes]
     return [

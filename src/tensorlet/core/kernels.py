@@ -75,7 +75,7 @@ def explain(error: Exception, op: Op, origin: Node | None = None) -> errors.OpEr
         if op.function_attrs or error.node_name is not None:
             return error
         spurious = isinstance(error, errors.UnavailableError) and not op.tags & Tag.NETWORK
-        kind = errors.InternalError if spurious else type(error)
+        kind = errors.InternalError if spurious else type(errors.from_code(error.error_code, ""))
     else:
         kind = errors.ResourceExhaustedError if isinstance(error, MemoryError) else errors.InvalidArgumentError
     message = f"{origin.describe() if origin else op.name}: {error}"

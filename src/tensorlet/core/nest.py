@@ -17,7 +17,7 @@ def _keys(mapping: Mapping[Any, Any]) -> list[Any]:
     try:
         return sorted(mapping)
     except TypeError:
-        raise errors.InvalidArgumentError(f"the keys {errors.choices(mapping)} cannot be sorted") from None
+        raise errors.BadTypeError(f"the keys {errors.choices(mapping)} cannot be sorted") from None
 
 
 def _children(value: Any) -> Iterable[Any]:
@@ -41,7 +41,7 @@ def pack_sequence_as(structure: Any, flat_sequence: Iterable[Any]) -> Any:
     """The structure with other leaves."""
     leaves = list(flat_sequence)
     if len(leaves) != (count := len(flatten(structure))):
-        raise errors.InvalidArgumentError(f"the structure has {count} leaves, but {len(leaves)} were given")
+        raise errors.BadValueError(f"the structure has {count} leaves, but {len(leaves)} were given")
     return refill(structure, iter(leaves))
 
 
@@ -72,5 +72,5 @@ def outline(structure: Any) -> Hashable:
 def map_structure(func: Callable[..., Any], *structures: Any) -> Any:
     """Applies the function to the matching leaves of structures that are nested alike."""
     if len(structures) != 1 and len(set(map(outline, structures))) != 1:
-        raise errors.InvalidArgumentError("the structures are not nested in the same way")
+        raise errors.BadValueError("the structures are not nested in the same way")
     return refill(structures[0], map(func, *map(flatten, structures)))

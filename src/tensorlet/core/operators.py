@@ -96,7 +96,7 @@ def strided_slice_arguments(key: Any) -> tuple[list[Tensor], dict[str, int]]:
             masks["shrink_axis_mask"] |= bit
             rows.append((item, item + 1, 1))
         else:
-            raise errors.InvalidArgumentError(
+            raise errors.BadTypeError(
                 f"an index must be an integer, a slice, ..., None or a mask, not {item!r:.80}; for lists use tl.gather"
             )
     given = [bound for row in rows for bound in row]

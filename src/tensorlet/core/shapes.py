@@ -66,7 +66,7 @@ def as_shape(sizes: Iterable[int | None] | None) -> Shape:
 
 def _checked_size(size: int) -> int:
     if size < 0 or size != int(size):
-        raise errors.InvalidArgumentError(f"{size} cannot be the size of an axis")
+        raise errors.BadValueError(f"{size} cannot be the size of an axis")
     return int(size)
 
 
@@ -103,13 +103,13 @@ def merge(a: Shape, b: Shape) -> Shape:
     if a is None or b is None:
         return b if a is None else a
     if not compatible(a, b):
-        raise errors.InvalidArgumentError(f"shapes {show(a)} and {show(b)} are incompatible")
+        raise errors.BadValueError(f"shapes {show(a)} and {show(b)} are incompatible")
     return tuple(y if x is None else x for x, y in zip(a, b, strict=True))
 
 
 def merge_dim(a: Dim, b: Dim) -> Dim:
     if a is not None and b is not None and a != b:
-        raise errors.InvalidArgumentError(f"sizes {a} and {b} must be equal")
+        raise errors.BadValueError(f"sizes {a} and {b} must be equal")
     return b if a is None else a
 
 
@@ -125,7 +125,7 @@ def with_rank(shape: Shape, rank: int) -> Dims:
     if shape is None:
         return (None,) * rank
     if len(shape) != rank:
-        raise errors.InvalidArgumentError(f"expected rank {rank}, got shape {show(shape)}")
+        raise errors.BadValueError(f"expected rank {rank}, got shape {show(shape)}")
     return shape
 
 
@@ -139,7 +139,7 @@ def broadcast(*shapes: Shape) -> Shape:
         sizes = {shape[-back] for shape in ranked if len(shape) >= back} - {1}
         fixed = sizes - {None}
         if len(fixed) > 1:
-            raise errors.InvalidArgumentError(f"incompatible shapes: {' vs. '.join(map(show, ranked))}")
+            raise errors.BadValueError(f"incompatible shapes: {' vs. '.join(map(show, ranked))}")
         result.append(fixed.pop() if fixed else None if sizes else 1)
     return tuple(result)
 
@@ -147,5 +147,5 @@ def broadcast(*shapes: Shape) -> Shape:
 def axis(index: int, rank: int) -> int:
     """An axis counted from the front."""
     if not -rank <= index < rank:
-        raise errors.InvalidArgumentError(f"axis {index} is not in [{-rank}, {rank})")
+        raise errors.BadValueError(f"axis {index} is not in [{-rank}, {rank})")
     return int(index) % rank

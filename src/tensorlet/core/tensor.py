@@ -80,15 +80,11 @@ class Tensor(Operand):
         """A tensor on the first bytes of a buffer, which must not change afterwards. A misaligned one is copied."""
         element, sizes = dtypes.as_dtype(dtype), shapes.known(shapes.as_shape(shape))
         if sizes is None or element.numpy.hasobject:
-            raise errors.InvalidArgumentError(
-                f"a buffer needs a fixed-size dtype and a known shape, not {element} {shape}"
-            )
+            raise errors.BadValueError(f"a buffer needs a fixed-size dtype and a known shape, not {element} {shape}")
         try:
             value = np.frombuffer(buffer, element.numpy, math.prod(sizes)).reshape(sizes)
         except (ValueError, BufferError, OverflowError) as error:
-            raise errors.InvalidArgumentError(
-                f"the buffer cannot hold {element}{shapes.show(sizes)}: {error}"
-            ) from None
+            raise errors.BadValueError(f"the buffer cannot hold {element}{shapes.show(sizes)}: {error}") from None
         return HostTensor(value if value.flags.aligned else value.copy(), element)
 
     @property
@@ -153,7 +149,7 @@ class Tensor(Operand):
         return format(self.host_array().item(), spec) if spec else str(self)
 
     def __dlpack__(self, **options: Any) -> Any:
-        raise errors.InvalidArgumentError(f"DLPack cannot share a tensor on {self.device!r}, which is not local memory")
+        raise errors.BadValueError(f"DLPack cannot share a tensor on {self.device!r}, which is not local memory")
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.CPU
@@ -229,7 +225,7 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     except UnicodeDecodeError:  # NumPy takes bytes that stand beside text for ASCII.
         array = np.array(value, object)
     except ValueError as error:
-        raise errors.InvalidArgumentError(f"cannot make a tensor from this {type(value).__name__}: {error}") from None
+        raise errors.BadValueError(f"cannot make a tensor from this {type(value).__name__}: {error}") from None
     if array.dtype.kind in "OSUT":
         if array.dtype.kind == "O" and dtype in (dtypes.resource, dtypes.variant):
             return array, dtype
@@ -240,13 +236,13 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
         dtype = _python_default(array, found) if is_python and not _holds_arrays(value) else found
     elif array.size and dtype is not found and _level(found) > _level(dtype):
         given = _python_default(array, found) if is_python and not _holds_arrays(value) else found
-        raise errors.InvalidArgumentError(f"expected {dtype} values, got {given}")
+        raise errors.BadTypeError(f"expected {dtype} values, got {given}")
     if dtype.numpy == array.dtype:
         return (array if is_python and isinstance(value, list | tuple) else array.copy()), dtype
     with np.errstate(over="ignore"):
         converted = array.astype(dtype.numpy, order="C")
     if dtype.numpy.kind in "iu" and not np.array_equal(converted, array):
-        raise errors.InvalidArgumentError(f"some of the values do not fit in {dtype}")
+        raise errors.BadTypeError(f"some of the values do not fit in {dtype}")
     return converted, dtype
 
 
@@ -275,14 +271,12 @@ def _to_strings(array: Array, dtype: DType | None) -> tuple[Array, DType]:
             return strings, dtypes.string
     items = array.reshape(-1).tolist()
     if dtype not in (None, dtypes.string) and (texts := [item for item in items if isinstance(item, bytes | str)]):
-        raise errors.InvalidArgumentError(f"expected {dtype} values, got string, such as {texts[0]!r:.80}")
+        raise errors.BadTypeError(f"expected {dtype} values, got string, such as {texts[0]!r:.80}")
     for item in dict(zip(map(type, items), items, strict=True)).values():
         if not isinstance(item, bytes | str):
-            raise errors.InvalidArgumentError(
-                f"cannot make a tensor{f' of {dtype}' if dtype else ''} from {item!r:.80}"
-            )
+            raise errors.BadValueError(f"cannot make a tensor{f' of {dtype}' if dtype else ''} from {item!r:.80}")
     if dtype not in (None, dtypes.string):
-        raise errors.InvalidArgumentError(f"expected {dtype} values, got string")
+        raise errors.BadTypeError(f"expected {dtype} values, got string")
     strings = np.empty(len(items), object)
     strings[:] = [item.encode("utf-8", "surrogateescape") if isinstance(item, str) else bytes(item) for item in items]
     return strings.reshape(array.shape), dtypes.string

@@ -22,7 +22,7 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     wanted = None if dtype is None else dtypes.as_dtype(dtype)
     tensor = convert(value, wanted)
     if wanted not in (None, tensor.dtype):
-        raise errors.InvalidArgumentError(f"expected a tensor of {wanted}, got {tensor.dtype}; tl.cast converts it")
+        raise errors.BadValueError(f"expected a tensor of {wanted}, got {tensor.dtype}; tl.cast converts it")
     return tensor
 
 
@@ -47,7 +47,7 @@ def _constant(value: Any, dtype: Any, shape: Sequence[int] | None) -> Tensor:
     )
     sizes = tuple(map(int, shape))
     if min(sizes, default=0) < 0 or array.size not in (1, math.prod(sizes)):
-        raise errors.InvalidArgumentError(f"{array.size} values cannot fill the shape {list(sizes)}")
+        raise errors.BadTypeError(f"{array.size} values cannot fill the shape {list(sizes)}")
     limits.check_tensor(sizes, found.size)
     filled = np.broadcast_to(array.reshape(()), sizes).copy() if array.size == 1 else array.reshape(sizes)
     return current_mode().make_constant(filled, found)
