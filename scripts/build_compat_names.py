@@ -9,6 +9,7 @@ with the object's paths under `tensorflow.python`.
 
 import collections
 import importlib
+import inspect
 import sys
 import types
 from pathlib import Path
@@ -48,6 +49,11 @@ def is_constant(value):
     return type(value) in (str, int, float, bool, type(None))
 
 
+def identity(value):
+    """Equal for a function and its wrappers, which only add dispatch or a deprecation notice."""
+    return id(inspect.unwrap(value) if inspect.isfunction(value) else value)
+
+
 def listings(tf):
     """The text of each file."""
     lines, public, private = [], collections.defaultdict(list), collections.defaultdict(list)
@@ -57,12 +63,12 @@ def listings(tf):
         elif is_constant(value):
             lines.append(f"{path} = {value!r}")
         else:
-            public[id(value)].append(path)
+            public[identity(value)].append(path)
     for paths in public.values():
         paths.sort(key=lambda path: (path.startswith("compat.v1."), path.count("."), path))
     for path, value in private_objects():
-        if id(value) in public and not public[id(value)][0].startswith("raw_ops."):
-            private[public[id(value)][0]].append(path)
+        if (paths := public.get(identity(value))) and not paths[0].startswith("raw_ops."):
+            private[paths[0]].append(path)
     lines += map(" ".join, public.values())
     return {
         "public.txt": "".join(f"{line}\n" for line in sorted(lines)),
