@@ -1,7 +1,7 @@
 # The one list of the names in `tl`. `__init__.py` reads it, and imports each name when it is first used.
 
 from tensorlet import audio as audio  # type: ignore[attr-defined, unused-ignore]
-from tensorlet import bitwise as bitwise  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import bitwise as bitwise
 from tensorlet import data as data  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import debugging as debugging  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import dtypes as dtypes
@@ -9,7 +9,7 @@ from tensorlet import errors as errors
 from tensorlet import gfile as gfile
 from tensorlet import image as image  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import io as io  # type: ignore[attr-defined, unused-ignore]
-from tensorlet import linalg as linalg  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import linalg as linalg
 from tensorlet import lookup as lookup  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import math as math
 from tensorlet import nest as nest  # type: ignore[attr-defined, unused-ignore]
@@ -24,14 +24,29 @@ from tensorlet import signal as signal  # type: ignore[attr-defined, unused-igno
 from tensorlet import sparse as sparse  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import strings as strings  # type: ignore[attr-defined, unused-ignore]
 from tensorlet.api.arrays import *  # noqa: F403
+from tensorlet.api.clipping import clip_by_global_norm as clip_by_global_norm
+from tensorlet.api.clipping import clip_by_norm as clip_by_norm
 from tensorlet.api.dtypes import bool as bool
+from tensorlet.api.dtypes import double as double
+from tensorlet.api.dtypes import half as half
+from tensorlet.api.linalg import eig as eig
+from tensorlet.api.linalg import eigvals as eigvals
+from tensorlet.api.linalg import norm as norm
 from tensorlet.api.math import abs as abs
+from tensorlet.api.math import acos as acos
+from tensorlet.api.math import acosh as acosh
 from tensorlet.api.math import add as add
 from tensorlet.api.math import add_n as add_n
 from tensorlet.api.math import argmax as argmax
 from tensorlet.api.math import argmin as argmin
+from tensorlet.api.math import asin as asin
+from tensorlet.api.math import asinh as asinh
+from tensorlet.api.math import atan as atan
+from tensorlet.api.math import atan2 as atan2
+from tensorlet.api.math import atanh as atanh
 from tensorlet.api.math import clip_by_value as clip_by_value
 from tensorlet.api.math import cos as cos
+from tensorlet.api.math import cosh as cosh
 from tensorlet.api.math import cumsum as cumsum
 from tensorlet.api.math import divide as divide
 from tensorlet.api.math import einsum as einsum
@@ -61,13 +76,22 @@ from tensorlet.api.math import reduce_min as reduce_min
 from tensorlet.api.math import reduce_prod as reduce_prod
 from tensorlet.api.math import reduce_sum as reduce_sum
 from tensorlet.api.math import round as round
+from tensorlet.api.math import scalar_mul as scalar_mul
 from tensorlet.api.math import sigmoid as sigmoid
 from tensorlet.api.math import sign as sign
 from tensorlet.api.math import sin as sin
+from tensorlet.api.math import sinh as sinh
 from tensorlet.api.math import sqrt as sqrt
 from tensorlet.api.math import square as square
 from tensorlet.api.math import subtract as subtract
+from tensorlet.api.math import tan as tan
 from tensorlet.api.math import tanh as tanh
+from tensorlet.api.math import truediv as truediv
+from tensorlet.api.math.elementwise import realdiv as realdiv
+from tensorlet.api.math.elementwise import truncatediv as truncatediv
+from tensorlet.api.math.elementwise import truncatemod as truncatemod
+from tensorlet.api.math.ranking import approx_top_k as approx_top_k
+from tensorlet.api.products import tensordot as tensordot
 from tensorlet.autodiff import GradientTape as GradientTape
 from tensorlet.autodiff import UnconnectedGradients as UnconnectedGradients
 from tensorlet.autodiff import check_gradient as check_gradient

@@ -1,6 +1,6 @@
 """Element types, and conversions between them."""
 
-from tensorlet.api.arrays import cast
+from tensorlet.api.arrays import cast, complex, saturate_cast
 from tensorlet.core.dtypes import (
     DType,
     as_dtype,
@@ -30,11 +30,13 @@ from tensorlet.core.dtypes import (
 from tensorlet.core.dtypes import bool_ as bool
 
 __all__ = [
+    "QUANTIZED_DTYPES",
     "DType",
     "as_dtype",
     "bfloat16",
     "bool",
     "cast",
+    "complex",
     "complex64",
     "complex128",
     "double",
@@ -52,6 +54,7 @@ __all__ = [
     "quint8",
     "quint16",
     "resource",
+    "saturate_cast",
     "string",
     "uint8",
     "uint16",
@@ -61,3 +64,4 @@ __all__ = [
 ]
 
 half, double = float16, float64
+QUANTIZED_DTYPES = frozenset((qint8, quint8, qint16, quint16, qint32))

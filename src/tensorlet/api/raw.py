@@ -57,12 +57,17 @@ def summary(op: Op) -> str:
     return f"{op.name}({show(op.signature.inputs)}) -> ({show(op.signature.outputs)})"
 
 
+@functools.cache
+def outputs_type(op: Op) -> Callable[..., Any]:
+    """The named tuple of an op that has several outputs."""
+    return collections.namedtuple(op.name.lstrip("_"), [arg.name for arg in op.signature.outputs], rename=True)
+
+
 def make_function(op: Op) -> Callable[..., Any]:
     names = [*(arg.name for arg in op.signature.inputs), *op.signature.attrs]
     renamed = {python_name(op, name): name for name in names}
     input_names = [python_name(op, arg.name) for arg in op.signature.inputs]
-    outputs = [arg.name for arg in op.signature.outputs]
-    result_type = collections.namedtuple(op.name.lstrip("_"), outputs, rename=True) if len(outputs) > 1 else None
+    result_type = outputs_type(op) if len(op.signature.outputs) > 1 else None
     special = [attr for attr in op.signature.attrs.values() if attr.kind in ("func", "tensor")]
 
     def function(*inputs: Any, **keywords: Any) -> Any:

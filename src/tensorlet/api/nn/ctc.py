@@ -1,0 +1,80 @@
+"""Connectionist temporal classification: its loss and its decoders."""
+
+from typing import Any
+
+from tensorlet.api import arrays, math
+from tensorlet.api.arguments import dim
+from tensorlet.core import dtypes, errors
+from tensorlet.core.apply import apply, convert
+from tensorlet.core.composites import SparseTensor
+from tensorlet.core.tensor import Tensor
+
+__all__ = ["collapse_repeated", "ctc_beam_search_decoder", "ctc_greedy_decoder", "ctc_loss", "ctc_unique_labels"]
+
+
+def ctc_loss(
+    labels: Any,
+    logits: Any,
+    label_length: Any,
+    logit_length: Any,
+    logits_time_major: bool = True,
+    unique: Any = None,
+    blank_index: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """The loss of each sequence. The hint `unique` changes nothing."""
+    if isinstance(labels, SparseTensor):
+        if blank_index is None:
+            raise errors.BadValueError("sparse labels need a blank_index")
+        places, ids = labels.indices, labels.values
+    else:
+        places = arrays.where(arrays.sequence_mask(label_length, dim(labels := convert(labels), 1)))
+        ids = arrays.gather_nd(labels, places)
+    given = convert(logits)
+    scores = given if given.dtype is dtypes.float64 else arrays.cast(given, dtypes.float32)
+    scores = scores if logits_time_major else arrays.transpose(scores, [1, 0, 2])
+    blank, ids = (0 if blank_index is None else blank_index) % dim(scores, 2), arrays.cast(ids, dtypes.int32)
+    # The op's blank is the last class.
+    scores = arrays.concat([scores[..., :blank], scores[..., blank + 1 :], scores[..., blank : blank + 1]], 2)
+    lengths = arrays.cast(logit_length, dtypes.int32)
+    loss, _ = apply("CTCLoss", scores, places, arrays.where(ids < blank, ids, ids - 1), lengths)
+    return arrays.cast(loss, given.dtype, name)
+
+
+def ctc_greedy_decoder(
+    inputs: Any, sequence_length: Any, merge_repeated: bool = True, blank_index: int | None = None
+) -> tuple[list[SparseTensor], Tensor]:
+    attrs = {"merge_repeated": merge_repeated, "blank_index": -1 if blank_index is None else blank_index}
+    *parts, scores = apply("CTCGreedyDecoder", inputs, sequence_length, **attrs)
+    return [SparseTensor(*parts)], scores
+
+
+def ctc_beam_search_decoder(
+    inputs: Any, sequence_length: Any, beam_width: int = 100, top_paths: int = 1
+) -> tuple[list[SparseTensor], Tensor]:
+    attrs = {"beam_width": beam_width, "top_paths": top_paths, "merge_repeated": False}
+    *parts, scores = apply("CTCBeamSearchDecoder", inputs, sequence_length, **attrs)
+    return list(map(SparseTensor, *parts)), scores
+
+
+def collapse_repeated(labels: Any, seq_length: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """Each row with one label for each run of equal ones, padded with zeros, and the new lengths."""
+    labels, lengths = convert(labels), convert(seq_length)
+    starts = arrays.pad(labels[:, 1:] != labels[:, :-1], [[0, 0], [1, 0]], constant_values=True)
+    kept = starts & arrays.sequence_mask(lengths, dim(labels, 1))
+    counts = math.count_nonzero(kept, 1)
+    places = arrays.where(room := arrays.sequence_mask(counts))
+    collapsed = arrays.scatter_nd(
+        places, arrays.boolean_mask(labels, kept), arrays.shape(room, dtypes.int64), name=name
+    )
+    return collapsed, arrays.cast(counts, lengths.dtype)
+
+
+def ctc_unique_labels(labels: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """The distinct labels of each row, padded with zeros, and the index of each label among them."""
+    labels = arrays.cast(labels, dtypes.int64)
+    first = math.argmax(labels[:, :, None] == labels[:, None, :], 2)
+    is_first = first == arrays.range(dim(labels, 1), dtype=dtypes.int64)
+    index = arrays.gather(math.cumsum(arrays.cast(is_first, dtypes.int64), 1) - 1, first, batch_dims=1)
+    spread = arrays.one_hot(index, dim(labels, 1), dtype=dtypes.int64) * arrays.where(is_first, labels, 0)[..., None]
+    return math.reduce_sum(spread, 1, name=name), index
