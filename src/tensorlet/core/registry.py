@@ -33,6 +33,8 @@ class Tag(enum.Flag):
     """Gives the handle of a named resource: the same one each time in one environment."""
     NETWORK = enum.auto()
     """Talks to other tasks or devices, so it may block and may fail with UNAVAILABLE."""
+    BLOCKS = enum.auto()
+    """May take any time however small its inputs are, as it runs a dataset or waits for a queue."""
     POINTWISE = enum.auto()
     """Each output element depends only on the matching elements of the broadcast inputs."""
     VIEW = enum.auto()

@@ -11,6 +11,8 @@ from tensorlet.core.registry import Kind
 # The ops that read a file, with the input that names it.
 _PATH_INPUTS = {
     **dict.fromkeys(("ReadFile", "MatchingFiles", "Restore", "RestoreSlice", "RestoreV2"), 0),
+    **dict.fromkeys(("TextLineDataset", "TFRecordDataset", "TFRecordDatasetV2"), 0),
+    **dict.fromkeys(("FixedLengthRecordDataset", "FixedLengthRecordDatasetV2"), 0),
     **dict.fromkeys(("InitializeTableFromTextFile", "InitializeTableFromTextFileV2"), 1),
 }
 

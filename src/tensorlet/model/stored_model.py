@@ -12,10 +12,10 @@ from tensorlet.compiler.v1 import normalize
 from tensorlet.core import dtypes, errors, logs, registry
 from tensorlet.core.cancellation import Step
 from tensorlet.core.dtypes import Array, DType
-from tensorlet.core.environment import FilePolicy
+from tensorlet.core.environment import Environment, FilePolicy
 from tensorlet.core.ir import Function, Node
 from tensorlet.core.kernels import KERNEL_ERRORS, bind_kernel, explain, interpreting_environment
-from tensorlet.core.registry import Kind, kind_of
+from tensorlet.core.registry import Kind, Tag, kind_of
 from tensorlet.core.resources import Var
 from tensorlet.core.signature import as_bytes
 from tensorlet.formats.assets import declared_assets
@@ -54,6 +54,7 @@ class StoredModel:
         # What runs only once is not worth compiling.
         self._interpreter = interpreting_environment(resources=self.env.resources, files=files)
         self._interpreter.node_state = self.env.node_state
+        self._interpreter.services[Environment] = self.env  # But a dataset that it makes goes on calling functions.
         self._handles: dict[str, Array] = {}
         self._refusals: dict[str, str] = {}
         """For the nodes behind an initialiser that could not run, the reason."""
@@ -119,10 +120,10 @@ class StoredModel:
         )
 
     def run_once(self, function: Function, *arrays: Array) -> list[Array]:
-        """Reading weights and vocabularies takes as long as it takes, so the timeout applies only to control flow."""
+        """Reading weights and vocabularies takes as long as it takes. The timeout applies to what may never end."""
         require_ops(function.op_types)
         ops = map(registry.lookup, function.op_types if self.timeout else ())
-        may_loop = any(op.function_attrs and op.kind is not Kind.CALL for op in ops)
+        may_loop = any(op.tags & Tag.BLOCKS or (op.function_attrs and op.kind is not Kind.CALL) for op in ops)
         with Step(self.timeout if may_loop else None):
             return self._interpreter.prepare(function)(*arrays)
 

@@ -35,15 +35,19 @@ def _texts(array: Array, name: str, count: int) -> list[str]:
     return list(map(as_text, array.tolist()))
 
 
-def read_permitted(filename: Array, ctx: KernelContext) -> bytes:
-    path = as_text(scalar(filename, "filename"))
-    policy = ctx.env.files
+def permitted_asset(path: str, policy: FilePolicy) -> bytes | None:
+    """The content of a model's asset, or None for another file that may be read."""
     if (content := policy.assets.files.get(Assets.key(path))) is not None:
         return content
     policy.check_read(path)
     if policy.assets.lacks(path):
         raise errors.NotFoundError(f"{path!r} was missing or unreadable when the model was loaded")
-    return fs.read_bytes(path)
+    return None
+
+
+def read_permitted(filename: Array, ctx: KernelContext) -> bytes:
+    path = as_text(scalar(filename, "filename"))
+    return fs.read_bytes(path) if (content := permitted_asset(path, ctx.env.files)) is None else content
 
 
 @op("ReadFile(filename: string) -> (contents: string)", shape=scalar_shape, tags=Tag.FILES)

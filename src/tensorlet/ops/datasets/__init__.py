@@ -1,0 +1,1 @@
+"""Datasets and their iterators: the ops under `tl.data`, and under the input pipelines that models hold."""

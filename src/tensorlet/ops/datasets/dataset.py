@@ -1,0 +1,142 @@
+"""The value that a dataset's variant holds, and what the kernels that make one share."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from tensorlet.core import errors, registry, shapes
+from tensorlet.core.cancellation import current_step
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.environment import Environment, KernelContext, Runner
+from tensorlet.core.ir import Function
+from tensorlet.core.registry import R, Tag
+from tensorlet.core.shapes import Shape
+
+Types: TypeAlias = tuple[DType, ...]
+Shapes: TypeAlias = tuple[Shape, ...]
+Element: TypeAlias = Sequence[Array]
+Pull: TypeAlias = Callable[[], Element | None]
+"""One pass over a dataset. It gives the next element, or None from the end on.
+
+It is not a generator, which its first error would end: as in TensorFlow, a pass goes on after an element that failed.
+"""
+
+AUTOTUNE = -1
+INFINITE, UNKNOWN = -1, -2
+
+ELEMENTS = "output_types: list(type) >= 1; output_shapes: list(shape) >= 1"
+METADATA = "metadata: string = ''"
+PLAIN = f"{ELEMENTS}; {METADATA}"
+CAPTURES = "Targuments: list(type) >= 0"
+DETERMINISTIC = "deterministic: string = 'default'"
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False)
+class Dataset:
+    """A sequence of elements. Nothing is computed until a pass is opened and pulled."""
+
+    open: Callable[[], Pull]
+    types: Types
+    shapes: Shapes
+    cardinality: int = UNKNOWN
+
+    def like(self, open: Callable[[], Pull], cardinality: int = UNKNOWN) -> "Dataset":
+        """A dataset of the same kind of elements."""
+        return Dataset(open, self.types, self.shapes, cardinality)
+
+
+def dataset_op(header: str, attrs: str = PLAIN, *, ignores: str = "", tags: Tag = Tag.NONE) -> Callable[[R], R]:
+    """Defines an op that gives a dataset. Passes over one may share state, so no such op is folded or merged.
+
+    Its kernel need not read the attributes that only describe the elements: the ops that take elements out check them.
+    """
+
+    def define(kernel: R) -> R:
+        described = {name for name in ("output_types", "output_shapes", "metadata") if f" {name}:" in f" {attrs}"}
+        unread = " ".join([ignores, *described.difference(registry.keyword_names(kernel))])
+        record = registry.declare(
+            f"{header} -> (handle: variant)", attrs, shape=lambda *_: (), tags=Tag.READS | tags, ignores=unread
+        )
+        record.kernel, record.gradient = kernel, registry.Gradient(None)
+        return kernel
+
+    return define
+
+
+def dataset_of(variant: Array) -> Dataset:
+    held = None if variant.ndim else variant.item()
+    if not isinstance(held, Dataset):
+        raise errors.InvalidArgumentError("the variant does not hold one dataset")
+    return held
+
+
+def scalar(value: Array, name: str, least: int | None = None) -> Any:
+    if value.ndim:
+        raise errors.InvalidArgumentError(f"{name} must be a scalar, not of shape {shapes.show(value.shape)}")
+    if least is not None and value.item() < least:
+        raise errors.InvalidArgumentError(f"{name} must be at least {least}, not {value.item()}")
+    return value.item()
+
+
+def check_types(what: str, actual: Iterable[DType], expected: Iterable[DType]) -> None:
+    if (actual := tuple(actual)) != (expected := tuple(expected)):
+        shown = [", ".join(map(str, types)) for types in (actual, expected)]
+        raise errors.InvalidArgumentError(f"{what} are of ({shown[0]}), but ({shown[1]}) was expected")
+
+
+def check_shapes(element: Element, expected: Shapes) -> None:
+    for index, (component, shape) in enumerate(zip(element, expected, strict=True)):
+        if component.shape != shape and not shapes.compatible(component.shape, shape):
+            raise errors.InvalidArgumentError(
+                f"component {index} of an element has the shape {shapes.show(component.shape)}, "
+                f"but {shapes.show(shape)} was expected"
+            )
+
+
+def runner(
+    function: Function, takes: Types, captured: Sequence[Array], gives: Types | None, ctx: KernelContext
+) -> Runner:
+    """Calls a function on elements. It is compiled once, also where the op itself is only interpreted."""
+    params = [param.fact.dtype for param in function.params]
+    own = max(0, len(params) - len(captured))
+    check_types(f"the arguments of {function.name!r}", takes, params[:own])
+    if [value.dtype for value in captured] != [dtype.numpy for dtype in params[own:]]:
+        raise errors.InvalidArgumentError(f"{function!r} does not take the tensors that it is said to have captured")
+    if gives is not None:
+        check_types(f"the results of {function.name!r}", function.result_dtypes, gives)
+    run = (ctx.env.services.get(Environment) or ctx.env).prepare(function)
+    return (lambda *element: run(*element, *captured)) if captured else run
+
+
+def pulling(elements: Iterator[Element]) -> Pull:
+    """A pass over a source. Every element comes from one, so this is where endless work meets its deadline."""
+
+    def pull() -> Element | None:
+        current_step().check()
+        return next(elements, None)
+
+    return pull
+
+
+def listed(elements: Sequence[Element], types: Types, sizes: Shapes) -> Dataset:
+    return Dataset(lambda: pulling(iter(elements)), types, sizes, len(elements))
+
+
+def ended() -> None:
+    """A pass that is over. Taking it for one's input releases that input's files and threads."""
+
+
+def flattened(next_pass: Callable[[], Pull | None]) -> Pull:
+    """The elements of one pass after another, until there is no further one."""
+    current: Pull = ended
+
+    def pull() -> Element | None:
+        nonlocal current
+        while (element := current()) is None:
+            current = ended
+            if (following := next_pass()) is None:
+                return None
+            current = following
+        return element
+
+    return pull
