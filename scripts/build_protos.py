@@ -34,7 +34,10 @@ from google.protobuf.message import Message as _Message
 
 from tensorlet.proto import {imports}
 """
-WELL_KNOWN = {".google.protobuf.Any": "_any.Any", ".google.protobuf.BoolValue": "_wrappers.BoolValue"}
+WELL_KNOWN = {
+    ".google.protobuf.Any": "_any.Any",
+    **{f".google.protobuf.{kind}Value": f"_wrappers.{kind}Value" for kind in ("Bool", "Int64", "String")},
+}
 SCALARS = {
     FieldDescriptorProto.TYPE_BOOL: "_b.bool",
     FieldDescriptorProto.TYPE_BYTES: "_b.bytes",

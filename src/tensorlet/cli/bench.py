@@ -18,6 +18,7 @@ from tensorlet.cli.text import count, duration, json_option, print_json
 from tensorlet.compiler import Options, backends, profiling
 from tensorlet.core import errors
 from tensorlet.core.tensor import Tensor
+from tensorlet.model.samples import Sizes
 
 _MIN_CALLS = 5
 _WARM_UP_SHARE = 0.1
@@ -48,7 +49,7 @@ def bench(
     """Time MODEL. Inputs that are not given are made up from their dtypes and shapes."""
     if request.device and (tune or profile or trace):
         raise click.UsageError("--tune, --profile and --trace cannot be used with --device")
-    sizes = samples.Sizes(batch, shapes)
+    sizes = Sizes(batch, shapes)
     report: dict[str, Any] = {"model": request.path}
     with request.device_scope():
         start = time.perf_counter()
@@ -82,7 +83,7 @@ def bench(
 
 
 def _compare_backends(
-    request: Request, given: Mapping[str, Any], sizes: samples.Sizes, seconds: float, calls: int | None
+    request: Request, given: Mapping[str, Any], sizes: Sizes, seconds: float, calls: int | None
 ) -> dict[str, Any]:
     def median(backend: str) -> float:
         on_backend = dataclasses.replace(request, backend=backend)

@@ -10,6 +10,7 @@ from tensorlet.cli.report import describe_model
 from tensorlet.cli.request import Request, model_parameters
 from tensorlet.cli.tables import print_heading, print_table
 from tensorlet.cli.text import count, json_option, print_json
+from tensorlet.model.samples import Sizes
 
 _KINDS = {"saved_model": "SavedModel", "meta_graph": "MetaGraph", "graph_def": "GraphDef"}
 _MAX_ROWS = 10
@@ -30,7 +31,7 @@ def inspect(request: Request, batch: int, shapes: dict[str, tuple[int, ...]], is
     """
     if request.device:
         raise click.UsageError("--device cannot be inspected; --backend xla shows what a GPU would run")
-    report = describe_model(request, samples.Sizes(batch, shapes))
+    report = describe_model(request, Sizes(batch, shapes))
     if as_json:
         print_json(report)
         return

@@ -5,9 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from tensorlet.cli import endpoints
 from tensorlet.cli.request import Request
-from tensorlet.cli.samples import Sizes
 from tensorlet.compiler import profiling
 from tensorlet.core import errors, registry, shapes
 from tensorlet.core.cancellation import Step
@@ -15,7 +13,9 @@ from tensorlet.core.composites import describe
 from tensorlet.core.registry import Kind, Tag, kind_of
 from tensorlet.core.specs import TensorSpec
 from tensorlet.formats.model_file import SeveralGraphsError
+from tensorlet.model import endpoints
 from tensorlet.model.loading import Model
+from tensorlet.model.samples import Sizes
 from tensorlet.model.signatures import MissingSignatureError
 from tensorlet.model.stored_model import StoredModel
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import numpy as np
 
-from tensorlet.cli import endpoints, inputs, samples
+from tensorlet.cli import inputs
 from tensorlet.compiler import BACKENDS, CompiledFunction
 from tensorlet.core import errors
 from tensorlet.core.apply import device
@@ -17,6 +17,7 @@ from tensorlet.core.composites import describe
 from tensorlet.core.dtypes import Array
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import to_array
+from tensorlet.model import endpoints, samples
 from tensorlet.model.loading import Model, open_stored, stored_model
 from tensorlet.model.signatures import Signature
 from tensorlet.model.stored_model import StoredModel

@@ -1,28 +1,9 @@
-"""Made-up inputs, for timing a model or seeing its plan."""
+"""The options that size made-up inputs."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
 
 import click
-import numpy as np
-
-from tensorlet.core import dtypes, errors, limits
-from tensorlet.core.composites import Spec, describe
-from tensorlet.core.dtypes import Array, DType
-from tensorlet.core.specs import TensorSpec
-
-DEFAULT_DIM = 32  # For each unknown dimension but the first.
-_SENTENCE = b"the quick brown fox jumps over the lazy dog"
-
-
-@dataclass(frozen=True)
-class Sizes:
-    """The sizes of made-up inputs: `shapes` if given, else `batch` for an unknown first dimension."""
-
-    batch: int = 1
-    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
 
 def _parse_shapes(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> dict[str, tuple[int, ...]]:
@@ -42,28 +23,3 @@ batch_option = click.option(
 shape_option = click.option(
     "--shape", "shapes", metavar="NAME=N,N,...", multiple=True, callback=_parse_shapes, help="A made-up input's shape."
 )
-
-
-def generate(specs: Mapping[str, Spec], sizes: Sizes, *, parses_records: bool) -> dict[str, Any]:
-    """Seeded sample values for these inputs."""
-    random, values = np.random.default_rng(0), {}
-    text = b"" if parses_records else _SENTENCE  # No bytes at all are a valid tf.Example.
-    for name, spec in specs.items():
-        if not isinstance(spec, TensorSpec) or spec.dtype in (dtypes.resource, dtypes.variant):
-            raise errors.InvalidArgumentError(f"input {name!r} is {describe(spec)}, which cannot be made up")
-        # An input of unknown rank is mostly a flag or a rate, or else a batch of records.
-        guess = (None,) if parses_records and spec.dtype is dtypes.string else ()
-        declared = sizes.shapes.get(name, guess if spec.shape is None else spec.shape)
-        shape = [(DEFAULT_DIM if axis else sizes.batch) if size is None else size for axis, size in enumerate(declared)]
-        limits.check_tensor(shape, spec.dtype.size)
-        values[name] = _fill(shape, spec.dtype, random, text)
-    return values
-
-
-def _fill(shape: list[int], dtype: DType, random: np.random.Generator, text: bytes) -> Array:
-    if dtype is dtypes.string:
-        return np.full(shape, text, object)
-    if dtype.is_floating or dtype.is_complex:
-        return np.asarray(random.random(shape, np.float32)).astype(dtype.numpy)
-    # One is a valid id, length and mask almost everywhere, and False turns training off.
-    return np.full(shape, not dtype.is_bool, dtype.numpy)

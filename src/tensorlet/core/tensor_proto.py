@@ -103,6 +103,21 @@ def encode_tensor(array: Array, dtype: DType | None = None) -> proto.TensorProto
     return tensor
 
 
+def encode_listed(array: Array, dtype: DType, tensor: proto.TensorProto) -> None:
+    """Fills an empty message, with the elements in the list for their type and not in `tensor_content`."""
+    tensor.dtype = dtype.as_datatype_enum
+    tensor.tensor_shape.SetInParent()
+    for size in array.shape:
+        tensor.tensor_shape.dim.add(size=size)
+    field, item_type = _LISTS.get(dtype, _INT_LIST)
+    if item_type in (np.float32, np.float64):
+        # A packed list of floats is their bytes, so it is parsed from those, with no Python number for each.
+        number = tensor.DESCRIPTOR.fields_by_name[field].number
+        tensor.MergeFromString(varints(number << 3 | 2, array.nbytes) + array.tobytes())
+    else:
+        getattr(tensor, field).extend((array.view(np.uint16) if field == "half_val" else array).ravel().tolist())
+
+
 def listed_count(tensor: proto.TensorProto, dtype: DType) -> int:
     """How many elements a message lists one by one."""
     return len(getattr(tensor, _LISTS.get(dtype, _INT_LIST)[0])) // (2 if dtype.is_complex else 1)
@@ -131,6 +146,16 @@ def _from_content(content: bytes, dtype: DType, count: int) -> Array:
 def _strings_from_content(content: bytes, count: int) -> Array:
     lengths, start = read_varints(content, count)
     return split_strings(content[start:], lengths)
+
+
+def varints(*values: int) -> bytes:
+    encoded = bytearray()
+    for value in values:
+        while value > 0x7F:
+            encoded.append(value & 0x7F | 0x80)
+            value >>= 7
+        encoded.append(value)
+    return bytes(encoded)
 
 
 def read_varints(content: bytes | memoryview, count: int) -> tuple[list[int], int]:
@@ -166,7 +191,7 @@ def split_strings(content: bytes, lengths: list[int]) -> Array:
 def _from_list(tensor: proto.TensorProto, dtype: DType, count: int) -> Array:
     field, item_type = _LISTS.get(dtype, _INT_LIST)
     items = getattr(tensor, field)
-    values = np.fromiter(items, item_type, len(items))
+    values = np.fromiter(items, object, len(items)) if item_type is object else np.array(items, item_type)
     if dtype.is_complex:
         values = values[: len(values) // 2 * 2].view(dtype.numpy)
     elif field == "half_val":

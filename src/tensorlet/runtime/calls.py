@@ -41,6 +41,7 @@ class BoundCall:
         self._device = device
         self._timeout = function.options and function.options.timeout
         self._direct: dict[Device, DirectCall | None] = {}
+        self._compiled: CompiledFunction | None = None
         self._last: tuple[Any, str, DirectCall | None] = None, "", None
         """The context and the device scope of the latest call, and the direct call for those."""
 
@@ -63,6 +64,11 @@ class BoundCall:
             return self._run_as_op(owned(arguments))
         except errors.FailedPreconditionError as error:
             raise self.explain(error) from None
+
+    def precompile(self, arrays: Sequence[Array]) -> None:
+        """Makes the plan that a direct call on a CPU would use for these arguments, and runs none of it."""
+        if self._find_direct(default_context()) and self._compiled:
+            self._compiled.plan_for(arrays)
 
     def variables(self) -> Sequence[Variable]:
         """The variables that the function uses."""
@@ -93,6 +99,7 @@ class BoundCall:
     def direct_call(self, cpu: CpuDevice, env: CompilingEnvironment) -> DirectCall:
         """The fast path on a CPU. It takes arrays and host tensors, and gives None for any other argument."""
         compiled, types = self.compile(env), self.function.result_dtypes
+        self._compiled = compiled
         last: tuple[Any, Plan | None] = None, None
         label = [cpu.name] * len(types)
 

@@ -8,7 +8,7 @@ import bisect
 import struct
 from collections.abc import Callable, Iterator, Mapping
 
-from tensorlet.core.tensor_proto import read_varints
+from tensorlet.core.tensor_proto import read_varints, varints
 from tensorlet.formats.checkpoint import wire
 from tensorlet.formats.checkpoint.wire import DamageError
 
@@ -98,7 +98,7 @@ def encode_table(entries: Mapping[bytes, bytes]) -> bytes:
 
     def append(block: list[tuple[bytes, bytes]]) -> bytes:
         stored = _encode_block(block) + bytes([_PLAIN])
-        place = wire.varints(len(file), len(stored) - 1)
+        place = varints(len(file), len(stored) - 1)
         file.extend(stored + wire.masked_bytes(wire.crc(stored)))
         return place
 
@@ -122,6 +122,6 @@ def _encode_block(entries: list[tuple[bytes, bytes]]) -> bytes:
         shared = 0
         while shared < len(previous) and previous[shared] == key[shared]:  # A later key is never a prefix.
             shared += 1
-        block += wire.varints(shared, len(key) - shared, len(value)) + key[shared:] + value
+        block += varints(shared, len(key) - shared, len(value)) + key[shared:] + value
         previous = key
     return bytes(block) + struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))

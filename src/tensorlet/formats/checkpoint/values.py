@@ -9,6 +9,7 @@ import numpy as np
 from tensorlet import proto
 from tensorlet.core import dtypes, errors, tensor_proto
 from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.tensor_proto import varints
 from tensorlet.formats.checkpoint import wire
 from tensorlet.formats.checkpoint.wire import DamageError
 
@@ -55,7 +56,7 @@ def _encode_strings(strings: list[bytes]) -> tuple[bytes, int]:
     lengths = [len(string) for string in strings]
     checksum = _lengths_crc(lengths)
     rest = b"".join([wire.masked_bytes(checksum), *strings])
-    return wire.varints(*lengths) + rest, wire.crc(rest, checksum)
+    return varints(*lengths) + rest, wire.crc(rest, checksum)
 
 
 def _decode_variants(data: memoryview, count: int) -> tuple[Array, int]:
@@ -76,6 +77,6 @@ def _encode_variants(messages: list[proto.VariantTensorDataProto]) -> tuple[byte
     for message in messages:
         content = message.SerializeToString()
         checksum = wire.crc(content, wire.crc(len(content).to_bytes(8, "little"), checksum))
-        parts += [wire.varints(len(content)), content, wire.masked_bytes(checksum)]
+        parts += [varints(len(content)), content, wire.masked_bytes(checksum)]
         checksum = wire.crc(parts[-1], checksum)
     return b"".join(parts), checksum

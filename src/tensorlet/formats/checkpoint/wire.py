@@ -1,4 +1,4 @@
-"""What both formats are built from: checksums, varints, aligned memory, and the report of a damaged file."""
+"""What both formats are built from: checksums, aligned memory, and the report of a damaged file."""
 
 import contextlib
 import math
@@ -54,13 +54,3 @@ def mask(checksum: int) -> int:
 
 def masked_bytes(checksum: int) -> bytes:
     return mask(checksum).to_bytes(4, "little")
-
-
-def varints(*values: int) -> bytes:
-    encoded = bytearray()
-    for value in values:
-        while value > 0x7F:
-            encoded.append(value & 0x7F | 0x80)
-            value >>= 7
-        encoded.append(value)
-    return bytes(encoded)

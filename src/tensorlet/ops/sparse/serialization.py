@@ -7,6 +7,7 @@ import numpy as np
 from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.registry import no_gradient, op
+from tensorlet.core.tensor_proto import varints
 from tensorlet.ops.arrays.common import check_size
 from tensorlet.ops.parsing.binary import parse_tensor, serialize_tensor
 from tensorlet.ops.ragged.partitions import splits_of
@@ -21,7 +22,6 @@ def _serialized(part: Array, dtype: DType) -> bytes:
     """A tensor's message. Unlike in SerializeTensor, strings are raw content: all lengths, then all bytes."""
     from tensorlet import proto
     from tensorlet.core.tensor_proto import encode_shape
-    from tensorlet.formats.checkpoint.wire import varints
 
     if dtype is not dtypes.string:
         return serialize_tensor(part, T=dtype)
