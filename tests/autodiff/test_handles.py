@@ -65,6 +65,16 @@ def ragged(t, x):
     )[1]
 
 
+def mapped(t, x):
+    ops = t.raw_ops
+    held = ops.TensorMapInsert(input_handle=ops.EmptyTensorMap(), key="a", value=x[0])
+    for key, value in (("b", x[1]), ("c", x[2]), ("a", x[3] * x[0])):
+        held = ops.TensorMapInsert(input_handle=held, key=key, value=value)
+    rest = ops.TensorMapErase(input_handle=held, key="c", value_dtype=t.float64)
+    a, b = (ops.TensorMapLookup(input_handle=rest, key=key, value_dtype=t.float64) for key in "ab")
+    return a * b + ops.TensorMapLookup(input_handle=held, key="a", value_dtype=t.float64)
+
+
 def gradient(t, function, x):
     with t.GradientTape() as tape:
         tape.watch(x)
@@ -77,7 +87,7 @@ def weighted(t, y):
 
 
 @pytest.mark.parametrize(
-    "function", [concatenated, popped, replaced, gathered, scattered, scattered_twice, optional, ragged]
+    "function", [concatenated, popped, replaced, gathered, scattered, scattered_twice, optional, ragged, mapped]
 )
 def test_a_gradient_through_a_variant_is_tensorflows_and_the_slope(function):
     found = gradient(tl, function, tl.constant(X))

@@ -31,6 +31,7 @@ NOT_A_PLAIN_SLOPE = {
         "the saved statistics count as functions of x in training, and as constants otherwise",
     ),
     "SoftmaxCrossEntropyWithLogits": "the labels are taken to sum to 1",
+    "StatelessParameterizedTruncatedNormal": "the bounds are taken to move with the mean and the stddev",
     "TensorScatterUpdate": "an update that a repeated index overwrites still gets a gradient",
     **dict.fromkeys(
         (name for name in DIFFERENTIABLE if name.startswith(("FakeQuant", "QuantizeAndDequantize"))),
@@ -47,10 +48,11 @@ NO_SAMPLE = {
     # What TensorFlow registers for these raises an error or gives nothing.
     *("ArgMax", "ArgMin", "Ceil", "Floor", "FloorDiv", "PreventGradient", "Rint", "Round", "TruncateDiv"),
     *("SparseDenseCwiseAdd", "SparseSparseMaximum", "SparseSparseMinimum"),
+    "RandomGamma",  # Each call draws anew. tests/ops/test_random.py has its gradient.
     "BlockLSTMV2",  # tests/ops/test_nn.py compares it with BlockLSTM.
     # These take or give handles, and are in test_handles.py.
     *("OptionalGetValue", "RaggedTensorFromVariant", "RaggedTensorToVariant"),
-    *(name for name in DIFFERENTIABLE if name.startswith(("TensorList", "Resource", "ReadVariable"))),
+    *(name for name in DIFFERENTIABLE if name.startswith(("TensorList", "TensorMap", "Resource", "ReadVariable"))),
 }
 
 
@@ -206,7 +208,7 @@ def test_the_second_order_matches_finite_differences(name):
 
 
 def test_every_listed_op_that_tensorflow_differentiates_has_a_gradient():
-    words = shared("ops.txt").read_text().split()
+    words = [word for name in ("ops.txt", "more_ops.txt") for word in shared(name).read_text().split()]
     ops = [op for op in map(registry.find, words) if op and tensorflow_differentiates(op.name)]
     assert len(ops) > 100
     lacking = {

@@ -20,7 +20,7 @@ def their_gradients(name, case, upstream):
     """One array or None per flat input; None altogether where TensorFlow has no gradient for the case."""
     tensors = oracle.map_inputs(oracle.their_tensor, case.inputs)
     sources = [tensor for tensor in oracle.flat(tensors) if continuous(tensor)]
-    if name == "MatrixSolveLs" and sources[0].dtype.is_complex:
+    if name in ("MatrixSolveLs", "MatrixSquareRoot", "TridiagonalSolve") and sources[0].dtype.is_complex:
         return None  # It transposes where it should take adjoints. test_linalg.py compares ours with differences.
     with tf.GradientTape() as tape:
         tape.watch(sources)

@@ -19,10 +19,12 @@ def named(*prefixes):
     return [name for name in PURE if name.startswith(prefixes)]
 
 
+SINGULAR = ("BandedTriangularSolve", "MatrixLogarithm", "MatrixSquareRoot", "TridiagonalSolve")
 # Each entry has the values, the input that holds them (None for any), and the ops.
 UNSPECIFIED = [
     # TensorFlow compares with NaN, so what comes out depends on where it lies, and on the width of the CPU's vectors.
     (NAN, 0, ("CumulativeLogsumexp", "Lu", "MaxPool3D", "NthElement", "RGBToHSV", "TopKV2")),
+    (NAN, 0, ("ApproxTopK", "FractionalMaxPoolGrad")),
     (NAN, 0, ("SparseReduceMax", "SparseReduceMaxSparse", *named("QuantizeAndDequantize"))),
     (NOT_FINITE, None, ("AdjustHue", "AdjustSaturation", "CTCBeamSearchDecoder")),
     # It multiplies zeros that are no part of the sum, such as those between strides, by the value.
@@ -30,7 +32,8 @@ UNSPECIFIED = [
     (NOT_FINITE, 1, ("DepthwiseConv2dNativeBackpropInput",)),
     # The order of the steps decides between an infinity and NaN.
     (INFINITIES, None, ("AudioSpectrogram", "Cholesky", "MatrixInverse", "MatrixSolveLs", "Qr", *named("RFFT"))),
-    (NOT_FINITE, None, ("SelfAdjointEigV2", "Svd")),
+    (NOT_FINITE, None, ("Eig", "MatrixLogarithm", "MatrixSquareRoot", "SelfAdjointEigV2", "Svd")),
+    (INFINITIES, None, ("TridiagonalSolve",)),
     # A row is no longer sorted, or a box, a transform or a range has no meaning. TensorFlow may crash.
     (NOT_FINITE, 0, ("LowerBound", "UpperBound", *named("NonMaxSuppression"))),
     (NOT_FINITE, 1, ("CropAndResizeGradImage", *named("ImageProjectiveTransform"))),
@@ -40,6 +43,11 @@ UNSPECIFIED = [
     # The C library's functions misread a denormal while it counts as zero. TensorFlow calls them only for the last
     # few elements of a tensor.
     (("denormal",), None, ("Cholesky", "FloorMod", "Lgamma", "Log", "Pow", "Xlogy")),
+    (("denormal",), None, ("Expint", *named("BesselY"))),
+    # No sample is ever accepted, and TensorFlow does not return.
+    (NOT_FINITE, None, ("StatelessRandomBinomial", "StatelessRandomPoisson")),
+    # The matrix is then singular.
+    (("denormal",), 0, SINGULAR),
     # All the scores then tie.
     (("denormal",), None, ("CTCBeamSearchDecoder", "CombinedNonMaxSuppression")),
 ]
@@ -52,7 +60,8 @@ def is_finite(array):
 def is_specified(name, case, outputs):
     """Nor are infinite complex numbers, which TensorFlow's vector and scalar code multiply in different ways."""
     if case.value != "nan" and oracle.flat(case.inputs)[case.index].dtype.kind == "c":
-        return case.value == "denormal" and not isinstance(outputs, oracle.Refusal) and is_finite(outputs[0])
+        is_sound = name not in SINGULAR and not isinstance(outputs, oracle.Refusal) and is_finite(outputs[0])
+        return case.value == "denormal" and is_sound
     return not any(case.value in values and at in (None, case.index) and name in ops for values, at, ops in UNSPECIFIED)
 
 
@@ -81,6 +90,7 @@ POINTWISE = [
     name
     for name in PURE
     if (op := registry.lookup(name)).tags & registry.Tag.POINTWISE
+    and name != "BesselY1"  # At zero, TensorFlow's vector code gives NaN, and its scalar code an infinity.
     and not op.has_list_inputs
     and {arg.type_attr for arg in op.signature.inputs} == {"T"}
     and not isinstance(oracle.ours(name, Case(*[1.0] * len(op.signature.inputs))), oracle.Refusal)
@@ -97,6 +107,7 @@ def test_pointwise_ops_agree_on_every_combination_of_edge_values(name):
 # TensorFlow does not check that these ops' shapes fit each other: it reads past an input, or crashes.
 UNCHECKED = {
     *named("AvgPoolGrad", "AvgPool3DGrad", "BlockLSTMGrad", "Fused", "Inplace", "LSTMBlockCell", "CropAndResizeGrad"),
+    *("Conv", "FractionalAvgPoolGrad", "FractionalMaxPoolGrad"),
     *("CTCLoss", "Conv2D", "Einsum", "RaggedCross", "SerializeSparse", "SparseAddGrad", "SparseSliceGrad"),
     *("InvGrad", "ReciprocalGrad", "RsqrtGrad", "SigmoidGrad", "SqrtGrad", "TanhGrad"),
 }

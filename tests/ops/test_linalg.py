@@ -60,3 +60,37 @@ def test_the_gradient_of_complex_least_squares_matches_finite_differences(shape,
         y = loss(*inputs)
     for index, grad in enumerate(tape.gradient(y, inputs)):
         np.testing.assert_allclose(grad, tl.check_gradient(loss, inputs, index), rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (lambda x: tl.raw_ops.MatrixSquareRoot(input=x + 4 * np.eye(3)), (3, 3)),
+        (lambda x: tl.raw_ops.TridiagonalSolve(diagonals=x, rhs=np.ones((4, 2), complex)), (3, 4)),
+        (lambda x: tl.raw_ops.BandedTriangularSolve(matrix=x, rhs=np.ones((4, 2), complex)), (1, 4)),
+        (lambda x: tl.abs(tl.raw_ops.Eig(input=x, Tout=tl.complex128)[1]) ** 3, (3, 3)),
+    ],
+)
+def test_complex_gradients_match_finite_differences(function, shape):
+    def loss(x):
+        return tl.abs(function(tl.raw_ops.Complex(real=x[0], imag=x[1], Tout=tl.complex128)) + 1)
+
+    x = tl.constant(np.random.default_rng(0).normal(size=(2, *shape)))
+    with tl.GradientTape() as tape:
+        tape.watch(x)
+        y = loss(x)
+    np.testing.assert_allclose(tape.gradient(y, x), tl.check_gradient(loss, [x], 0), rtol=1e-5, atol=1e-6)
+
+
+def test_a_real_matrix_has_tensorflows_eigenvalues_in_some_order():
+    x = np.random.default_rng(0).normal(size=(3, 6, 6))
+    values, vectors = (part.numpy() for part in tl.raw_ops.Eig(input=x, Tout=tl.complex128))
+    np.testing.assert_allclose(np.sort(values), np.sort(tf.linalg.eigvals(x)))
+    np.testing.assert_allclose(x @ vectors, vectors * values[:, None], atol=1e-12)
+
+
+def test_a_perturbed_singular_system_points_along_its_null_space():
+    diagonals = np.float64([[1, 0], [1, 1], [0, 1]])
+    x = tl.raw_ops.TridiagonalSolve(diagonals=diagonals, rhs=np.float64([[1], [2]]), perturb_singular=True).numpy()
+    assert np.isfinite(x).all()
+    np.testing.assert_allclose(x[0], -x[1])

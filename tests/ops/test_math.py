@@ -74,3 +74,11 @@ def test_long_batches_of_strings_are_compared_by_content(padding):
     words = np.random.default_rng(0).choice(choices, (50, 60), p=[padding, *[(1 - padding) / 3] * 3]).T
     np.testing.assert_array_equal(tl.equal(words, pad), words.astype("S") == pad)
     np.testing.assert_array_equal(tl.not_equal(words, pad), words.astype("S") != pad)
+
+
+def test_approximate_top_k_is_exact_along_any_axis_and_for_the_least():
+    """TensorFlow's CPU kernel takes only the greatest along the last axis."""
+    x = np.random.default_rng(0).normal(size=(2, 7, 3)).astype(np.float32)
+    values, places = oracle.ours("ApproxTopK", Case(x, k=2, reduction_dimension=1, is_max_k=False))
+    np.testing.assert_array_equal(values, np.sort(x, 1)[:, :2])
+    np.testing.assert_array_equal(places, np.argsort(x, 1)[:, :2])

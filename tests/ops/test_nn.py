@@ -15,7 +15,7 @@ from tensorlet.core.replay import replay
 from tensorlet.core.tracing import trace
 from tensorlet.ops.nn import convolution_kernels
 from tensorlet.ops.nn.windows import sliding_from
-from tests.ops.samples import Draw
+from tests.ops.samples import Case, Draw
 from tests.ops.samples.windows import CONVOLUTIONS, convolution, operands, pool
 from tests.ops.test_kernels import accepted
 from tests.support import oracle
@@ -218,3 +218,15 @@ def test_the_stop_band_of_a_long_filter_is_not_rounding_noise():
     taps, tone = np.float32(np.sinc(steps / 2) * np.blackman(256) / 2), np.float32(np.sin(2.5 * np.arange(1000)))
     found = raw.Conv2D(tone.reshape(1, 1, -1, 1), taps.reshape(1, -1, 1, 1), strides=[1] * 4, padding="VALID")
     np.testing.assert_allclose(found.numpy().ravel(), np.correlate(np.float64(tone), np.float64(taps)), 1e-6, 1e-15)
+
+
+@pytest.mark.parametrize("spatial", [1, 2])
+def test_the_general_convolution_takes_groups_and_channels_first(spatial):
+    """TensorFlow's CPU kernel has neither, so its convolution of a fixed rank is the oracle."""
+    rng = np.random.default_rng(0)
+    x, weights = (
+        rng.normal(size=shape).astype(np.float32) for shape in ((2, *[5] * spatial, 4), (*[2] * spatial, 2, 6))
+    )
+    attrs = {"strides": [1, 1, *[2] * spatial], "padding": "SAME", "data_format": "CHANNELS_FIRST", "groups": 2}
+    (got,) = oracle.ours("Conv", Case(np.moveaxis(x, -1, 1), weights, **attrs))
+    oracle.assert_same_array(np.moveaxis(got, 1, -1), tf.nn.convolution(x, weights, 2, "SAME").numpy())

@@ -257,3 +257,18 @@ def _(draw):
     yield Case(draw.floats())
     yield Case(draw.floats((9,), np.float64, -40, 40))
     yield Case((0.0, 20.0), smooth=False)
+
+
+@samples(*(f"Bessel{kind}" for kind in ("J0", "J1", "Y0", "Y1", "K0", "K1", "K0e", "K1e")), "Expint", "Spence")
+def _(draw):
+    yield Case(draw.floats(low=0.2, high=6))
+    yield Case(draw.floats((40,), np.float64, 0.2, 15))
+    yield Case(draw.floats((40,), np.float64, -10, 60), smooth=False)
+    yield Case(np.float64([0, 1e-9, 1, 2, 13, 40, 500]), smooth=False)
+
+
+@samples("Dawsn", "FresnelCos", "FresnelSin")
+def _(draw):
+    yield Case(draw.floats())
+    yield Case(draw.floats((60,), np.float64, -8, 8))
+    yield Case(np.float64([0, 1e-9, 2.5, 6, 100, 3000]), smooth=False)

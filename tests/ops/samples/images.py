@@ -189,3 +189,14 @@ def _(draw):
     for depth in (1, 3, 4, 2):
         boxes = np.sort(draw.floats((2, 12, 2, 2), low=-0.4, high=1.4), 2).reshape(2, 12, 4)
         yield Case(draw.floats((2, 14, 17, depth)), boxes, *colours)
+
+
+@samples("ExtractGlimpse", "ExtractGlimpseV2")
+def _(draw):
+    for normalized in (False, True):
+        for centered in (False, True):
+            offsets = draw.floats((3, 2)) * np.float32(0.4 if normalized else 3)
+            attrs = {"normalized": normalized, "centered": centered, "uniform_noise": False, "noise": "zero"}
+            yield Case(draw.floats((3, 7, 6, 2)), (draw.int(0, 4), 3), offsets, **attrs)
+    yield Case(draw.floats((1, 7, 6, 2)), (3, 2), ((0.0, 0.0),))
+    yield Case(draw.floats((1, 7, 6, 2)), (3, 2), ((0.0, 0.0),), noise="zero")

@@ -115,3 +115,72 @@ def _(draw):
 def _(draw):
     yield Case(draw.floats((2, 4, 4), draw.pick(np.float32, np.float64)), output_idx_type=draw.pick("int32", "int64"))
     yield Case(np.zeros((2, 2)))
+
+
+def with_spectrum(draw, values, dtype):
+    """Matrices with these eigenvalues, and eigenvectors that are far from parallel."""
+    vectors = draw.floats((2, len(values), len(values)), dtype, -0.2, 0.2) + np.eye(len(values))
+    return (vectors * values @ np.linalg.inv(vectors)).astype(dtype)
+
+
+@samples("Eig")
+def _(draw):
+    for dtype, result in ((np.float32, "complex64"), (np.float64, "complex128"), (np.complex128, "complex128")):
+        # The order of a real matrix's values is unspecified beyond two.
+        x = with_spectrum(draw, [3, -1, 0.5, -2][: draw.int(1, 4 if dtype is np.complex128 else 2)], dtype)
+        yield Case(x, Tout=result, compute_v=False, canonical=lambda outputs: outputs[:1])  # It leaves v unset.
+        yield Scenario(
+            lambda ops, x=x, result=result: [
+                ops.ComplexAbs(x=part, Tout=x.real.dtype.name) for part in ops.Eig(input=x, Tout=result)
+            ]
+        )
+    yield Case(draw.floats((2, 3)), Tout="complex64")
+
+
+@samples("MatrixLogarithm", "MatrixSquareRoot")
+def _(draw):
+    for dtype in (np.complex64, np.complex128, *[np.float32, np.float64] * (draw.op == "MatrixSquareRoot")):
+        yield Case(with_spectrum(draw, [9, 1, 0.5, 2][: draw.int(1, 4)], dtype))
+    yield Case(np.array([[2, 1, 0], [0, 2, 1], [0, 0, 2]], dtype).T)  # It has one eigenvector.
+    yield Case(np.array([[1, -2], [2, 1]], dtype))
+    yield Case(draw.floats((2, 3), dtype))
+
+
+BANDED_TYPES = (np.float32, np.float64, np.complex128)
+
+
+@samples("TridiagonalMatMul")
+def _(draw):
+    for dtype in BANDED_TYPES:
+        batch, size = draw.shape(draw.int(0, 2), least=1), draw.int(1, 5)
+        diagonals = [draw.floats((*batch, 1, size), dtype) for _ in range(3)]
+        yield Case(*diagonals, draw.floats((*batch, size, 2), dtype))
+    yield Case(*diagonals, draw.floats((*batch, size + 1, 2), dtype))
+
+
+@samples("TridiagonalSolve")
+def _(draw):
+    for dtype in BANDED_TYPES:
+        batch, size = draw.shape(draw.int(0, 2), least=1), draw.int(1, 6)
+        diagonals, rhs = draw.floats((*batch, 3, size), dtype, -1, 1), draw.floats((*batch, size, 2), dtype)
+        diagonals[..., 1, :] += 4
+        yield Case(diagonals, rhs, partial_pivoting=draw.bool())
+        yield Case(diagonals, rhs, perturb_singular=True)
+    needs_pivots = draw.floats((2, 3, 4), np.float64, 2, 3) * [[1], [0], [1]]
+    yield Case(needs_pivots, draw.floats((2, 4, 1), np.float64))
+    yield Case(np.zeros((3, 3), np.float32), draw.floats((3, 1)), smooth=False)
+    yield Case(draw.floats((2, 3)), draw.floats((3, 1)))
+
+
+@samples("BandedTriangularSolve")
+def _(draw):
+    for dtype in BANDED_TYPES:
+        size, lower = draw.int(2, 6), draw.bool()
+        left, right = draw.broadcastable(least=1)
+        bands = draw.floats((*left[-2:], draw.int(2, size), size), dtype, -1, 1)
+        bands[..., 0 if lower else -1, :] += 4
+        yield Case(bands, draw.floats((*right[-2:], size, 2), dtype), lower=lower, adjoint=draw.bool())
+    yield Case(draw.floats((3, 2)), draw.floats((3, 1)))
+    for count in (1, 3):  # TensorFlow's gradient has the wrong shape for these.
+        inputs = {"matrix": draw.floats((count, 2), low=1), "rhs": draw.floats((2, 1)), "adjoint": draw.bool()}
+        yield Scenario(lambda ops, inputs=inputs: ops.BandedTriangularSolve(**inputs))

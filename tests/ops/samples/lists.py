@@ -129,3 +129,56 @@ def _(draw):
     yield Case(True, [draw.floats()])
     yield Case(False, [draw.strings(alphabet=b"ab"), draw.ints()], summarize=draw.int(0, 4))
     yield Case((True, True), [draw.ints()])
+
+
+def two_lists(contents, ops):
+    lists = [ops.TensorListFromTensor(tensor=rows, element_shape=[2]) for rows in contents]
+    return ops.Pack(values=lists)
+
+
+def each_of(ops, lists):
+    return [contents(ops, items) for items in ops.Unpack(value=lists, num=2)]
+
+
+@samples("TensorListConcatLists")
+def _(draw):
+    a, b = ([draw.floats((draw.int(0, 3), 2)) for _ in range(2)] for _ in range(2))
+
+    def joined(ops):
+        return each_of(ops, ops.TensorListConcatLists(input_a=two_lists(a, ops), input_b=two_lists(b, ops), **FLOAT))
+
+    yield Scenario(joined)
+
+
+@samples("TensorListPushBackBatch")
+def _(draw):
+    rows = [draw.floats((draw.int(0, 3), 2)) for _ in range(2)]
+    for shape in ((2, 2), (3, 2), (2, 3)):
+        items = draw.floats(shape)
+        yield Scenario(
+            lambda ops, x=items: each_of(ops, ops.TensorListPushBackBatch(input_handles=two_lists(rows, ops), tensor=x))
+        )
+
+
+@samples(
+    "EmptyTensorMap", *(f"TensorMap{verb}" for verb in ("Insert", "Lookup", "Erase", "HasKey", "Size", "StackKeys"))
+)
+def _(draw):
+    first, second = draw.pick((1, 2), (b"a", b"b"), ([1.0, 2.0], [1.0, 3.0]))
+    old, new = draw.floats(), draw.floats()
+
+    def use(ops, erased=second):
+        held = ops.TensorMapInsert(input_handle=ops.EmptyTensorMap(), key=first, value=old)
+        fuller = ops.TensorMapInsert(input_handle=held, key=second, value=old)
+        fuller = ops.TensorMapInsert(input_handle=fuller, key=first, value=new)
+        rest = ops.TensorMapErase(input_handle=fuller, key=erased, value_dtype="float32")
+        return [
+            [ops.TensorMapLookup(input_handle=x, key=first, value_dtype="float32") for x in (held, fuller, rest)],
+            [ops.TensorMapHasKey(input_handle=x, key=second) for x in (held, fuller, rest)],
+            [ops.TensorMapSize(input_handle=x) for x in (held, fuller, rest)],
+            ops.TensorMapStackKeys(input_handle=rest, key_dtype=ops.Identity(input=first).dtype.name),
+        ]
+
+    yield Scenario(use)
+    yield Scenario(lambda ops: use(ops, erased=first))
+    yield Scenario(lambda ops: ops.TensorMapStackKeys(input_handle=ops.EmptyTensorMap(), key_dtype="int32"))

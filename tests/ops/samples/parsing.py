@@ -4,6 +4,7 @@ import zlib
 import numpy as np
 
 from tensorlet import proto
+from tensorlet.proto import base
 from tests.ops.samples import Case, Scenario, samples
 from tests.ops.samples.strings import strings
 
@@ -215,3 +216,20 @@ def _(draw):
     for text in (repeated.SerializeToString(), b"", b"no tensor"):
         for out_type in ("float32", "int32"):
             yield Case(np.array(text, object), out_type=out_type)
+
+
+def as_examples(outputs):
+    """The text of each message. TensorFlow writes lists of numbers unpacked here, and so gives other bytes."""
+    return [
+        np.array([str(base.Example.FromString(item)) for item in outputs[0].flat], object).reshape(outputs[0].shape)
+    ]
+
+
+@samples("DecodeJSONExample")
+def _(draw):
+    values = draw.pick(
+        b'"int64List": {"value": [1, "-7"]}', b'"float_list": {"value": [0.5]}', b'"bytesList": {"value": ["YQ=="]}'
+    )
+    yield Case((b'{"features": {"feature": {"a": {%s}}}}' % values, b"{}"), canonical=as_examples)
+    yield Case(b'{"feature": 1}')
+    yield Case(b"{")

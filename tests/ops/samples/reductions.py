@@ -172,3 +172,16 @@ def _(draw):
     yield Case(np.arange(11, dtype=np.float32) / 10, (0.0, 1.0), 10)
     yield Case(np.float32([np.inf, -np.inf, draw.pick(0, np.nan)]), (0.0, 1.0), 3)
     yield Case((1.0,), *draw.pick(((1.0, 1.0), 2), ((0.0, 1.0), 0)))
+
+
+@samples("ApproxTopK")
+def _(draw):
+    yield Case(draw.floats((*draw.shape(draw.int(0, 2), least=1), 6)), k=draw.int(1, 6))
+
+
+@samples("IsotonicRegression")
+def _(draw):
+    yield Case(draw.floats((3, 7)))
+    yield Case(draw.floats((2, 5), np.float64), output_dtype="float64")
+    yield Case(draw.ints((2, 2, 5), np.int8))
+    yield Case(draw.ints((3, 9), np.int16, 0, 3))

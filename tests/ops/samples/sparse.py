@@ -282,3 +282,16 @@ def _(draw):
         weights = draw.floats(draw.pick(values.shape, (0,)))
         lengths = {"minlength": draw.pick(-1, 12), "maxlength": draw.pick(-1, 5, 14)}
         yield Case(values, weights, binary_output=draw.bool(), **lengths)
+
+
+@samples("RaggedCountSparseOutput", "SparseCountSparseOutput")
+def _(draw):
+    for rank in (1, 2, 2):
+        present = draw.bools(draw.shape(rank, least=2))
+        values = draw.ints((present.sum(),), low=0)
+        weights = draw.floats(draw.pick(values.shape, (0,)))
+        attrs = {"minlength": draw.pick(-1, 12), "maxlength": draw.pick(-1, 5, 14), "binary_output": draw.bool()}
+        if draw.op.startswith("Sparse"):
+            yield Case(np.argwhere(present), values, np.int64(present.shape), weights, **attrs)
+        else:
+            yield Case(np.append(0, present.reshape(len(present), -1).sum(1).cumsum()), values, weights, **attrs)

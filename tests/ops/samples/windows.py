@@ -148,3 +148,16 @@ def _(draw):
     ksizes, strides = ([1, *(draw.int(1, 3) for _ in range(3)), 1] for _ in range(2))
     for padding in ("SAME", "VALID"):
         yield Case(draw.floats((draw.int(1, 2), 3, 4, 5, 2)), ksizes=ksizes, strides=strides, padding=padding)
+
+
+@samples("Conv")
+def _(draw):
+    for spatial, batch in ((2, (2,)), (2, (2, 1, 2)), (3, (1,))):
+        x, weights = draw.floats((*batch, *[6] * spatial, 2)), draw.floats((*[2] * spatial, 2, 4))
+        steps, ones = [1, *(draw.int(1, 2) for _ in range(spatial)), 1], [1] * (spatial + 2)
+        attrs = {"batch_dims": len(batch), "padding": draw.pick("SAME", "VALID")}
+        yield Case(x, weights, strides=steps, **attrs)
+        if spatial == 2:
+            yield Case(x, weights, strides=ones, dilations=steps, **attrs)
+            explicit = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 2, 0, 1, 0, 0]}
+            yield Case(x, weights, strides=steps, **attrs | explicit)

@@ -70,6 +70,15 @@ def _gamma_share_slope(a: Array, x: Array) -> Any:
     return np.where((x == 0) | _is_at_infinity(a, x), 0, np.where(is_low, slope, -slope))
 
 
+def _gamma_sample_slope(a: Array, x: Array) -> Any:
+    """How a sample x moves with a while the share below it stays: that share's slope in a over its slope in x."""
+    a, x = np.broadcast_arrays(np.where(a > 0, a, np.nan), x)
+    is_low = x < a + 1
+    fraction = _gamma_fraction(a + _IMAGINARY_STEP * 1j, x, is_low)
+    slope = x / fraction.real * (np.log(x) - digamma(a) - fraction.imag / fraction.real / _IMAGINARY_STEP)
+    return np.where((x == 0) | _is_at_infinity(a, x), 0, np.where(is_low, -slope, slope))
+
+
 def _beta_share(a: Array, b: Array, x: Array) -> Any:
     """The regularised incomplete beta function. Of its edge cases, the first in TensorFlow's order decides."""
     undefined = ((a == 0) & (b == 0)) | (a < 0) | (b < 0) | (x < 0) | (x > 1)
@@ -107,6 +116,7 @@ def _scaled_bessel(order: int, x: Array) -> Any:
 pointwise("Igamma(a: T, x: T) -> (z: T)", "T: floats")(in_float64(lambda a, x: _gamma_shares(a, x)[0]))
 pointwise("Igammac(a: T, x: T) -> (z: T)", "T: floats")(in_float64(lambda a, x: _gamma_shares(a, x)[1]))
 pointwise("IgammaGradA(a: T, x: T) -> (z: T)", "T: float32|float64")(in_float64(_gamma_share_slope))
+pointwise("RandomGammaGrad(alpha: T, sample: T) -> (output: T)", "T: float32|float64")(in_float64(_gamma_sample_slope))
 pointwise("Betainc(a: T, b: T, x: T) -> (z: T)", "T: float32|float64")(in_float64(_beta_share))
 unary("BesselI0e", "floats")(in_float64(lambda x: _scaled_bessel(0, x)))
 unary("BesselI1e", "floats")(in_float64(lambda x: _scaled_bessel(1, x)))

@@ -93,12 +93,12 @@ def _qr_gradient(call: Call, to_q: Tensor, to_r: Tensor) -> Any:
     return raw.ConcatV2([to_square, product(q, to_r[..., rows:])], -1)
 
 
-def _eigen_shapes(x: Fact, *, compute_v: bool) -> list[Shape]:
+def eigen_shapes(x: Fact, *, compute_v: bool) -> list[Shape]:
     shape = square_shape(x.shape)
     return [None if shape is None else shape[:-1], shape if compute_v else (0,)]
 
 
-@op("SelfAdjointEigV2(input: T) -> (e: T, v: T)", f"compute_v: bool = True; {TYPES}", shape=_eigen_shapes)
+@op("SelfAdjointEigV2(input: T) -> (e: T, v: T)", f"compute_v: bool = True; {TYPES}", shape=eigen_shapes)
 def self_adjoint_eig(x: Array, *, compute_v: bool) -> tuple[Array, Array]:
     square_shape(x.shape)
     if x.shape[-1] > 1 and not np.isfinite(np.tril(x)).all():  # LAPACK may return finite values for it.
@@ -107,12 +107,12 @@ def self_adjoint_eig(x: Array, *, compute_v: bool) -> tuple[Array, Array]:
     return values.astype(x.dtype, copy=False), vectors.astype(x.dtype, copy=False)
 
 
-def _safe_reciprocal(x: Tensor) -> Any:
+def safe_reciprocal(x: Tensor) -> Any:
     """1 / x, but zero at zero, so that repeated values give no NaN."""
     return x / (x * x + 1e-20)
 
 
-def _gaps(values: Tensor) -> Any:
+def gaps(values: Tensor) -> Any:
     return values[..., None, :] - values[..., None]
 
 
@@ -121,7 +121,7 @@ def _eigen_gradient(call: Call, to_values: Tensor, to_vectors: Tensor) -> Any:
     values, vectors = call.outputs if call.attrs["compute_v"] else raw.SelfAdjointEigV2(call.inputs[0])
     middle = raw.MatrixDiag(to_values)
     if call.attrs["compute_v"]:
-        middle += _safe_reciprocal(_gaps(values)) * product(vectors, to_vectors, "a")
+        middle += safe_reciprocal(gaps(values)) * product(vectors, to_vectors, "a")
     return lower_half(hermitian_sum(product(vectors, product(middle, vectors, "b"))))  # Only that triangle is read.
 
 
@@ -171,10 +171,10 @@ def _svd_gradient(call: Call, to_s: Tensor, to_u: Tensor, to_v: Tensor) -> Any:
         return product(u * to_s[..., None, :], v, "b")
     (s, u, v), full = call.outputs, call.attrs["full_matrices"]
     count = s.shape[-1] if s.shape and s.shape[-1] is not None else shape_of(s)[-1]
-    inverse = _safe_reciprocal(s)[..., None, :]
+    inverse = safe_reciprocal(s)[..., None, :]
     out_u, out_v = _off_span(u, to_u, count, full) * inverse, _off_span(v, to_v, count, full) * inverse
     u, v, to_u, to_v = (part[..., :count] for part in (u, v, to_u, to_v))
-    coupling, turn_u, turn_v = _safe_reciprocal(_gaps(s * s)), product(u, to_u, "a"), product(v, to_v, "a")
+    coupling, turn_u, turn_v = safe_reciprocal(gaps(s * s)), product(u, to_u, "a"), product(v, to_v, "a")
     middle = raw.MatrixDiag(to_s) + hermitian_sum(coupling * turn_u) * s[..., None, :]
     middle += s[..., None] * hermitian_sum(coupling * turn_v)
     if s.dtype.is_complex:

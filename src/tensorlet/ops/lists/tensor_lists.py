@@ -17,7 +17,7 @@ _DTYPE = "element_dtype: type"
 _DTYPES = "element_dtype: type; shape_type: indices"
 
 
-def _unbox(handle: Array, dtype: DType | None = None) -> TensorList:
+def unbox(handle: Array, dtype: DType | None = None) -> TensorList:
     held = handle.item()
     if not isinstance(held, TensorList):
         raise errors.InvalidArgumentError(f"expected a list, got a {type(held).__name__}")
@@ -85,7 +85,7 @@ def _scattered(items: TensorList, tensor: Array, indices: Array) -> TensorList:
     shape=facts.scatter_into,
 )
 def scatter_into(handle: Array, tensor: Array, indices: Array, *, element_dtype: DType) -> TensorList:
-    return _scattered(_unbox(handle, element_dtype), tensor, indices)
+    return _scattered(unbox(handle, element_dtype), tensor, indices)
 
 
 @op(
@@ -118,7 +118,7 @@ def scatter(
 def set_item(
     handle: Array, index: Array, item: Array, *, element_dtype: DType, resize_if_index_out_of_bounds: bool
 ) -> TensorList:
-    items, position = _unbox(handle, element_dtype), index.item()
+    items, position = unbox(handle, element_dtype), index.item()
     if resize_if_index_out_of_bounds and position >= items.length:
         items = items.resized(position + 1)
     items.check_index(position)
@@ -131,7 +131,7 @@ def set_item(
     shape=lambda handle, index, element_shape: facts.item(handle, element_shape),
 )
 def get_item(handle: Array, index: Array, element_shape: Array, *, element_dtype: DType) -> Array:
-    return _unbox(handle, element_dtype).get(index.item(), element_shape)
+    return unbox(handle, element_dtype).get(index.item(), element_shape)
 
 
 @op(
@@ -140,7 +140,7 @@ def get_item(handle: Array, index: Array, element_shape: Array, *, element_dtype
     shape=facts.push_back,
 )
 def push_back(handle: Array, item: Array, *, element_dtype: DType) -> TensorList:
-    items = _unbox(handle, element_dtype)
+    items = unbox(handle, element_dtype)
     if items.capacity != -1 and items.length >= items.capacity:
         raise errors.InvalidArgumentError(f"the list is full at {items.capacity} elements")
     return items.set(items.length, item)
@@ -152,7 +152,7 @@ def push_back(handle: Array, item: Array, *, element_dtype: DType) -> TensorList
     shape=facts.pop_back,
 )
 def pop_back(handle: Array, element_shape: Array, *, element_dtype: DType) -> tuple[TensorList, Array]:
-    items = _unbox(handle, element_dtype)
+    items = unbox(handle, element_dtype)
     if not items.length:
         raise errors.InvalidArgumentError("cannot pop from an empty list")
     return items.resized(items.length - 1), items.get(items.length - 1, element_shape)
@@ -160,12 +160,12 @@ def pop_back(handle: Array, element_shape: Array, *, element_dtype: DType) -> tu
 
 @op("TensorListResize(input_handle: variant, size: int32) -> (output_handle: variant)", shape=facts.resize)
 def resize(handle: Array, size: Array) -> TensorList:
-    return _unbox(handle).resized(size.item())
+    return unbox(handle).resized(size.item())
 
 
 @op("TensorListLength(input_handle: variant) -> (length: int32)", shape=facts.length)
 def length(handle: Array) -> Array:
-    return np.array(_unbox(handle).length, np.int32)
+    return np.array(unbox(handle).length, np.int32)
 
 
 @op(
@@ -174,7 +174,7 @@ def length(handle: Array) -> Array:
     shape=facts.declared_shape,
 )
 def declared_shape(handle: Array, *, shape_type: DType) -> Array:
-    shape = _unbox(handle).element.declared
+    shape = unbox(handle).element.declared
     return np.array(-1 if shape is None else [-1 if size is None else size for size in shape], shape_type.numpy)
 
 
@@ -184,7 +184,7 @@ def declared_shape(handle: Array, *, shape_type: DType) -> Array:
     shape=facts.stack,
 )
 def stack(handle: Array, element_shape: Array, *, element_dtype: DType, num_elements: int) -> Array:
-    items = _unbox(handle, element_dtype)
+    items = unbox(handle, element_dtype)
     if num_elements not in (-1, items.length):
         raise errors.InvalidArgumentError(f"expected a list of {num_elements} elements, got one of {items.length}")
     return items.gather(range(items.length), element_shape)
@@ -196,7 +196,7 @@ def stack(handle: Array, element_shape: Array, *, element_dtype: DType, num_elem
     shape=facts.gather,
 )
 def gather(handle: Array, indices: Array, element_shape: Array, *, element_dtype: DType) -> Array:
-    return _unbox(handle, element_dtype).gather(indices.reshape(-1).tolist(), element_shape)
+    return unbox(handle, element_dtype).gather(indices.reshape(-1).tolist(), element_shape)
 
 
 def _covers(indices: Tensor, items: Tensor) -> bool:
@@ -246,7 +246,7 @@ def _concatenated(held: TensorList, asked: Shape, leading: list[int]) -> tuple[A
 )
 def concat_v2(handle: Array, element_shape: Array, leading_dims: Array, *, element_dtype: DType) -> tuple[Array, Array]:
     asked = parse_shape(element_shape.tolist())
-    return _concatenated(_unbox(handle, element_dtype), asked, leading_dims.reshape(-1).tolist())
+    return _concatenated(unbox(handle, element_dtype), asked, leading_dims.reshape(-1).tolist())
 
 
 @op(
@@ -255,4 +255,4 @@ def concat_v2(handle: Array, element_shape: Array, leading_dims: Array, *, eleme
     shape=facts.concat,
 )
 def concat(handle: Array, *, element_dtype: DType, element_shape: Shape) -> tuple[Array, Array]:
-    return _concatenated(_unbox(handle, element_dtype), element_shape, [])
+    return _concatenated(unbox(handle, element_dtype), element_shape, [])

@@ -24,11 +24,16 @@ def requested_shape(shape: Fact, *others: Fact) -> Shape:
     return shape.ints()
 
 
-def fill(distribution: Distribution, reserve: Reserve, shape: Array, dtype: DType, *bounds: Array) -> Array:
+def sizes_of(shape: Array, dtype: DType) -> list[int]:
     if shape.ndim != 1 or shape.dtype.kind != "i" or shape.min(initial=0) < 0:
         raise errors.InvalidArgumentError(f"{shape.tolist()} is not a shape")
-    sizes = shape.tolist()
+    sizes: list[int] = shape.tolist()
     limits.check_tensor(sizes, dtype.size)
+    return sizes
+
+
+def fill(distribution: Distribution, reserve: Reserve, shape: Array, dtype: DType, *bounds: Array) -> Array:
+    sizes = sizes_of(shape, dtype)
     total = math.prod(sizes)
     return distribution(reserve(total * BLOCKS_PER_NUMBER), total, dtype, *bounds).reshape(sizes)
 
@@ -38,7 +43,7 @@ def _check_kind(fits: bool, dtype: DType) -> None:
         raise errors.NotFoundError(f"there is no kernel for {dtype}")
 
 
-def _unit_interval(bits: Array, dtype: DType) -> Any:
+def unit_interval(bits: Array, dtype: DType) -> Any:
     """Puts the low bits of a word, or of two for float64, into the mantissa of a 1, and takes that 1 away."""
     if dtype is dtypes.float64:
         bits = bits[..., ::2].astype(np.uint64) << 32 | bits[..., 1::2]
@@ -54,13 +59,13 @@ def _words_per_number(dtype: DType) -> int:
 
 def uniform(source: Source, total: int, dtype: DType) -> Any:
     _check_kind(dtype.is_floating, dtype)
-    return _unit_interval(words(source, total * _words_per_number(dtype)), dtype)
+    return unit_interval(words(source, total * _words_per_number(dtype)), dtype)
 
 
-def _box_muller(blocks: Array, dtype: DType) -> Array:
+def box_muller(blocks: Array, dtype: DType) -> Array:
     """A row of normal numbers for each block: two for float64, else four in float32."""
     _check_kind(dtype.is_floating, dtype)
-    units = _unit_interval(blocks, dtype if dtype is dtypes.float64 else dtypes.float32)
+    units = unit_interval(blocks, dtype if dtype is dtypes.float64 else dtypes.float32)
     pairs = units.reshape(-1, 2)
     radius = np.sqrt(-2 * np.log(np.maximum(pairs[:, 0], 1e-7)))
     angle = (pairs[:, 1] * np.float64(2 * math.pi)).astype(units.dtype, copy=False)
@@ -70,7 +75,7 @@ def _box_muller(blocks: Array, dtype: DType) -> Array:
 
 def normal(source: Source, total: int, dtype: DType) -> Array:
     blocks = source.blocks(np.arange(math.ceil(total * _words_per_number(dtype) / 4), dtype=np.uint64))
-    return _box_muller(blocks, dtype).reshape(-1)[:total].astype(dtype.numpy, copy=False)
+    return box_muller(blocks, dtype).reshape(-1)[:total].astype(dtype.numpy, copy=False)
 
 
 def truncated_normal(source: Source, total: int, dtype: DType) -> Array:
@@ -81,7 +86,7 @@ def truncated_normal(source: Source, total: int, dtype: DType) -> Array:
     offsets = waiting.astype(np.uint64) * (width * BLOCKS_PER_NUMBER // 4)
     filled = np.zeros(len(groups), np.intp)
     while waiting.size:
-        for drawn in _box_muller(source.blocks(offsets), dtype).T:
+        for drawn in box_muller(source.blocks(offsets), dtype).T:
             taken = (np.abs(drawn) < 2) & (filled < width)
             groups[waiting[taken], filled[taken]] = drawn[taken]
             filled += taken

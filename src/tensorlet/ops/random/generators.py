@@ -15,7 +15,7 @@ from tensorlet.ops.random.stateless import check_algorithm
 from tensorlet.ops.reductions.scalars import scalar
 
 
-def _reserve(handle: Array, algorithm: Array, blocks: int) -> Philox:
+def advance(handle: Array, algorithm: Array, blocks: int) -> Philox:
     """Moves the generator on, and returns where it stood."""
     check_algorithm(algorithm)
     variable = handle.item()
@@ -38,7 +38,7 @@ def _reserve(handle: Array, algorithm: Array, blocks: int) -> Philox:
     tags=Tag.EFFECT,
 )
 def read_and_skip(handle: Array, algorithm: Array, delta: Array) -> Array:
-    start = _reserve(handle, algorithm, scalar(delta, "delta") * BLOCKS_PER_NUMBER % 2**64)
+    start = advance(handle, algorithm, scalar(delta, "delta") * BLOCKS_PER_NUMBER % 2**64)
     return np.array([*start.halves, start.key], np.uint64).view(np.int64)
 
 
@@ -55,7 +55,7 @@ def _define(name: str, distribution: Distribution, default: str, bounds: str = "
         tags=Tag.EFFECT | Tag.RANDOM,
     )
     def _(handle: Array, algorithm: Array, shape: Array, *bounds: Array, dtype: DType) -> Array:
-        return fill(distribution, functools.partial(_reserve, handle, algorithm), shape, dtype, *bounds)
+        return fill(distribution, functools.partial(advance, handle, algorithm), shape, dtype, *bounds)
 
 
 _define("StatefulUniform", distributions.uniform, "float32")

@@ -7,7 +7,7 @@ from tensorlet.ops.random import distributions
 from tensorlet.ops.random.bits import Philox, Stream, Unseeded
 from tensorlet.ops.random.distributions import Distribution, Reserve, fill, requested_shape
 
-_SEEDS = "seed: int = 0; seed2: int = 0"
+SEEDS = "seed: int = 0; seed2: int = 0"
 
 
 def stream_of(ctx: KernelContext, seed: int, seed2: int) -> Stream | Unseeded:
@@ -22,7 +22,7 @@ def _stream(ctx: KernelContext, seed: int, seed2: int) -> Reserve:
 def _define(name: str, distribution: Distribution) -> None:
     @op(
         f"{name}(shape: T) -> (output: dtype)",
-        f"{_SEEDS}; dtype: floats; T: indices",
+        f"{SEEDS}; dtype: floats; T: indices",
         shape=requested_shape,
         tags=Tag.RANDOM,
     )
@@ -37,7 +37,7 @@ _define("TruncatedNormal", distributions.truncated_normal)
 
 @op(
     "RandomUniformInt(shape: T, minval: Tout, maxval: Tout) -> (output: Tout)",
-    f"{_SEEDS}; Tout: indices; T: indices",
+    f"{SEEDS}; Tout: indices; T: indices",
     shape=requested_shape,
     tags=Tag.RANDOM,
 )
@@ -45,7 +45,7 @@ def uniform_integers(shape: Array, *bounds: Array, seed: int, seed2: int, Tout: 
     return fill(distributions.integers, _stream(ctx, seed, seed2), shape, Tout, *bounds)
 
 
-@op("RandomShuffle(value: T) -> (output: T)", f"{_SEEDS}; T: type", shape=lambda x: x.shape, tags=Tag.RANDOM)
+@op("RandomShuffle(value: T) -> (output: T)", f"{SEEDS}; T: type", shape=lambda x: x.shape, tags=Tag.RANDOM)
 def shuffle(x: Array, *, seed: int, seed2: int, ctx: KernelContext) -> Array:
     return distributions.shuffled(x, _stream(ctx, seed, seed2))
 
@@ -55,7 +55,7 @@ no_gradient("RandomShuffle")
 
 @op(
     "Multinomial(logits: T, num_samples: int32) -> (output: output_dtype)",
-    f"{_SEEDS}; T: reals; output_dtype: indices = int64",
+    f"{SEEDS}; T: reals; output_dtype: indices = int64",
     shape=distributions.categorical_shape,
     tags=Tag.RANDOM,
 )

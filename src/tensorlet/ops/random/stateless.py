@@ -30,12 +30,12 @@ def _scrambled(seed: Array) -> Philox:
     return Philox.of(key, 0, high)
 
 
-def _from_seed(seed: Array) -> Reserve:
+def from_seed(seed: Array) -> Reserve:
     source = _scrambled(seed)
     return lambda blocks: source
 
 
-def _from_key(key: Array, counter: Array, algorithm: Array) -> Reserve:
+def from_key(key: Array, counter: Array, algorithm: Array) -> Reserve:
     check_algorithm(algorithm)
     if key.shape != (1,) or counter.ndim != 1 or len(counter) < 2:
         found = f"{shapes.show(key.shape)} and {shapes.show(counter.shape)}"
@@ -49,7 +49,7 @@ def _define(name: str, distribution: Distribution, seed_attrs: str, key_attrs: s
 
     @op(f"{name}(shape: T, seed: Tseed{bounds}) -> (output: dtype)", seed_attrs, shape=requested_shape)
     def with_seed(shape: Array, seed: Array, *bounds: Array, dtype: DType) -> Array:
-        return fill(distribution, _from_seed(seed), shape, dtype, *bounds)
+        return fill(distribution, from_seed(seed), shape, dtype, *bounds)
 
     @op(
         f"{name}V2(shape: Tshape, key: uint64, counter: uint64, alg: int32{bounds}) -> (output: dtype)",
@@ -57,7 +57,7 @@ def _define(name: str, distribution: Distribution, seed_attrs: str, key_attrs: s
         shape=requested_shape,
     )
     def with_key(shape: Array, key: Array, counter: Array, algorithm: Array, *bounds: Array, dtype: DType) -> Array:
-        return fill(distribution, _from_key(key, counter, algorithm), shape, dtype, *bounds)
+        return fill(distribution, from_key(key, counter, algorithm), shape, dtype, *bounds)
 
 
 _FLOATS = "dtype: floats = float32"
@@ -89,7 +89,7 @@ _define(
     shape=distributions.categorical_shape,
 )
 def multinomial(logits: Array, num_samples: Array, seed: Array, *, output_dtype: DType) -> Array:
-    return distributions.categorical(logits, num_samples, output_dtype, _from_seed(seed))
+    return distributions.categorical(logits, num_samples, output_dtype, from_seed(seed))
 
 
 @op(
@@ -98,7 +98,7 @@ def multinomial(logits: Array, num_samples: Array, seed: Array, *, output_dtype:
     shape=lambda x, key, counter, algorithm: x.shape,
 )
 def shuffle(x: Array, key: Array, counter: Array, algorithm: Array) -> Array:
-    return distributions.shuffled(x, _from_key(key, counter, algorithm))
+    return distributions.shuffled(x, from_key(key, counter, algorithm))
 
 
 no_gradient("StatelessShuffle")

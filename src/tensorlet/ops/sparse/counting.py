@@ -61,23 +61,77 @@ def ragged_bincount(splits: Array, values: Array, size: Array, weights: Array, *
     return _count(row_ids(splits), len(splits) - 1, values.reshape(-1), size, weights.reshape(-1), binary_output)
 
 
-@op(
-    "DenseCountSparseOutput(values: T, weights: output_type) -> "
-    "(output_indices: int64, output_values: output_type, output_dense_shape: int64)",
+_INTO_SPARSE = "(output_indices: int64, output_values: output_type, output_dense_shape: int64)"
+_INTO_SPARSE_ATTRS = (
     "T: indices; minlength: int >= -1 = -1; maxlength: int >= -1 = -1; binary_output: bool; "
-    "output_type: indices|float32|float64",
+    "output_type: indices|float32|float64"
+)
+
+
+def _count_into_sparse(
+    rows: Array | None, count: int, values: Array, weights: Array, minlength: int, maxlength: int, binary: bool
+) -> tuple[Array, Array, Array]:
+    """Counts by row. Without `rows`, all the values are counted together, into a vector."""
+    if values.min(initial=0) < 0 or (weights.size and weights.shape != values.shape):
+        raise errors.InvalidArgumentError("expected no negative values, and weights that are empty or match the values")
+    values = values.reshape(-1)
+    counted = values < maxlength if maxlength >= 0 else slice(None)
+    indices, groups = grouped(np.column_stack([values] if rows is None else [rows, values])[counted].astype(np.int64))
+    counts = np.full(len(indices), binary, weights.dtype)
+    if not binary:
+        np.add.at(counts, groups, weights.reshape(-1)[counted] if weights.size else 1)
+    width = maxlength if maxlength >= 0 else max(minlength, indices[:, -1].max(initial=0) + 1)
+    return indices, counts, np.array([width] if rows is None else [count, width], np.int64)
+
+
+@op(
+    f"DenseCountSparseOutput(values: T, weights: output_type) -> {_INTO_SPARSE}",
+    _INTO_SPARSE_ATTRS,
     shape=lambda values, weights: sparse_shapes(values.rank),
 )
-def count_into_sparse(values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool) -> Any:
-    if values.ndim not in (1, 2) or values.min(initial=0) < 0 or (weights.size and weights.shape != values.shape):
-        raise errors.InvalidArgumentError("expected a vector or a matrix without negative values, and weights to match")
-    counted = values < maxlength if maxlength >= 0 else np.ones(values.shape, bool)
-    indices, groups = grouped(np.column_stack([*counted.nonzero()[:-1], values[counted]]).astype(np.int64))
-    counts = np.full(len(indices), binary_output, weights.dtype)
-    if not binary_output:
-        np.add.at(counts, groups, weights[counted] if weights.size else 1)
-    width = maxlength if maxlength >= 0 else max(minlength, indices[:, -1].max(initial=0) + 1)
-    return indices, counts, np.array([*values.shape[:-1], width], np.int64)
+def count_dense(values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool) -> Any:
+    if values.ndim not in (1, 2):
+        raise errors.InvalidArgumentError("the values must be a vector or a matrix")
+    rows = np.arange(len(values)).repeat(values.shape[1]) if values.ndim == 2 else None
+    return _count_into_sparse(rows, len(values), values, weights, minlength, maxlength, binary_output)
 
 
-no_gradient("SparseBincount", "RaggedBincount", "DenseCountSparseOutput")
+@op(
+    f"RaggedCountSparseOutput(splits: int64, values: T, weights: output_type) -> {_INTO_SPARSE}",
+    _INTO_SPARSE_ATTRS,
+    shape=lambda splits, values, weights: sparse_shapes(None),
+)
+def count_ragged(
+    splits: Array, values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool
+) -> Any:
+    check_splits([splits], values.size)
+    if len(splits) < 2 or splits[-1] != values.size:
+        raise errors.InvalidArgumentError("the splits must make at least one row, and end with the number of values")
+    return _count_into_sparse(row_ids(splits), len(splits) - 1, values, weights, minlength, maxlength, binary_output)
+
+
+@op(
+    f"SparseCountSparseOutput(indices: int64, values: T, dense_shape: int64, weights: output_type) -> {_INTO_SPARSE}",
+    _INTO_SPARSE_ATTRS,
+    shape=lambda indices, values, dense_shape, weights: sparse_shapes(None),
+)
+def count_sparse(
+    indices: Array,
+    values: Array,
+    dense_shape: Array,
+    weights: Array,
+    *,
+    minlength: int,
+    maxlength: int,
+    binary_output: bool,
+) -> Any:
+    check_sparse(indices, values, dense_shape)
+    if not dense_shape.size or ((indices < 0) | (indices >= dense_shape)).any():
+        raise errors.InvalidArgumentError(f"the indices must lie within the shape {dense_shape.tolist()}")
+    rows = indices[:, 0] if dense_shape.size > 1 else None
+    return _count_into_sparse(rows, dense_shape.item(0), values, weights, minlength, maxlength, binary_output)
+
+
+no_gradient(
+    "SparseBincount", "RaggedBincount", "DenseCountSparseOutput", "RaggedCountSparseOutput", "SparseCountSparseOutput"
+)
