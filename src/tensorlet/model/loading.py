@@ -7,6 +7,9 @@ from collections.abc import Iterable
 from tensorlet import fs
 from tensorlet.compiler import Options
 from tensorlet.core import errors
+from tensorlet.core.dtypes import resource
+from tensorlet.core.specs import TensorSpec
+from tensorlet.formats.graph.inlining import InlinedGraph, is_inside_call
 from tensorlet.formats.model_file import open_model
 from tensorlet.model.placement import ResourcePlacement
 from tensorlet.model.restored import RestoredObject, Restorer, saved_child
@@ -25,8 +28,8 @@ class Model(RestoredObject):
         self._placement = ResourcePlacement(stored)
         objects = self._placement.objects
         super().__init__(Restorer(self._placement), {} if objects.is_empty else objects.children(0))
-        if "close" in self._children:  # The saved object's own comes first. `with` still closes the model.
-            vars(self)["close"] = saved_child(self, "close")
+        for name in self._children.keys() & {"close", "tensors"}:
+            vars(self)[name] = saved_child(self, name)  # The saved object's own comes first. `with` still closes.
         self.signatures = Signatures(self._placement)
         if not self._placement.is_local:
             handles = list(map(objects.value, objects.ids("variable")))
@@ -44,15 +47,25 @@ class Model(RestoredObject):
 
     @property
     def trainable_variables(self) -> list[Variable]:
-        if "trainable_variables" in self._children:
-            return self._own_list("trainable_variables")
-        return [variable for variable in self.variables if variable.trainable]
+        """Those that were trainable when the model was saved, without those that have been frozen since."""
+        is_listed = "trainable_variables" in self._children
+        return [v for v in (self._own_list("trainable_variables") if is_listed else self.variables) if v.trainable]
+
+    def tensors(self, signature: str = "serving_default") -> dict[str, TensorSpec]:
+        """The tensors that a signature computes, in order, with those inside its calls. `prune` takes these names."""
+        return self._specs(self.signatures[signature].fetches)
+
+    def _specs(self, roots: Iterable[str]) -> dict[str, TensorSpec]:
+        facts = InlinedGraph(self._placement.stored.graph, roots).facts().items()
+        return {name: TensorSpec(fact.shape, fact.dtype, name) for name, fact in facts if fact.dtype is not resource}
 
     def prune(
         self, feeds: str | Iterable[str], fetches: str | Iterable[str], *, targets: str | Iterable[str] = ()
     ) -> Signature:
         """The function from some tensors of the graph to others, which also runs the nodes in `targets`."""
-        inputs, outputs = ({name: Port([name]) for name in _names(names)} for names in (feeds, fetches))
+        fed, fetched = _names(feeds), _names(fetches)
+        specs = self._specs([*fed, *fetched]) if is_inside_call(self._placement.stored.graph, [*fed, *fetched]) else {}
+        inputs, outputs = ({name: Port([name], specs.get(name)) for name in names} for names in (fed, fetched))
         signature = Signature(
             self._placement, "the pruned function", inputs, outputs, targets=_names(targets), positional=True
         )

@@ -32,7 +32,12 @@ class RestoredObject:
         if name not in self.__dict__.get("_children", ()):
             public = [child for child in self.__dict__.get("_children", ()) if not child.startswith("_")]
             raise MissingAttributeError(f"no attribute {name!r} was saved; there are {errors.choices(public)}")
-        return self.__dict__.setdefault(name, saved_child(self, name))
+        child = saved_child(self, name)
+        if name == "trainable_variables" and isinstance(child, list):
+            return [
+                variable for variable in child if getattr(variable, "trainable", True)
+            ]  # Some may be frozen by now.
+        return self.__dict__.setdefault(name, child)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         if "__call__" not in self._children:

@@ -69,7 +69,8 @@ class Signature(ConcreteFunction):
             parse_edge(tensor): (key, part) for key, port in inputs.items() for part, tensor in enumerate(port.tensors)
         }
         feeds = [inputs[key].tensors[part] for key, part in self._feeds.values()]
-        fetches = [tensor for port in outputs.values() for tensor in port.tensors]
+        self.fetches = fetches = [tensor for port in outputs.values() for tensor in port.tensors]
+        """The names of the graph's tensors that it gives."""
         hints = {tensors[0]: hint.dtype for tensors, hint in inputs.values() if isinstance(hint, TensorSpec)}
 
         @functools.cache

@@ -22,6 +22,7 @@ from tensorlet.formats.assets import declared_assets
 from tensorlet.formats.checkpoint import Checkpoint, OpenCheckpoints
 from tensorlet.formats.graph import read_graph
 from tensorlet.formats.graph.export import GRAPH_VERSION
+from tensorlet.formats.graph.inlining import InlinedGraph, is_inside_call
 from tensorlet.formats.graph.nodes import parse_edge, require_ops
 from tensorlet.formats.model_file import ModelFile
 from tensorlet.model import sharing
@@ -98,7 +99,9 @@ class StoredModel:
         """As the graph's own `prune`, with its variables, its tables and the paths of its assets captured."""
         fed = set(map(parse_edge, feeds))
         assets = {name: path for name, path in self.assets if parse_edge(name) not in fed}
-        function = self.graph.prune([*feeds, *assets], fetches, targets, feed_dtypes=feed_dtypes)
+        names = [*feeds, *assets, *fetches, *targets]
+        graph = InlinedGraph(self.graph, names) if is_inside_call(self.graph, names) else self.graph
+        function = graph.prune([*feeds, *assets], fetches, targets, feed_dtypes=feed_dtypes)
         closure = lift(function, list(assets.values()), self.handle)
         self.require_initialized(closure.captures)
         return closure
