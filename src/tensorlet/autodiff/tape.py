@@ -11,7 +11,7 @@ from tensorlet.core import dtypes, errors, nest, shapes
 from tensorlet.core.apply import convert, raw, state
 from tensorlet.core.gradients import Grad, ListItem, dense, is_differentiable, value_of
 from tensorlet.core.tensor import Tensor
-from tensorlet.runtime.variable import Variable
+from tensorlet.runtime.variable import Variable, unwrap
 
 
 class UnconnectedGradients(enum.Enum):
@@ -63,7 +63,7 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Watches a tensor, a variable, or a structure of them."""
-        for leaf in nest.flatten(tensor):
+        for leaf in map(unwrap, nest.flatten(tensor)):
             if isinstance(leaf, Variable):
                 self._record.watch_variable(leaf, on_request=True)
             else:
@@ -145,8 +145,8 @@ class GradientTape:
 
 
 def _tracked_tensor(value: Any, verb: str) -> Tensor:
-    if isinstance(value, Variable):
-        return value.handle
+    if isinstance(variable := unwrap(value), Variable):
+        return variable.handle
     if not isinstance(value, Tensor):
         raise errors.InvalidArgumentError(f"a tape can only {verb} tensors and variables, not {value!r:.80}")
     return value

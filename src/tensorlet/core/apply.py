@@ -129,7 +129,7 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
     if isinstance(value, Operand):
         return value.as_tensor(dtype)
     if isinstance(value, _SEQUENCES) and (first := _first_operand(value)) is not None:
-        dtype = dtype or first.dtype
+        dtype = dtype or dtypes.as_dtype(first.dtype)
         return apply("Pack", [convert(item, dtype) for item in value])  # type: ignore[no-any-return]
     return current_mode().make_constant(*to_array(value, dtype))
 
@@ -221,7 +221,7 @@ def _infer_from_tensors(op: Op, groups: list[list[Any]], attrs: dict[str, Any]) 
     for arg, items in zip(op.signature.inputs, groups, strict=True):
         if arg.type_attr and arg.type_attr not in attrs and (first := _first_operand(items)) is not None:
             held = first.fact.element if arg.is_ref and isinstance(first, Tensor) else None
-            attrs[arg.type_attr] = (held or first).dtype
+            attrs[arg.type_attr] = dtypes.as_dtype((held or first).dtype)  # That of a Keras variable is a name.
 
 
 def _bind(op: Op, arg: Arg, items: list[Any], attrs: dict[str, Any]) -> list[Tensor]:

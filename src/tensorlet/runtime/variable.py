@@ -201,3 +201,16 @@ class Variable(Operand):
         value = getattr(var, "value", None)
         shown = "" if value is None else f" numpy={np.array2string(value, separator=', ')}"
         return f"<Variable {self.name!r} shape={self.shape} dtype={self.dtype}{shown}>"
+
+
+class VariableWrapper(Operand):
+    """Another library's variable, such as Keras's, whose value is stored in one of ours."""
+
+    @property
+    def wrapped(self) -> Variable:
+        raise NotImplementedError
+
+
+def unwrap(value: Any) -> Any:
+    """The variable inside a wrapper. Anything else stays as it is."""
+    return value.wrapped if isinstance(value, VariableWrapper) else value

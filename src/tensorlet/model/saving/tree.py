@@ -12,7 +12,7 @@ from tensorlet.functions.polymorphic import PolymorphicFunction
 from tensorlet.model.loading import Model
 from tensorlet.model.restored import RestoredObject, saved_child, saved_kinds
 from tensorlet.model.saving import traces
-from tensorlet.runtime.variable import Variable
+from tensorlet.runtime.variable import Variable, unwrap
 
 
 @dataclasses.dataclass(eq=False)
@@ -61,7 +61,7 @@ def _members(value: Any) -> dict[str, Any]:
             if is_slot or isinstance(declared, PolymorphicFunction):
                 members[name] = getattr(value, name, None)
         members.update(getattr(value, "__dict__", {}))
-    return {name: item for name, item in members.items() if not isinstance(item, int | float | str | bytes | None)}
+    return {n: unwrap(item) for n, item in members.items() if not isinstance(item, int | float | str | bytes | None)}
 
 
 def _restored_members(restored: RestoredObject) -> dict[str, Any]:

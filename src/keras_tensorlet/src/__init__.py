@@ -1,0 +1,1 @@
+from tensorlet.keras.backend.interface import *  # noqa: F403

@@ -1,0 +1,3 @@
+from tensorlet.keras.backend.export import SavedModelExportArchive
+
+__all__ = ["SavedModelExportArchive"]

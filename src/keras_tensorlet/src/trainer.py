@@ -1,0 +1,3 @@
+from tensorlet.keras.backend.trainer import Trainer
+
+__all__ = ["Trainer"]
