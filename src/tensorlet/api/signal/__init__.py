@@ -1,9 +1,9 @@
 """Signal processing."""
 
-from tensorlet.api.signal.fourier import *  # noqa: F403
-from tensorlet.api.signal.framing import *  # noqa: F403
-from tensorlet.api.signal.spectra import *  # noqa: F403
-from tensorlet.api.signal.windows import *  # noqa: F403
+from tensorlet.api.signal.fourier import *
+from tensorlet.api.signal.framing import *
+from tensorlet.api.signal.spectra import *
+from tensorlet.api.signal.windows import *
 from tensorlet.core import exports
 
 __all__ = exports.gathered(globals())

@@ -1,0 +1,111 @@
+"""The process that runs the examples on one runtime: python -m tests.docstrings.running RUNTIME FOLDER."""
+
+import ast
+import contextlib
+import faulthandler
+import functools
+import importlib
+import os
+import pickle
+import random
+import re
+import sys
+import tempfile
+import traceback
+import types
+from pathlib import Path
+
+import numpy as np
+
+from tests.docstrings import examples
+from tests.docstrings.outcomes import Failure
+from tests.docstrings.values import Value, common, describe
+
+MAX_SECONDS = 60
+_MAY_VARY = re.compile(r"random|shuffle|sample|dropout|temp|time|keras|list_files|determin", re.IGNORECASE)
+_RUNS_THAT_VARY = 6
+
+
+def _failure(error):
+    public = [kind for kind in type(error).__mro__ if re.search(r"builtins|errors", kind.__module__)]
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    message = f"{error} ({Path(place.filename).name}:{place.lineno})"
+    return Failure([kind.__name__ for kind in public], message)
+
+
+def _run_statement(statement, first_line, module, printed):
+    """Its value, what it printed, and what it assigned to names."""
+    namespace = vars(module)
+    tree = ast.increment_lineno(ast.parse(statement.source), first_line)
+    last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], ast.Expr) else ast.Constant(None)
+    exec(compile(tree, module.__file__, "exec"), namespace)
+    result = eval(compile(ast.fix_missing_locations(ast.Expression(last)), module.__file__, "eval"), namespace)
+    stored = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    assigned = [namespace[name] for name in sorted(stored & namespace.keys()) if name != "_"]
+    return Value(
+        "statement", [describe(result, module.tf), Value("printed", printed[:]), describe(assigned, module.tf)]
+    )
+
+
+def _run_once(docstring, tf, seed):
+    """The outcome of each statement, up to the first that fails and is not meant to."""
+    module, printed, outcomes, line = types.ModuleType("example"), [], [], 0
+
+    def record(*values, **options):
+        printed.append(describe(values, tf))
+
+    record.autograph_info__ = None  # Keeps AutoGraph out of it.
+    tf.random.set_seed(None if "seed" in docstring.source else seed)
+    np.random.seed(seed)
+    random.seed(seed)
+    with contextlib.chdir(tempfile.mkdtemp()):
+        Path("tmp").mkdir()
+        file = Path("example.py").resolve()
+        file.write_text(docstring.source, "utf-8")  # AutoGraph reads the source.
+        vars(module).update(__file__=str(file), tf=tf, np=np, os=os, print=record)
+        sys.modules[module.__name__] = module
+        for statement in docstring.statements:
+            try:
+                outcomes.append(_run_statement(statement, line, module, printed))
+            except Exception as error:
+                outcomes.append(_failure(error))
+                if not statement.is_meant_to_fail:
+                    break
+            line += statement.source.count("\n")
+            printed.clear()
+    return outcomes
+
+
+def _merged(first, second):
+    return [common(a, b) if type(a) is type(b) is Value else a for a, b in zip(first, second, strict=False)]
+
+
+def _refuse_network(event, arguments):
+    if event in ("socket.connect", "socket.bind", "socket.getaddrinfo"):
+        raise PermissionError("the examples may not use the network")
+
+
+def main(runtime, folder):
+    """Appends each docstring's outcomes to a file. A docstring that was begun before has ended the process."""
+    if not (is_oracle := runtime == "tensorflow"):
+        importlib.import_module(runtime).install()  # Some examples import TensorFlow themselves.
+    tf = importlib.import_module("tensorflow")
+    sys.addaudithook(_refuse_network)
+    tempfile.tempdir = str(folder)
+    listed, begun = folder / "docstrings", folder / "begun"
+    if not listed.exists():
+        listed.write_bytes(pickle.dumps(examples.collect(tf)))
+    for index, docstring in enumerate(pickle.loads(listed.read_bytes())):
+        if docstring.needs_network or (begun.exists() and index <= int(begun.read_text())):
+            continue
+        begun.write_text(str(index))
+        faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
+        seeds = range(1, 1 + (_RUNS_THAT_VARY if is_oracle and _MAY_VARY.search(docstring.source) else 1))
+        outcomes = functools.reduce(_merged, (_run_once(docstring, tf, seed) for seed in seeds))
+        (folder / f"{index}.outcomes").write_bytes(pickle.dumps(outcomes))
+    (folder / "done").touch()
+    os._exit(0)  # Some examples leave threads behind.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
