@@ -2,7 +2,7 @@
 
 from tensorlet import audio as audio  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import bitwise as bitwise
-from tensorlet import data as data  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import data as data
 from tensorlet import debugging as debugging  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import dtypes as dtypes
 from tensorlet import errors as errors

@@ -39,6 +39,7 @@ class Dataset:
     types: Types
     shapes: Shapes
     cardinality: int = UNKNOWN
+    is_shuffle: bool = False
 
     def like(self, open: Callable[[], Pull], cardinality: int = UNKNOWN) -> "Dataset":
         """A dataset of the same kind of elements."""

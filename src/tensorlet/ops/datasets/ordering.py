@@ -100,6 +100,9 @@ def repeated(source: Dataset, count: int) -> Dataset:
         def pull() -> Element | None:
             nonlocal upstream, left, is_empty
             while (element := upstream()) is None:
+                if left == 1 and not source.is_shuffle:
+                    # TensorFlow opens one pass too many, unless it has fused the two. That uses up a shuffle's seeds.
+                    source.open()
                 upstream, left = ended, 0 if is_empty and count < 0 else left and left - 1
                 if not left:
                     return None
@@ -257,6 +260,7 @@ for _header, _attrs, _ignores in (
         f"{ELEMENTS}; optimization_configs: list(string) = []",
         "optimization_configs",
     ),
+    ("RewriteDataset({}, rewrite_name: string)", ELEMENTS, ""),
     ("MaxIntraOpParallelismDataset({}, max_intra_op_parallelism: int64)", ELEMENTS, ""),
     ("ExperimentalMaxIntraOpParallelismDataset({}, max_intra_op_parallelism: int64)", ELEMENTS, ""),
     ("PrivateThreadPoolDataset({}, num_threads: int64)", ELEMENTS, ""),

@@ -88,7 +88,7 @@ def _shuffled(input_dataset: Array, buffer_size: Array, seeds: SeedGenerator) ->
 
         return pull
 
-    return source.like(open, source.cardinality)
+    return Dataset(open, source.types, source.shapes, source.cardinality, is_shuffle=True)
 
 
 @dataset_op(f"ShuffleDataset({_BUFFERED}, {_SEEDS})", _RESHUFFLE, tags=Tag.RANDOM)

@@ -1,0 +1,85 @@
+"""Datasets of the records in files. `filenames` is a path, several, or a dataset of them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tensorlet.api.data.dataset import Dataset, Name, int64, paths
+from tensorlet.core import dtypes, errors
+from tensorlet.core.apply import device, raw
+from tensorlet.core.specs import TensorSpec
+from tensorlet.core.tensor import Tensor
+
+_RECORD = TensorSpec((), dtypes.string)
+
+
+def _records(filenames: Any, num_parallel_reads: Any, read: Callable[[Tensor], Tensor]) -> Tensor:
+    """The variant of all files' records. With parallel reads, so many files take turns."""
+    with device(None):
+        if not isinstance(filenames, Dataset):
+            listed = raw.Reshape(paths(filenames), [-1])
+            if num_parallel_reads is None:
+                return read(listed)
+            filenames = Dataset.from_tensor_slices(listed)
+    if not (isinstance(filenames.element_spec, TensorSpec) and _RECORD.is_compatible_with(filenames.element_spec)):
+        raise errors.BadTypeError(f"a dataset of file names must hold single strings, not {filenames.element_spec}")
+    cycle = 1 if num_parallel_reads is None else num_parallel_reads
+    return filenames.interleave(lambda path: Dataset(read(path), _RECORD), cycle).variant
+
+
+def _or(value: Any, default: Any) -> Any:
+    return default if value is None else value
+
+
+class TFRecordDataset(Dataset):
+    """The records of TFRecord files, as strings. `compression_type` may be "GZIP" or "ZLIB"."""
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        buffer_size: Any = None,
+        num_parallel_reads: Any = None,
+        name: Name = None,
+    ) -> None:
+        def read(files: Tensor) -> Any:
+            return raw.TFRecordDataset(files, _or(compression_type, ""), int64(_or(buffer_size, 0)))
+
+        super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
+
+
+class TextLineDataset(Dataset):
+    """The lines of text files, without their endings. `compression_type` may be "GZIP" or "ZLIB"."""
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        buffer_size: Any = None,
+        num_parallel_reads: Any = None,
+        name: Name = None,
+    ) -> None:
+        def read(files: Tensor) -> Any:
+            return raw.TextLineDataset(files, _or(compression_type, ""), int64(_or(buffer_size, 0)))
+
+        super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
+
+
+class FixedLengthRecordDataset(Dataset):
+    """Records of `record_bytes` each, between a header and a footer that are left out."""
+
+    def __init__(
+        self,
+        filenames: Any,
+        record_bytes: Any,
+        header_bytes: Any = None,
+        footer_bytes: Any = None,
+        buffer_size: Any = None,
+        compression_type: Any = None,
+        num_parallel_reads: Any = None,
+        name: Name = None,
+    ) -> None:
+        def read(files: Tensor) -> Any:
+            sizes = [int64(_or(size, 0)) for size in (header_bytes, record_bytes, footer_bytes, buffer_size)]
+            return raw.FixedLengthRecordDatasetV2(files, *sizes, _or(compression_type, ""))
+
+        super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
