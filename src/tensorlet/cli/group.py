@@ -21,6 +21,7 @@ _SUMMARIES = {
     "bench": "Time, profile or tune a model.",
     "ops": "List the supported op types.",
     "compat": "Make `import tensorflow` give Tensorlet in this environment, or undo that.",
+    "serve": "Serve models over REST and gRPC, in place of TensorFlow Serving.",
     "worker": "Serve as one task of a cluster.",
 }
 _INTERRUPTED = 130

@@ -1,0 +1,54 @@
+"""Finds the versions under a base path, and tells whether a version's files stand still."""
+
+import re
+import time
+from collections.abc import Iterator
+
+from tensorlet import fs
+from tensorlet.core import errors
+from tensorlet.formats.model_paths import SAVED_MODEL_NAMES
+
+_VERSION = re.compile(r"0*[0-9]{1,19}")
+# A folder in which a file changed within this time is taken to be in the middle of a copy.
+_QUIET_SECONDS = 0.25
+_MAX_DEPTH = 4
+
+Contents = dict[str, tuple[int, int]]
+"""The size and the time of modification of each file."""
+
+
+def versions(base_path: str, may_be_model: bool) -> dict[int, str]:
+    """The path of each version. If the path may be a model itself, and has no versions, it is version 1."""
+    names = fs.list_dir(base_path) if not may_be_model or fs.is_dir(base_path) else []
+    found = {int(name): fs.join(base_path, name) for name in names if _VERSION.fullmatch(name) and int(name) < 1 << 63}
+    is_model = not set(SAVED_MODEL_NAMES).isdisjoint(names)
+    if may_be_model and (is_model or not found):
+        return {1: base_path}
+    if is_model and not found:
+        raise errors.NotFoundError(
+            f"{base_path!r} is a model, not a folder of versions: move its files into {fs.join(base_path, '1')!r}"
+        )
+    return found
+
+
+def contents(path: str) -> Contents:
+    """What cannot be listed is left out: that is for the load to report."""
+    return dict(_walk(path, _MAX_DEPTH))
+
+
+def _walk(path: str, depth: int) -> Iterator[tuple[str, tuple[int, int]]]:
+    try:
+        status = fs.stat(path)
+        if not status.is_directory:
+            yield path, (status.length, status.mtime_nsec)
+        elif depth:
+            for name in fs.list_dir(path):
+                yield from _walk(fs.join(path, name), depth - 1)
+    except errors.OpError:
+        return
+
+
+def wait_if_fresh(found: Contents) -> None:
+    """Gives a copy that has only just written a file the time to show that it is going on."""
+    newest = max((modified for _, modified in found.values()), default=0)
+    time.sleep(max(0, _QUIET_SECONDS - abs(time.time() - newest / 1e9)))

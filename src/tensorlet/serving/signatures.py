@@ -1,0 +1,128 @@
+"""Turns a model's functions into endpoints, each compiled and, where that leaves no trace, run once."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tensorlet import proto
+from tensorlet.core import dtypes, errors, nest, registry
+from tensorlet.core.cancellation import Step
+from tensorlet.core.composites import describe
+from tensorlet.core.ir import Function
+from tensorlet.core.registry import Tag
+from tensorlet.core.specs import TensorSpec
+from tensorlet.core.tensor_proto import encode_shape
+from tensorlet.functions.concrete import ConcreteFunction
+from tensorlet.model import endpoints, samples
+from tensorlet.model.loading import Model, stored_model
+from tensorlet.model.restored import saved_child, saved_kinds
+from tensorlet.runtime.borrowing import owned
+from tensorlet.serving.servable import Arrays, Endpoint
+
+PREDICT, CLASSIFY, REGRESS = (f"tensorflow/serving/{method}" for method in ("predict", "classify", "regress"))
+
+# Made-up inputs may send a loop on for ever.
+_SAMPLE_SECONDS = 5
+# What is tried for the open sizes other than the batch's, in this order.
+_SAMPLE_DIMS = (32, 1, 256)
+
+
+def of_signature(name: str, function: ConcreteFunction, optional: frozenset[str] = frozenset()) -> Endpoint:
+    """The endpoint of a function that takes keywords and gives a dict."""
+
+    def run(inputs: Arrays) -> Arrays:
+        return {key: tensor.host_array() for key, tensor in function(inputs).items() if key in outputs}
+
+    gives = function.structured_outputs
+    outputs = {key: spec for key, spec in gives.items() if _is_plain(spec)}
+    endpoint = Endpoint(name, _plain(function.structured_input_signature[1]), outputs or _plain(gives), run, optional)
+    return _warmed(endpoint, function, lambda inputs: function.match([inputs], {}))
+
+
+def of_unsigned(name: str, model: Model, fetches: list[str]) -> Endpoint:
+    """The endpoint of a model without signatures: its graph up to some tensors, or its saved `__call__`."""
+    stored = stored_model(model)
+    if not fetches and saved_kinds(model).get("__call__") == "function":
+        for trace in saved_child(model, "__call__").concrete_functions:
+            if True not in [leaf for leaf in nest.flatten(trace.structured_input_signature) if type(leaf) is bool]:
+                return _of_trace(name, trace)  # A flag that is set would be `training`.
+    # What nothing reads in a graph that was saved in training are its losses and updates.
+    fetches = fetches or (endpoints.sinks(stored) if stored.file.kind == "graph_def" else [])
+    if not fetches:
+        unread = errors.choices(endpoints.sinks(stored), limit=8)
+        raise errors.InvalidArgumentError(
+            f"the model has no signature, so name the tensors to --fetch. Those that nothing reads are {unread}"
+        )
+    return _of_trace(name, model.prune(endpoints.placeholders(stored, fetches), fetches))
+
+
+def _of_trace(name: str, function: ConcreteFunction) -> Endpoint:
+    takes, gives = function.structured_input_signature, function.structured_outputs
+    specs = [leaf for leaf in nest.flatten(takes) if isinstance(leaf, TensorSpec)]
+    inputs = {(spec.name or f"input_{n}").removesuffix(":0"): spec for n, spec in enumerate(specs)}
+    if len(inputs) < len(specs):
+        inputs = {f"input_{n}": spec for n, spec in enumerate(specs)}
+    results = nest.flatten(gives)
+    is_named = isinstance(gives, Mapping) and not any(map(nest.is_nested, gives.values()))
+    names = [key.removesuffix(":0") for key in sorted(gives)] if is_named else []
+    outputs = dict(zip(names or [f"output_{n}" for n in range(len(results))], results, strict=True))
+
+    def match(given: Arrays) -> Any:
+        values = (given[key] for key in inputs)
+        return function.match(*nest.map_structure(lambda x: next(values) if isinstance(x, TensorSpec) else x, takes))
+
+    def run(given: Arrays) -> Arrays:
+        tensors = nest.flatten(function.call_flat(match(given)))
+        return {key: tensor.host_array() for key, tensor in zip(outputs, tensors, strict=True)}
+
+    return _warmed(Endpoint(name, _plain(inputs), _plain(outputs), run), function, match)
+
+
+def _is_plain(spec: object) -> bool:
+    return isinstance(spec, TensorSpec) and spec.dtype not in (dtypes.resource, dtypes.variant)
+
+
+def _plain(specs: Mapping[str, Any]) -> dict[str, TensorSpec]:
+    for key, spec in specs.items():
+        if not _is_plain(spec):
+            raise errors.UnimplementedError(f"{key!r} is {describe(spec)}, and only dense tensors can be served")
+    return dict(specs)
+
+
+def _warmed(endpoint: Endpoint, function: ConcreteFunction, match: Callable[[Arrays], Any]) -> Endpoint:
+    call = function.bound_call
+    endpoint.is_repeatable = _is_repeatable(call.function)
+    parses = any(op.startswith("Parse") for op in call.function.op_types)
+    has_open_sizes = any(None in spec.shape[1:] for spec in endpoint.inputs.values() if spec.shape is not None)
+    for dim in _SAMPLE_DIMS if has_open_sizes else _SAMPLE_DIMS[:1]:
+        # The model may refuse made-up inputs and still take real ones.
+        with contextlib.suppress(errors.InvalidArgumentError, errors.OutOfRangeError, errors.ResourceExhaustedError):
+            sample = samples.generate(endpoint.inputs, samples.Sizes(dim=dim), parses_records=parses)
+            endpoint.sample = endpoint.sample or sample
+            call.precompile(owned(match(sample)))
+            if endpoint.is_repeatable:
+                with contextlib.suppress(errors.DeadlineExceededError, errors.NotFoundError), Step(_SAMPLE_SECONDS):
+                    endpoint.run(sample)
+            endpoint.sample = sample
+            break
+    return endpoint
+
+
+def _is_repeatable(function: Function) -> bool:
+    """An assertion is an effect too, but changes nothing: it is given no variable, table or queue."""
+    if function.tags & (Tag.RANDOM | Tag.FILES | Tag.NETWORK):
+        return False
+    effects = [op for op in map(registry.lookup, function.op_types) if op.tags & Tag.EFFECT]
+    return not any(arg.is_ref or arg.dtype is dtypes.resource for op in effects for arg in op.signature.inputs)
+
+
+def definition(endpoint: Endpoint) -> proto.SignatureDef:
+    """The description of an endpoint that its model's file does not list."""
+
+    def infos(specs: Mapping[str, TensorSpec]) -> dict[str, proto.TensorInfo]:
+        return {
+            key: proto.TensorInfo(name=f"{key}:0", dtype=s.dtype.as_datatype_enum, tensor_shape=encode_shape(s.shape))
+            for key, s in specs.items()
+        }
+
+    return proto.SignatureDef(inputs=infos(endpoint.inputs), outputs=infos(endpoint.outputs), method_name=PREDICT)

@@ -1,0 +1,79 @@
+"""Hands work from the event loop to threads, and stops it when nobody waits for it any more."""
+
+import asyncio
+import contextlib
+import queue
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tensorlet.core.cancellation import CancellationManager, Step
+from tensorlet.core.concurrency import spawn
+
+Result = TypeVar("Result")
+
+
+class Threads:
+    """A pool that grows up to a size.
+
+    Unlike the standard executor's, its threads do not keep the process alive, and cancelling a job that has begun
+    cancels its step.
+    """
+
+    def __init__(self, name: str, max_threads: int) -> None:
+        self._name = name
+        self._max_threads = max_threads
+        self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._started = self.unfinished = 0
+
+    async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        cancellation = CancellationManager()
+        self.unfinished += 1
+        if self._started < min(self.unfinished, self._max_threads):
+            self._started += 1
+            spawn(self._name, self._serve)
+        self._jobs.put((future, cancellation, work, arguments))
+        try:
+            return await future
+        except asyncio.CancelledError:
+            cancellation.cancel()
+            raise
+        finally:
+            del future  # A failure's traceback holds this frame, and the future holds the failure.
+
+    def close(self) -> None:
+        for _ in range(self._started):
+            self._jobs.put(None)
+
+    def _serve(self) -> None:
+        while self._do(self._jobs.get()):
+            pass
+
+    def _do(self, job: Any) -> bool:
+        """A call of its own, so that an idle thread holds nothing of its last job."""
+        if job is None:
+            return False
+        future, cancellation, work, arguments = job
+        outcome: list[Any] = [future, None, None]
+        loop = future.get_loop()
+        del job, future
+        try:
+            with Step(cancellation=cancellation) as step:
+                step.check()
+                outcome[1] = work(*arguments)
+        except BaseException as error:
+            outcome[2] = error
+        with contextlib.suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(self._finish, outcome)
+        return True
+
+    def _finish(self, outcome: list[Any]) -> None:
+        future, result, error = outcome
+        outcome.clear()
+        self.unfinished -= 1
+        if future.cancelled():
+            return
+        if error is None:
+            future.set_result(result)
+        else:
+            future.set_exception(error)
