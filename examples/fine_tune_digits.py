@@ -39,7 +39,9 @@ def accuracy(model, images, labels):
 
 
 def train(model, images, labels, epochs, title):
-    optimizer, rng = tl.optimizers.Adam(0.003), np.random.default_rng(0)
+    optimizer = tl.optimizers.Adam(0.003)
+    examples = tl.data.Dataset.from_tensor_slices((images, labels))
+    batches = examples.shuffle(len(labels), seed=0).batch(BATCH_SIZE, drop_remainder=True).prefetch(tl.data.AUTOTUNE)
 
     @tl.function
     def step(images, labels):
@@ -50,8 +52,7 @@ def train(model, images, labels, epochs, title):
         return loss
 
     for epoch in track(range(epochs), title):
-        order = rng.permutation(len(labels))[: len(labels) // BATCH_SIZE * BATCH_SIZE]
-        losses = [float(step(images[batch], labels[batch])) for batch in order.reshape(-1, BATCH_SIZE)]
+        losses = [float(step(*batch)) for batch in batches]
         print(f"epoch {epoch + 1}: loss {np.mean(losses):.3f}")
 
 

@@ -42,6 +42,7 @@ OPEN = ("python", "core", "compiler", "tools", "lite.python", "estimator", "__in
 """Private or withdrawn packages, whose contents vary between releases. Any name in them can be imported."""
 
 DIFFERENCES = {
+    "compat.tf1.data": "compat.v1.data.*",
     "core.shapes": "TensorShape",
     "compat.tf2.version": "__version__ __git_version__ version.* compat.v1.VERSION compat.v1.version.*",
 }

@@ -13,6 +13,7 @@ from tensorlet.core.ir import Edge, Function, Node
 from tensorlet.core.registry import STATEFUL, Kind, Tag
 from tensorlet.core.subgraph import Cutter
 
+_BARRIERS = Tag.FILES | Tag.NETWORK | Tag.BLOCKS
 _LARGE_TABLE_BYTES = 16 << 20
 
 
@@ -79,7 +80,7 @@ def _state_order(nodes: Sequence[Node], facts: Mapping[Edge, Fact]) -> Iterator[
             for key in (key for name, _ in node.inputs for key in keys_read.get(name, ())):
                 takers[key].append(node.name)
             yield []
-        elif op.function_attrs or tags & (Tag.FILES | Tag.NETWORK) or any(handle is None for handle in handles):
+        elif op.function_attrs or op.tags & _BARRIERS or any(handle is None for handle in handles):
             yield [*last_barrier, *effects, *(name for names in (*users.values(), *takers.values()) for name in names)]
             takers.clear()
             last_barrier, effects, users = [node.name], [], {}

@@ -5,11 +5,11 @@ from typing import Any
 
 from tensorlet.api.data import elements
 from tensorlet.core import dtypes, errors, nest, shapes
-from tensorlet.core.apply import using
+from tensorlet.core.apply import current_mode, using
 from tensorlet.core.composites import CompositeSpec
 from tensorlet.core.dtypes import Array
 from tensorlet.core.specs import TensorSpec
-from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.core.tensor import Tensor
 from tensorlet.ops.datasets.dataset import Element
 from tensorlet.ops.datasets.sources import PythonSource
 from tensorlet.runtime.context import Context, current_context
@@ -36,7 +36,8 @@ def source(generator: Callable[..., Iterable[Any]], spec: Any) -> Tensor:
     if not callable(generator):
         raise errors.BadTypeError(f"generator must be a function that gives an iterable, not {generator!r:.200}")
     context = current_context()
-    return HostTensor(dtypes.box(PythonSource(lambda *args: _Pass(generator, args, spec, context))), dtypes.variant)
+    held = PythonSource(lambda *args: _Pass(generator, args, spec, context))
+    return current_mode().make_constant(dtypes.box(held), dtypes.variant)
 
 
 class _Pass(Iterator[Element]):

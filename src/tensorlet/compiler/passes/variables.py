@@ -7,7 +7,7 @@ from tensorlet.core import dtypes, registry, shapes
 from tensorlet.core.dtypes import Array
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Function
-from tensorlet.core.registry import Op
+from tensorlet.core.registry import Op, Tag
 from tensorlet.core.resources import Var
 from tensorlet.core.shapes import Shape
 from tensorlet.core.signature import Attrs
@@ -119,6 +119,8 @@ class Variables:
         elif not all(isinstance(handle, HostTensor) for handle in handles):
             builder.contents.clear()
             self._note_unknown_write()
+        elif op.tags & Tag.BLOCKS:
+            builder.contents.clear()  # A dataset's functions may assign. Their variables are volatile, so not folded.
         for var in filter(None, map(_variable, handles)):
             self._written.add(var)
             if builder is not builder.root and var not in self._written_inside:

@@ -10,6 +10,7 @@ from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import Environment, KernelContext, Runner
 from tensorlet.core.ir import Function
 from tensorlet.core.registry import R, Tag
+from tensorlet.core.resources import Var
 from tensorlet.core.shapes import Shape
 
 Types: TypeAlias = tuple[DType, ...]
@@ -44,6 +45,9 @@ class Dataset:
     def like(self, open: Callable[[], Pull], cardinality: int = UNKNOWN) -> "Dataset":
         """A dataset of the same kind of elements."""
         return Dataset(open, self.types, self.shapes, cardinality)
+
+    def __repr__(self) -> str:
+        return f"<dataset of ({', '.join(map(str, self.types))})>"
 
 
 def dataset_op(header: str, attrs: str = PLAIN, *, ignores: str = "", tags: Tag = Tag.NONE) -> Callable[[R], R]:
@@ -94,6 +98,10 @@ def check_shapes(element: Element, expected: Shapes) -> None:
             )
 
 
+def may_write(function: Function) -> bool:
+    return any(op and op.may_write for op in map(registry.find, function.op_types))
+
+
 def runner(
     function: Function, takes: Types, captured: Sequence[Array], gives: Types | None, ctx: KernelContext
 ) -> Runner:
@@ -105,6 +113,10 @@ def runner(
         raise errors.InvalidArgumentError(f"{function!r} does not take the tensors that it is said to have captured")
     if gives is not None:
         check_types(f"the results of {function.name!r}", function.result_dtypes, gives)
+    variables = [held for value in captured if value.size == 1 and isinstance(held := value.item(), Var)]
+    if variables and may_write(function):
+        for var in variables:
+            var.volatile = True  # A plan that takes elements cannot see that this changes them.
     run = (ctx.env.services.get(Environment) or ctx.env).prepare(function)
     return (lambda *element: run(*element, *captured)) if captured else run
 

@@ -2,7 +2,7 @@
 
 import time
 
-from tensorlet.core import dtypes, errors, registry
+from tensorlet.core import dtypes, errors
 from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import KernelContext, Runner
 from tensorlet.core.ir import Function
@@ -23,6 +23,7 @@ from tensorlet.ops.datasets.dataset import (
     dataset_of,
     dataset_op,
     ended,
+    may_write,
     runner,
     scalar,
 )
@@ -83,9 +84,9 @@ def _thread_count(num_parallel_calls: Array, function: Function) -> int:
     count = scalar(num_parallel_calls, "num_parallel_calls")
     if count < 1 and count != AUTOTUNE:
         raise errors.InvalidArgumentError(f"num_parallel_calls must be positive or AUTOTUNE, not {count}")
-    for node in (node for reached in function.reachable() for node in reached.body.nodes):
-        if node.attrs.get("seed") or node.attrs.get("seed2") or registry.lookup(node.op).may_write:
-            return 1
+    nodes = (node for reached in function.reachable() for node in reached.body.nodes)
+    if may_write(function) or any(node.attrs.get("seed") or node.attrs.get("seed2") for node in nodes):
+        return 1
     return min(cores() if count == AUTOTUNE else count, _MAX_THREADS)
 
 
