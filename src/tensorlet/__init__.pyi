@@ -1,37 +1,67 @@
 # The one list of the names in `tl`. `__init__.py` reads it, and imports each name when it is first used.
 
-from tensorlet import audio as audio  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import audio as audio
 from tensorlet import bitwise as bitwise
 from tensorlet import data as data
-from tensorlet import debugging as debugging  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import debugging as debugging
 from tensorlet import dtypes as dtypes
 from tensorlet import errors as errors
 from tensorlet import gfile as gfile
-from tensorlet import image as image  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import image as image
 from tensorlet import io as io  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import linalg as linalg
 from tensorlet import lookup as lookup  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import math as math
-from tensorlet import nest as nest  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import nest as nest
 from tensorlet import nn as nn
 from tensorlet import optimizers as optimizers
-from tensorlet import quantization as quantization  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import quantization as quantization
 from tensorlet import ragged as ragged  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import random as random
 from tensorlet import raw_ops as raw_ops
-from tensorlet import sets as sets  # type: ignore[attr-defined, unused-ignore]
-from tensorlet import signal as signal  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import sets as sets
+from tensorlet import signal as signal
 from tensorlet import sparse as sparse  # type: ignore[attr-defined, unused-ignore]
 from tensorlet import strings as strings  # type: ignore[attr-defined, unused-ignore]
 from tensorlet.api.arrays import *  # noqa: F403
+from tensorlet.api.branches import case as case
+from tensorlet.api.branches import switch_case as switch_case
 from tensorlet.api.clipping import clip_by_global_norm as clip_by_global_norm
 from tensorlet.api.clipping import clip_by_norm as clip_by_norm
+from tensorlet.api.debugging import Assert as Assert
+from tensorlet.api.debugging import assert_equal as assert_equal
+from tensorlet.api.debugging import assert_greater as assert_greater
+from tensorlet.api.debugging import assert_less as assert_less
+from tensorlet.api.debugging import assert_rank as assert_rank
 from tensorlet.api.dtypes import bool as bool
 from tensorlet.api.dtypes import double as double
 from tensorlet.api.dtypes import half as half
+from tensorlet.api.effects import group as group
+from tensorlet.api.effects import no_op as no_op
+from tensorlet.api.effects import print as print
+from tensorlet.api.effects import timestamp as timestamp
+from tensorlet.api.effects import tuple as tuple
+from tensorlet.api.gradients import grad_pass_through as grad_pass_through
+from tensorlet.api.gradients import hessians as hessians
+from tensorlet.api.gradients import recompute_grad as recompute_grad
+from tensorlet.api.initializers import constant_initializer as constant_initializer
+from tensorlet.api.initializers import ones_initializer as ones_initializer
+from tensorlet.api.initializers import random_normal_initializer as random_normal_initializer
+from tensorlet.api.initializers import random_uniform_initializer as random_uniform_initializer
+from tensorlet.api.initializers import zeros_initializer as zeros_initializer
+from tensorlet.api.inspection import get_static_value as get_static_value
+from tensorlet.api.inspection import is_symbolic_tensor as is_symbolic_tensor
+from tensorlet.api.inspection import is_tensor as is_tensor
+from tensorlet.api.inspection import make_ndarray as make_ndarray
+from tensorlet.api.inspection import make_tensor_proto as make_tensor_proto
 from tensorlet.api.linalg import eig as eig
 from tensorlet.api.linalg import eigvals as eigvals
 from tensorlet.api.linalg import norm as norm
+from tensorlet.api.loops import foldl as foldl
+from tensorlet.api.loops import foldr as foldr
+from tensorlet.api.loops import map_fn as map_fn
+from tensorlet.api.loops import scan as scan
+from tensorlet.api.loops import vectorized_map as vectorized_map
 from tensorlet.api.math import abs as abs
 from tensorlet.api.math import acos as acos
 from tensorlet.api.math import acosh as acosh
@@ -92,6 +122,8 @@ from tensorlet.api.math.elementwise import truncatediv as truncatediv
 from tensorlet.api.math.elementwise import truncatemod as truncatemod
 from tensorlet.api.math.ranking import approx_top_k as approx_top_k
 from tensorlet.api.products import tensordot as tensordot
+from tensorlet.api.python_calls import numpy_function as numpy_function
+from tensorlet.api.python_calls import py_function as py_function
 from tensorlet.autodiff import GradientTape as GradientTape
 from tensorlet.autodiff import UnconnectedGradients as UnconnectedGradients
 from tensorlet.autodiff import check_gradient as check_gradient

@@ -1,6 +1,7 @@
 """Values of either runtime as plain data, and the comparison of two such."""
 
 import enum
+import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -89,28 +90,28 @@ def describe(value, tf):
     if isinstance(value, Mapping):
         return structure("dict", sorted(value.items(), key=lambda item: repr(item[0])))
     if isinstance(value, set | frozenset):
-        return structure("set", sorted(value, key=repr))
+        return Value("set", sorted((describe(item, tf) for item in value), key=repr))
     if isinstance(value, list | tuple):
         return structure("list" if isinstance(value, list) else f"tuple{getattr(value, '_fields', '')}", value)
     return Value("None" if value is None else "object")
 
 
-def _same_elements(got, expected):
-    if tolerance := _TOLERANCES.get(expected.dtype):
+def _same_elements(got, expected, looseness):
+    if tolerance := _TOLERANCES.get(expected.dtype, 0) * looseness:
         scale = np.abs(expected.elements[np.isfinite(expected.elements)]).max(initial=0)
         return np.allclose(got.elements, expected.elements, tolerance, tolerance * min(scale, 1), equal_nan=True)
     return np.array_equal(got.elements, expected.elements)
 
 
-def difference(got, expected):
+def difference(got, expected, looseness=1):
     """The first pair of parts that differ, or None."""
     if got.kind != expected.kind or expected.dtype not in (None, got.dtype) or expected.shape not in (None, got.shape):
         return got, expected
     if expected.parts is not None:
         if len(got.parts) != len(expected.parts):
             return got, expected
-        return next(filter(None, map(difference, got.parts, expected.parts)), None)
-    return None if expected.elements is None or _same_elements(got, expected) else (got, expected)
+        return next(filter(None, map(difference, got.parts, expected.parts, itertools.repeat(looseness))), None)
+    return None if expected.elements is None or _same_elements(got, expected, looseness) else (got, expected)
 
 
 def common(a, b):

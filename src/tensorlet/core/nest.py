@@ -13,7 +13,7 @@ def is_nested(value: Any) -> bool:
     return isinstance(value, _NESTED)
 
 
-def _keys(mapping: Mapping[Any, Any]) -> list[Any]:
+def sorted_keys(mapping: Mapping[Any, Any]) -> list[Any]:
     try:
         return sorted(mapping)
     except TypeError:
@@ -21,7 +21,7 @@ def _keys(mapping: Mapping[Any, Any]) -> list[Any]:
 
 
 def _children(value: Any) -> Iterable[Any]:
-    return value if isinstance(value, (list, tuple)) else [value[key] for key in _keys(value)]
+    return value if isinstance(value, (list, tuple)) else [value[key] for key in sorted_keys(value)]
 
 
 def flatten(structure: Any) -> list[Any]:
@@ -56,7 +56,7 @@ def map_children(func: Callable[[Any, Any], Any], structure: Any, argument: Any)
         children = [func(child, argument) for child in structure]
         return structure._make(children) if hasattr(structure, "_make") else type(structure)(children)
     mapped = (OrderedDict if isinstance(structure, OrderedDict) else dict).fromkeys(structure)
-    for key in _keys(structure):
+    for key in sorted_keys(structure):
         mapped[key] = func(structure[key], argument)
     return mapped
 
@@ -65,7 +65,7 @@ def outline(structure: Any) -> Hashable:
     """Equal for structures that differ only in their leaves."""
     if not is_nested(structure):
         return None
-    kind: Any = (dict, *_keys(structure)) if isinstance(structure, Mapping) else type(structure)
+    kind: Any = (dict, *sorted_keys(structure)) if isinstance(structure, Mapping) else type(structure)
     return kind, *map(outline, _children(structure))
 
 

@@ -69,22 +69,45 @@ def _captures(*parts: _Part) -> list[Tensor]:
 def _check_alike(what: str, first: Sequence[Tensor], second: Sequence[Tensor]) -> None:
     found = [[tensor.dtype for tensor in tensors] for tensors in (first, second)]
     if found[0] != found[1]:
-        raise errors.InvalidArgumentError(f"{what} must have the same dtypes, but have {found[0]} and {found[1]}")
+        raise errors.BadTypeError(f"{what} must have the same dtypes, but have {found[0]} and {found[1]}")
 
 
-def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], name: str | None = None) -> Any:
+def _branches(named: dict[str, Callable[[], Any]]) -> tuple[_Part, list[Tensor], list[Function]]:
+    """The first branch, what any of them captures, and their functions."""
+    first, *others = parts = [_Part(name, lambda _, f=f: f()) for name, f in named.items()]  # type: ignore[misc]
+    for other in others:
+        if nest.outline(first.result) != nest.outline(other.result):
+            raise errors.BadTypeError("the branches must return the same structure")
+        _check_alike("the results of the branches", first.outputs, other.outputs)
+    captures = _captures(*parts)
+    return first, captures, [part.taking(captures) for part in parts]
+
+
+def cond(
+    pred: Any,
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
+    name: str | None = None,
+) -> Any:
     """Runs one of two functions, which must return the same structure and dtypes."""
+    if not (callable(true_fn) and callable(false_fn)):
+        raise errors.BadTypeError("true_fn and false_fn must both be callable")
     if current_mode().is_eager or isinstance(pred, bool):
         return true_fn() if pred else false_fn()
     condition = _scalar(pred)
-    yes, no = _Part("cond_true", lambda _: true_fn()), _Part("cond_false", lambda _: false_fn())
-    if nest.outline(yes.result) != nest.outline(no.result):
-        raise errors.InvalidArgumentError("the two branches of tl.cond must return the same structure")
-    _check_alike("the results of the two branches", yes.outputs, no.outputs)
-    captures = _captures(yes, no)
-    branches = {"then_branch": yes.taking(captures), "else_branch": no.taking(captures)}
-    outputs = apply_named(name, "If", condition, captures, Tout=[t.dtype for t in yes.outputs], **branches)
-    return _refill(yes.result, outputs)
+    first, captures, (yes, no) = _branches({"cond_true": true_fn, "cond_false": false_fn})
+    types = [tensor.dtype for tensor in first.outputs]
+    outputs = apply_named(name, "If", condition, captures, Tout=types, then_branch=yes, else_branch=no)
+    return _refill(first.result, outputs)
+
+
+def switch(index: Tensor, branches: Sequence[Callable[[], Any]], name: str | None = None) -> Any:
+    """Runs the function that an int32 numbers, or the last one if there is no such."""
+    if current_mode().is_eager:
+        return branches[int(index) if 0 <= int(index) < len(branches) else -1]()
+    first, captures, functions = _branches({f"case_{number}": branch for number, branch in enumerate(branches)})
+    types = [tensor.dtype for tensor in first.outputs]
+    return _refill(first.result, apply_named(name, "Case", index, captures, Tout=types, branches=functions))
 
 
 def _scalar(pred: Any) -> Tensor:
@@ -98,8 +121,9 @@ def while_loop(
     body: Callable[..., Any],
     loop_vars: Sequence[Any],
     shape_invariants: Any = None,
-    *,
     parallel_iterations: int = 10,
+    back_prop: bool = True,
+    swap_memory: bool = False,
     maximum_iterations: Any = None,
     name: str | None = None,
 ) -> Any:
@@ -108,23 +132,25 @@ def while_loop(
     The shapes that change between iterations are found by tracing, so `shape_invariants` is not needed and not read.
     """
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
-        raise errors.InvalidArgumentError("loop_vars must be a list or a tuple, and not empty")
+        raise errors.BadValueError("loop_vars must be a list or a tuple, and not empty")
 
     def iteration(values: Sequence[Any]) -> Any:
         result = nest.flatten(body(*values))
         if len(result) != (count := len(nest.flatten(loop_vars))):
-            raise errors.InvalidArgumentError(f"the loop has {count} values, but its body returns {len(result)}")
+            raise errors.BadValueError(f"the loop has {count} values, but its body returns {len(result)}")
         return nest.pack_sequence_as(loop_vars, result)
 
     if maximum_iterations is None:
-        return _loop(lambda values: cond(*values), iteration, loop_vars, name)
-    limit = convert(maximum_iterations)
-    return _loop(
-        lambda pair: (pair[0] < limit) & _scalar(cond(*pair[1])),
-        lambda pair: (pair[0] + 1, iteration(pair[1])),
-        (convert(0, limit.dtype), loop_vars),
-        name,
-    )[1]
+        last = _loop(lambda values: cond(*values), iteration, loop_vars, name)
+    else:
+        limit = convert(maximum_iterations)
+        last = _loop(
+            lambda pair: (pair[0] < limit) & _scalar(cond(*pair[1])),
+            lambda pair: (pair[0] + 1, iteration(pair[1])),
+            (convert(0, limit.dtype), loop_vars),
+            name,
+        )[1]
+    return last if back_prop else _refill(last, list(map(raw.StopGradient, _tensors(last))))
 
 
 def _loop(holds: Callable[[Any], Any], iteration: Callable[[Any], Any], start: Any, name: str | None) -> Any:

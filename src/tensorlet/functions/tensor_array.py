@@ -3,75 +3,107 @@
 import copy
 from typing import Any
 
-from tensorlet.core import dtypes, shapes
-from tensorlet.core.apply import apply, convert
+from tensorlet.core import conventions, dtypes, errors, shapes
+from tensorlet.core.apply import apply, apply_named, convert, current_mode
 from tensorlet.core.tensor import Tensor
 
 
 class TensorArray:
-    """Tensors of one dtype, by index. It never changes: `write` and `unstack` return a new array.
+    """Tensors of one dtype, by index. It never changes: `write`, `unstack`, `scatter` and `split` return a new array.
 
     Reading never clears an element, whatever `clear_after_read` says, just as inside a `tf.function`.
     """
 
+    handle = None
+
     def __init__(
         self,
         dtype: Any,
-        size: Any = 0,
-        dynamic_size: bool = False,
-        *,
-        clear_after_read: bool = True,
+        size: Any = None,
+        dynamic_size: bool | None = None,
+        clear_after_read: bool | None = None,
+        tensor_array_name: str | None = None,
+        handle: Any = None,
+        flow: Any = None,
         infer_shape: bool = True,
         element_shape: Any = None,
+        colocate_with_first_write_call: bool = True,
+        name: str | None = None,
     ) -> None:
+        if handle is not None:
+            raise errors.UnimplementedError("the argument 'handle' of TensorArray is not supported")
         self.dtype = dtypes.as_dtype(dtype)
-        self.dynamic_size = dynamic_size
-        self.element_shape = shapes.as_shape(element_shape)
+        self.dynamic_size = bool(dynamic_size)
+        self.element_shape = shapes.public(shapes.as_shape(element_shape))
         self._infers_shape = infer_shape
-        self.flow: Tensor = apply("TensorListReserve", self._shape(), size, element_dtype=self.dtype)
+        count = 0 if size is None else size
+        self.flow: Tensor = flow if flow is not None else self._read("TensorListReserve", name, self._shape(), count)
 
     def _shape(self) -> Tensor:
         sizes = -1 if self.element_shape is None else [-1 if size is None else size for size in self.element_shape]
         return convert(sizes, dtypes.int32)
 
-    def with_flow(self, flow: Tensor, written: shapes.Shape = None) -> "TensorArray":
-        changed = copy.copy(self)
-        changed.flow = flow
+    def _read(self, op: str, name: str | None, *inputs: Any, **attrs: Any) -> Tensor:
+        return apply_named(name, op, *inputs, element_dtype=self.dtype, **attrs)  # type: ignore[no-any-return]
+
+    def with_flow(self, flow: Tensor, written: shapes.Shape = None, *, in_place: bool = False) -> "TensorArray":
+        changed = self if in_place else copy.copy(self)
         if self._infers_shape:
-            changed.element_shape = shapes.merge(self.element_shape, written)
+            changed.element_shape = shapes.public(shapes.merge(self.element_shape, written))
+        changed.flow = flow
         return changed
 
-    def write(self, index: Any, value: Any) -> "TensorArray":
+    def write(self, index: Any, value: Any, name: str | None = None) -> "TensorArray":
         item = convert(value, self.dtype)
-        attrs = {"element_dtype": self.dtype, "resize_if_index_out_of_bounds": self.dynamic_size}
-        return self.with_flow(apply("TensorListSetItem", self.flow, index, item, **attrs), item.shape)
+        flow = self._read(
+            "TensorListSetItem", name, self.flow, index, item, resize_if_index_out_of_bounds=self.dynamic_size
+        )
+        # TensorFlow's eager array changes, and programs for it often drop the result.
+        in_place = current_mode().is_eager and conventions.caller_expects_tensorflow()
+        return self.with_flow(flow, item.shape, in_place=in_place)
 
-    def unstack(self, value: Any) -> "TensorArray":
+    def unstack(self, value: Any, name: str | None = None) -> "TensorArray":
         """The array of a tensor's rows."""
         rows = convert(value, self.dtype)
-        flow = apply("TensorListFromTensor", rows, self._shape(), element_dtype=self.dtype)
+        flow = self._read("TensorListFromTensor", name, rows, self._shape())
         return self.with_flow(flow, rows.shape[1:] if rows.shape else None)
 
-    def read(self, index: Any) -> Tensor:
-        return _one("TensorListGetItem", self.flow, index, self._shape(), element_dtype=self.dtype)
+    def scatter(self, indices: Any, value: Any, name: str | None = None) -> "TensorArray":
+        """The array with a tensor's rows at these indices."""
+        rows = convert(value, self.dtype)
+        flow = self._read("TensorListScatterIntoExistingList", name, self.flow, rows, indices)
+        return self.with_flow(flow, rows.shape[1:] if rows.shape else None)
 
-    def gather(self, indices: Any) -> Tensor:
-        return _one("TensorListGather", self.flow, indices, self._shape(), element_dtype=self.dtype)
+    def split(self, value: Any, lengths: Any, name: str | None = None) -> "TensorArray":
+        """The array of the pieces of a tensor, with these numbers of rows."""
+        counts = apply("Cast", lengths, DstT=dtypes.int64)
+        return self.with_flow(self._read("TensorListSplit", name, value, self._shape(), counts))
 
-    def stack(self) -> Tensor:
-        return _one("TensorListStack", self.flow, self._shape(), element_dtype=self.dtype)
+    def read(self, index: Any, name: str | None = None) -> Tensor:
+        return self._read("TensorListGetItem", name, self.flow, index, self._shape())
 
-    def concat(self) -> Tensor:
+    def gather(self, indices: Any, name: str | None = None) -> Tensor:
+        return self._read("TensorListGather", name, self.flow, indices, self._shape())
+
+    def stack(self, name: str | None = None) -> Tensor:
+        return self._read("TensorListStack", name, self.flow, self._shape())
+
+    def concat(self, name: str | None = None) -> Tensor:
         """The elements joined along their first axis."""
-        return apply("TensorListConcat", self.flow, element_dtype=self.dtype)[0]  # type: ignore[no-any-return]
+        pieces = (None, *self.element_shape[1:]) if self.element_shape else None
+        return self._read("TensorListConcat", name, self.flow, element_shape=pieces)[0]
 
-    def size(self) -> Tensor:
-        return _one("TensorListLength", self.flow)
+    def size(self, name: str | None = None) -> Tensor:
+        return apply_named(name, "TensorListLength", self.flow)  # type: ignore[no-any-return]
+
+    def identity(self) -> "TensorArray":
+        return self.with_flow(apply("Identity", self.flow))
+
+    def close(self, name: str | None = None) -> None:
+        """There is nothing to release: an array goes when nothing refers to it."""
+
+    def mark_used(self) -> None:
+        """Does nothing. In TensorFlow it silences the warning about a result that is dropped."""
 
     def __repr__(self) -> str:
         return f"<TensorArray of {self.dtype}{shapes.show(self.element_shape)}>"
-
-
-def _one(op: str, *inputs: Any, **attrs: Any) -> Tensor:
-    output: Tensor = apply(op, *inputs, **attrs)
-    return output

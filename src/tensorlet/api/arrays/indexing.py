@@ -20,6 +20,7 @@ __all__ = [
     "dynamic_stitch",
     "gather",
     "gather_nd",
+    "newaxis",
     "scatter_nd",
     "slice",
     "strided_slice",
@@ -139,6 +140,7 @@ tensor_scatter_nd_sub = _scatter("TensorScatterSub")
 tensor_scatter_nd_max = _scatter("TensorScatterMax")
 tensor_scatter_nd_min = _scatter("TensorScatterMin")
 name_functions(globals())
+newaxis = None
 
 
 def tensor_scatter_nd_update(tensor: Any, indices: Any, updates: Any, name: str | None = None) -> Tensor:

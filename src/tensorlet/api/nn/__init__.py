@@ -23,6 +23,7 @@ from tensorlet.api.nn.embeddings import *
 from tensorlet.api.nn.losses import *
 from tensorlet.api.nn.normalization import *
 from tensorlet.api.nn.pools import *
+from tensorlet.api.nn.sampled import *
 from tensorlet.core import exports as _exports
 
 if not _typing.TYPE_CHECKING:
