@@ -51,7 +51,8 @@ class constant_initializer(_Initializer):
             raise errors.BadTypeError(f"value must be a number, a list or an array, not a {type(value).__name__}")
         self.value = value
 
-    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
+    def __call__(self, shape: Any, dtype: Any = None, **options: Any) -> Tensor:
+        refuse(type(self).__name__, **options)
         return constant(self.value, dtype, shape)
 
 

@@ -52,8 +52,8 @@ def make_tensor_proto(
         raise errors.BadValueError(f"{array.size} values are too many for the shape {sizes}")
     if array.size == count > 1:
         return tensor_proto.encode_tensor(array.reshape(sizes), found)
-    message = proto.TensorProto(dtype=found.as_datatype_enum, tensor_shape=tensor_proto.encode_shape(sizes))
-    tensor_proto.encode_listed(array, found, message)
+    tensor_proto.encode_listed(array, found, message := proto.TensorProto())
+    message.tensor_shape.CopyFrom(tensor_proto.encode_shape(sizes))
     return message
 
 

@@ -86,6 +86,8 @@ class TensorArray:
         return self._read("TensorListGather", name, self.flow, indices, self._shape())
 
     def stack(self, name: str | None = None) -> Tensor:
+        if current_mode().is_eager and shapes.known(self.element_shape) is None and not self.size():
+            return convert([], self.dtype)
         return self._read("TensorListStack", name, self.flow, self._shape())
 
     def concat(self, name: str | None = None) -> Tensor:

@@ -92,8 +92,7 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "b
 
 
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
-    is_scalar = isinstance(begin, list | tuple) and not begin
-    return one(name, "Slice", input_, indices_of(begin) if is_scalar else begin, size)
+    return one(name, "Slice", input_, begin, size)
 
 
 def strided_slice(
