@@ -1,11 +1,10 @@
 """`Dataset`. Each method applies one of the dataset ops, so it works eagerly, in traces and in graphs."""
 
 import builtins
+import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
-
-import numpy as np
 
 from tensorlet.api.data import elements, generators
 from tensorlet.api.data.elements import Boxed, BoxedSpec
@@ -105,7 +104,7 @@ class Dataset(Boxed):
         """An element for each row of the tensors, which must have as many rows."""
         whole = elements.spec_of(element := elements.normalized(tensors))
         spec, flat = elements.unbatched(whole), elements.encode(element, whole, by_rows=True)
-        if len(counts := {tensor.shape[0] for tensor in flat if tensor.fact.shape} - {None}) > 1:
+        if len(counts := {shape[0] for tensor in flat if (shape := tensor.fact.shape)} - {None}) > 1:
             raise errors.BadValueError(f"the tensors must have as many rows, but have {errors.choices(counts)}")
         return cls._make("TensorSliceDataset", spec, flat)
 
@@ -195,7 +194,7 @@ class Dataset(Boxed):
                 raise errors.BadValueError(f"there are {len(datasets)} datasets, but weights of shape {weights.shape}")
             if (known := weights.fact.value) is not None and (known > 0).any():
                 # One that is never drawn never ends, and would keep the others' end from coming.
-                datasets, weights = [datasets[index] for index in np.flatnonzero(known > 0)], known[known > 0]
+                datasets, weights = list(itertools.compress(datasets, known > 0)), known[known > 0]
             if len(datasets) == 1:
                 return datasets[0]
             weights = cls.from_tensors(weights).repeat()

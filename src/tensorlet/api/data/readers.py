@@ -12,7 +12,7 @@ from tensorlet.core.tensor import Tensor
 _RECORD = TensorSpec((), dtypes.string)
 
 
-def _records(filenames: Any, num_parallel_reads: Any, read: Callable[[Tensor], Tensor]) -> Tensor:
+def _records(filenames: Any, num_parallel_reads: Any, read: Callable[[Tensor], Any]) -> Any:
     """The variant of all files' records. With parallel reads, so many files take turns."""
     with device(None):
         if not isinstance(filenames, Dataset):

@@ -167,11 +167,9 @@ def iterator_get_next_as_optional(iterator: Array, *, output_types: Types, outpu
     return Optional(tuple(_next(iterator, output_types, output_shapes) or ()))
 
 
-def _by_string(ctx: KernelContext) -> "weakref.WeakValueDictionary[bytes, Cursor]":
+def _by_string(ctx: KernelContext) -> Any:
     """The iterators that have a string handle. It means nothing in another session or model."""
-    known: weakref.WeakValueDictionary[bytes, Cursor]
-    known = ctx.env.node_state.setdefault(Cursor, weakref.WeakValueDictionary())
-    return known
+    return KernelContext(ctx.env, None, Cursor).state(weakref.WeakValueDictionary)
 
 
 @op("IteratorToStringHandle(resource_handle: resource) -> (string_handle: string)", shape=_scalar_shape, tags=Tag.READS)
