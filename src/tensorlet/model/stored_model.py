@@ -50,6 +50,8 @@ class StoredModel:
         self.graph.library.keeps_devices = False
         weakref.finalize(self, self.graph.library.clear_cache).atexit = False
         self.env = compiling_environment(options, files=files)
+        # An iterator there holds functions that were compiled for this environment, and perhaps threads.
+        weakref.finalize(self, self.env.node_state.clear).atexit = False
         self.assets = list(self._read_assets())
         """Each tensor that names an asset, with the path to feed to it."""
         # What runs only once is not worth compiling.

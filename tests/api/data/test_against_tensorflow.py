@@ -210,6 +210,12 @@ def test_reductions_single_elements_and_optionals():
     assert results(tl) == results(tf)
 
 
+@pytest.mark.parametrize("row_shape", [[4], [None]])
+def test_sparse_batches(row_shape):
+    ours, theirs = (one_pass(lengths(t, 1, 3, 0, 2, 2).sparse_batch(2, row_shape)) for t in (tl, tf))
+    assert ours == theirs
+
+
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import tensorlet as tl
 from tensorlet.compiler import pipeline
-from tensorlet.formats import tfrecord
+from tensorlet.formats import compression, tfrecord
 
 Dataset = tl.data.Dataset
 NUMBER = tl.TensorSpec([], tl.int64)
@@ -127,6 +127,7 @@ ENDLESS = {
     "filter": lambda d: d.range(1).repeat().filter(lambda x: x < 0),
     "skip": lambda d: d.range(2**62).skip(2**61),
     "prefetch": lambda d: d.range(1).repeat().filter(lambda x: x < 0).prefetch(1),
+    "after prefetch": lambda d: d.range(1).repeat().prefetch(9).filter(lambda x: x < 0),
     "ignore_errors": lambda d: d.range(1).repeat().map(lambda x: x // x).ignore_errors(),
     "empty passes": lambda d: d.range(0).repeat(2**62),
     "flat_map": lambda d: d.range(1).repeat().flat_map(lambda x: d.range(x)),
@@ -184,6 +185,7 @@ def initialized(dataset):
 FILE_USES = {
     "lines": lambda path: initialized(tf.data.TextLineDataset(path).prefetch(1)),
     "records": lambda path: initialized(tf.data.TFRecordDataset(path, num_parallel_reads=2)),
+    "ignored": lambda path: initialized(tf.data.TFRecordDataset(path).ignore_errors()),
     "fixed": lambda path: initialized(tf.data.FixedLengthRecordDataset(path, 1)),
     "map": lambda path: initialized(tf.data.Dataset.from_tensors(path).map(tf.io.read_file, 2).prefetch(1)),
     "one shot": lambda path: (tf.compat.v1.data.make_one_shot_iterator(tf.data.TextLineDataset(path)).get_next(), None),
@@ -219,6 +221,38 @@ def test_a_models_iterator_reads_its_assets_as_they_were_loaded_and_compiles_its
     assert sum("StringLength" in types for types in compiled) == 1
     with pytest.raises(tl.errors.OutOfRangeError, match="End of sequence"):
         model.signatures["f"]()
+
+
+def test_a_dropped_model_takes_its_iterators_busy_thread_with_it(tmp_path):
+    save_v1(tmp_path / "m", lambda: initialized(tf.data.Dataset.range(2**62).filter(lambda x: x < 1).prefetch(2)))
+    model = tl.load(tmp_path / "m")
+    assert model.signatures["f"]()["y"] == 0
+    assert workers()
+    del model
+    assert eventually(lambda: not workers())
+
+
+def test_a_file_goes_on_where_a_cancelled_call_left_it(monkeypatch):
+    def chunks(path):
+        yield b"a\nb"
+        manager.cancel()
+        yield b"c\nd\n"
+
+    monkeypatch.setattr(compression, "read_chunks", chunks)
+    manager, iterator = tl.CancellationManager(), tl.data.TextLineDataset("f").as_numpy_iterator()
+    assert next(iterator) == b"a"
+    with pytest.raises(tl.errors.CancelledError):
+        manager.get_cancelable_function(next)(iterator)
+    assert list(iterator) == [b"bc", b"d"]
+
+
+@pytest.mark.parametrize("initial", [None, [0.8, 0.2]])
+def test_resampling_gives_the_classes_the_targets_shares(initial):
+    labels = Dataset.from_tensor_slices([0, 0, 0, 0, 1]).repeat(600)
+    pairs = np.array(list(labels.rejection_resample(lambda x: x, [0.4, 0.6], initial, 1).as_numpy_iterator()))
+    assert (pairs[:, 0] == pairs[:, 1]).all()
+    assert len(pairs) > 900
+    assert pairs.mean() == pytest.approx(0.6, abs=0.04)
 
 
 def test_a_file_cache_is_kept_only_when_whole_and_serves_other_datasets(tmp_path):

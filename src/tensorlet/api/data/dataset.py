@@ -4,7 +4,7 @@ import builtins
 import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from tensorlet.api.data import elements, generators
 from tensorlet.api.data.elements import Boxed, BoxedSpec
@@ -15,12 +15,13 @@ from tensorlet.api.data.padding import padding
 from tensorlet.api.random.seeds import get_seed
 from tensorlet.core import dtypes, errors, nest, registry, shapes
 from tensorlet.core.apply import apply, convert, current_mode, device, raw
-from tensorlet.core.composites import RaggedTensorSpec
+from tensorlet.core.composites import RaggedTensorSpec, SparseTensor
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
 from tensorlet.ops.datasets.dataset import AUTOTUNE, INFINITE, UNKNOWN
 
 Name = str | None
+_PRIOR_COUNT = 10.0  # How often each class is taken to have been seen before its share is first estimated.
 _NUMBER = TensorSpec((), dtypes.int64)
 
 
@@ -314,6 +315,18 @@ class Dataset(Boxed):
 
         return self._recoded(encode).batch(batch_size, drop_remainder)
 
+    def sparse_batch(self, batch_size: Any, row_shape: Any, name: Name = None) -> "Dataset":
+        """As `batch`, but dense tensors of up to `row_shape` become a sparse one. A size of None is the largest."""
+        wanted = int64([-1 if size is None else size for size in row_shape])
+
+        def as_sparse(row: Tensor) -> SparseTensor:
+            sizes = raw.Shape(row, out_type=dtypes.int64)
+            raw.Assert(raw.All((sizes <= wanted) | (wanted < 0), 0), ["An element is larger than row_shape:", sizes])
+            indices = raw.Where(raw.Fill(sizes, True))
+            return SparseTensor(indices, raw.Reshape(row, [-1]), raw.Maximum(sizes, wanted))
+
+        return self.map(as_sparse).batch(batch_size)
+
     def _recoded(self, encode: Callable[[Any], tuple[Any, list[Tensor]]]) -> "Dataset":
         """The same elements as other flat tensors."""
         return self._map(ElementFunction(lambda element: element, (self.element_spec,), encode))
@@ -440,6 +453,31 @@ class Dataset(Boxed):
         """The first of each value, for elements that are one tensor of integers or strings."""
         return self._then("UniqueDataset")
 
+    def rejection_resample(
+        self,
+        class_func: Callable[..., Any],
+        target_dist: Any,
+        initial_dist: Any = None,
+        seed: Any = None,
+        name: Name = None,
+    ) -> "Dataset":
+        """Pairs of a class and an element, with so many left out at random that the classes have the target's shares.
+
+        Without `initial_dist`, their shares in this dataset are estimated as it goes.
+        """
+        target = convert(target_dist, dtypes.float32)
+
+        def judge(counts: Tensor, pair: tuple[Any, Tensor]) -> Any:
+            element, number = pair
+            label = convert(class_func(*elements.arguments(element)))
+            counts = counts + raw.OneHot(label, raw.Size(target), 1.0, 0.0)
+            ratios = raw.DivNoNan(target, counts if initial_dist is None else convert(initial_dist, dtypes.float32))
+            is_kept = raw.Cast(number, DstT=dtypes.float32) / 2.0**32 < ratios[label] / raw.Max(ratios, 0)
+            return counts, (is_kept, label, element)
+
+        judged = self.zip(self, self.random(seed, True)).scan(raw.OnesLike(target) * _PRIOR_COUNT, judge)
+        return judged.filter(lambda is_kept, *_: is_kept).map(lambda _, label, element: (label, element))
+
     def ignore_errors(self, log_warning: bool = False, name: Name = None) -> "Dataset":
         """Leaves out the elements that fail."""
         return self._then("IgnoreErrorsDataset", log_warning=log_warning)
@@ -461,6 +499,14 @@ class Dataset(Boxed):
     def options(self) -> Options:
         """A copy of its options."""
         return Options().merge(self._options)
+
+    def save(self, *args: Any, **keywords: Any) -> NoReturn:
+        """Refused, as are `load` and `snapshot`."""
+        raise errors.UnimplementedError(
+            "Dataset.save, load and snapshot are not supported; use cache(filename), or write a TFRecord file"
+        )
+
+    load = snapshot = save
 
     # Reading
 

@@ -123,6 +123,21 @@ def relaxed(first: Any, second: Any) -> Any:
     return nest.map_structure(relax, first, second)
 
 
+def fits(found: Any, spec: Any) -> bool:
+    """Whether one element could have both specs."""
+
+    def leaf_fits(a: Any, b: Any) -> bool:
+        if isinstance(a, BoxedSpec):
+            return fits(a.element_spec, b.element_spec)
+        return isinstance(a, NoneTensorSpec) or shapes.compatible(shapes.as_shape(a.shape), shapes.as_shape(b.shape))
+
+    try:
+        relaxed(found, spec)
+    except errors.BadTypeError:
+        return False
+    return all(map(leaf_fits, nest.flatten(found), nest.flatten(spec)))
+
+
 def is_dense(spec: Any) -> bool:
     return all(isinstance(leaf, TensorSpec | NoneTensorSpec) for leaf in nest.flatten(spec))
 

@@ -36,6 +36,7 @@ __all__ = [
     "cardinality",
     "choose_from_datasets",
     "dense_to_ragged_batch",
+    "dense_to_sparse_batch",
     "enumerate_dataset",
     "from_list",
     "get_next_as_optional",
@@ -45,6 +46,7 @@ __all__ = [
     "ignore_errors",
     "map_and_batch",
     "parallel_interleave",
+    "rejection_resample",
     "sample_from_datasets",
     "scan",
     "shuffle_and_repeat",
@@ -66,9 +68,11 @@ def _for_apply(method: Callable[..., Dataset]) -> Callable[..., Transformation]:
 
 bucket_by_sequence_length = _for_apply(Dataset.bucket_by_sequence_length)
 dense_to_ragged_batch = _for_apply(Dataset.ragged_batch)
+dense_to_sparse_batch = _for_apply(Dataset.sparse_batch)
 enumerate_dataset = _for_apply(Dataset.enumerate)
 group_by_window = _for_apply(Dataset.group_by_window)
 ignore_errors = _for_apply(Dataset.ignore_errors)
+rejection_resample = _for_apply(Dataset.rejection_resample)
 scan = _for_apply(Dataset.scan)
 take_while = _for_apply(Dataset.take_while)
 unbatch = _for_apply(Dataset.unbatch)

@@ -9,7 +9,7 @@ from tensorlet.core.apply import current_mode, using
 from tensorlet.core.composites import CompositeSpec
 from tensorlet.core.dtypes import Array
 from tensorlet.core.specs import TensorSpec
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import Tensor, to_array
 from tensorlet.ops.datasets.dataset import Element
 from tensorlet.ops.datasets.sources import PythonSource
 from tensorlet.runtime.context import Context, current_context
@@ -63,15 +63,18 @@ class _Pass(Iterator[Element]):
                 raise kind(f"the generator raised {type(error).__name__}: {error}") from error
             if value is _END:
                 raise StopIteration
-            parts = list(map(_checked, elements.leaves_like(self._spec, value), self._leaves))
-            return [tensor.host_array() for tensor in elements.encode(parts, self._leaves)]
+            return list(map(_checked, elements.leaves_like(self._spec, value), self._leaves))
 
 
-def _checked(value: Any, spec: Any) -> Any:
-    if type(spec) is TensorSpec and isinstance(value, Tensor) and value.dtype is not spec.dtype:
-        value = value.numpy()
-    part = elements.normalized(value, spec)
-    is_alike = isinstance(part, Tensor) if isinstance(spec, TensorSpec) else type(elements.spec_of(part)) is type(spec)
-    if not (is_alike and part.dtype is spec.dtype and shapes.compatible(part.shape, shapes.as_shape(spec.shape))):
-        raise errors.InvalidArgumentError(f"the generator yielded {elements.spec_of(part)}, but {spec} was expected")
-    return part
+def _checked(value: Any, spec: Any) -> Array:
+    """The flat tensor for one part of what was yielded."""
+    if isinstance(spec, TensorSpec):
+        array, _ = to_array(value.host_array() if isinstance(value, Tensor) else value, spec.dtype)
+        if array.shape == spec.fact.shape or shapes.compatible(array.shape, spec.fact.shape):
+            return array
+        found = TensorSpec(array.shape, spec.dtype)
+    else:
+        found = elements.spec_of(value := elements.normalized(value))
+        if elements.fits(found, spec):
+            return elements.encode(value, spec)[0].host_array()
+    raise errors.InvalidArgumentError(f"the generator yielded {found}, but {spec} was expected")

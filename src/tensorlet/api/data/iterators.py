@@ -7,7 +7,7 @@ from typing import Any, Self
 from tensorlet.api.data import elements
 from tensorlet.api.data.elements import Boxed, BoxedSpec
 from tensorlet.core import errors, nest
-from tensorlet.core.apply import Mode, current_mode, raw, state
+from tensorlet.core.apply import Mode, current_mode, raw
 from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.ops.datasets.dataset import UNKNOWN, dataset_of
 from tensorlet.ops.datasets.iterators import Cursor
@@ -85,7 +85,7 @@ class Iterator:
             self._count_traced(mode)
             return self.get_next()
         # Where nothing could tell, this does what the op does without the cost of applying it.
-        if self._cursor is not None and not state.recorders and (host := mode.plain_host()):
+        if self._cursor is not None and (host := mode.plain_host()):
             if (element := self._cursor.next()) is None:
                 raise StopIteration
             tensors = map(HostTensor, element, self._cursor.types, [host] * len(element))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorlet.core import errors
-from tensorlet.core.cancellation import CancellationManager, Step
+from tensorlet.core.cancellation import CancellationManager, Step, current_step
 from tensorlet.core.concurrency import spawn, wait_until
 from tensorlet.core.dtypes import Array
 from tensorlet.ops.datasets.dataset import AUTOTUNE, PLAIN, Dataset, Element, Pull, dataset_of, dataset_op, scalar
@@ -63,6 +63,7 @@ class _Buffer:
         outcome = _DROPPED
         while outcome is _DROPPED:
             try:
+                current_step().check()
                 outcome = self._next_outcome()
             except BaseException:
                 self._manager.cancel()  # What outlasted the caller's step may be endless.

@@ -17,6 +17,7 @@ from tensorlet.ops.datasets.dataset import (
     Pull,
     Shapes,
     Types,
+    check_shapes,
     check_types,
     dataset_of,
     dataset_op,
@@ -183,6 +184,7 @@ def rebatch_dataset(
             size, count = next(sizes), sum(len(batch[0]) for batch in held)
             while count < max(size, 1) and (batch := upstream()) is not None:
                 count += row_count(batch)
+                check_shapes(batch, tuple((None, *part.shape[1:]) for part in (held[0] if held else batch)))
                 held.append(batch)
             if not count or (drops and count < size):
                 return None

@@ -12,7 +12,7 @@ from tensorlet.core.environment import FilePolicy, KernelContext
 from tensorlet.core.registry import Tag
 from tensorlet.core.signature import as_text
 from tensorlet.formats import compression, tfrecord
-from tensorlet.ops.datasets.dataset import METADATA, Dataset, Pull, dataset_op, flattened, pulling, scalar
+from tensorlet.ops.datasets.dataset import METADATA, Dataset, Element, Pull, dataset_op, flattened, scalar
 from tensorlet.ops.files import permitted_asset
 
 _OPTIONS = "filenames: string, compression_type: string, buffer_size: int64"
@@ -27,10 +27,27 @@ def _file_dataset(filenames: Array, buffer_size: Array, records: Callable[[int, 
     paths = list(map(as_text, filenames.flat))
 
     def open() -> Pull:
-        passes = map(lambda number, path: pulling(zip(map(box, records(number, path)))), itertools.count(), paths)
+        passes = (_file_pass(functools.partial(records, *file)) for file in enumerate(paths))
         return flattened(functools.partial(next, passes, None))
 
     return Dataset(open, (dtypes.string,), ((),))
+
+
+def _file_pass(read: Callable[[], Iterator[bytes]]) -> Pull:
+    records, count = read(), 0
+
+    def pull() -> Element | None:
+        nonlocal records, count
+        current_step().check()
+        try:
+            record = next(records, None)
+        except (errors.CancelledError, errors.DeadlineExceededError):
+            records = itertools.islice(read(), count, None)  # The file is sound, so a later step goes on with it.
+            raise
+        count += 1
+        return None if record is None else (box(record),)
+
+    return pull
 
 
 def _compression(compression_type: Array | None) -> str:

@@ -208,6 +208,8 @@ def ignore_errors_dataset(input_dataset: Array, *, log_warning: bool) -> Dataset
             while True:
                 try:
                     return upstream()
+                except (errors.PermissionDeniedError, errors.UnimplementedError):
+                    raise  # TensorFlow would have given the element, so leaving it out would be a wrong result.
                 except KERNEL_ERRORS as error:
                     current_step().check()
                     if log_warning:
