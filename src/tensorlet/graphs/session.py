@@ -149,6 +149,7 @@ class Session:
                     reached.runners.pop(self._env, None)
             self._calls.clear()
             self._requests.clear()
+            self._env.node_state.clear()  # An iterator there may have threads, which would keep the environment.
             self._env = compiling_environment()
         self._context.close()
 
