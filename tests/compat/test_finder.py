@@ -13,13 +13,15 @@ def test_a_script_gets_tensorlet_under_every_form_of_import(python):
         import tensorflow as tf, tensorflow.compat.v1 as v1, tensorflow.compat.v2, tensorflow.math
         from tensorflow.nn import relu
         from tensorflow.python.ops import math_ops
-        from tensorflow.python.training.tracking.tracking import AutoTrackable
         from tensorflow.estimator import ModeKeys
         import tensorlet as tl
         assert relu is tl.nn.relu is v1.nn.relu and math_ops.add is tl.add and tensorflow.compat.v2 is tf
         assert importlib.metadata.version("tensorflow") == tf.__version__ == tf.version.VERSION
         assert importlib.util.find_spec("tensorflow") and not importlib.util.find_spec("tensorflow.contrib")
         assert not {"keras", "tensorlet.graphs"} & set(sys.modules)
+        from tensorflow.python.training.tracking.tracking import AutoTrackable
+        from tensorflow.core.framework.graph_pb2 import GraphDef
+        assert issubclass(tf.Module, AutoTrackable) and GraphDef is v1.GraphDef
         print(__name__, sys.argv)
     """
     assert python(*RUN, "app.py", "-m", "x", code=code).stdout == "__main__ ['app.py', '-m', 'x']\n"

@@ -1,7 +1,7 @@
 import pytest
 
 import tensorlet as tl
-from tensorlet.errors import InvalidArgumentError, NotFoundError, OpError
+from tensorlet.errors import InvalidArgumentError, NotFoundError
 from tensorlet.formats.model_file import open_model
 from tests.support.cases import ModelCase
 from tests.support.shared import shared
@@ -45,9 +45,8 @@ def test_gra_19_nodes_come_in_any_order_with_undeclared_attributes(graph):
 def test_gra_20_gra_21_a_faulty_graph_is_refused_and_changes_nothing(graph, fault):
     tl.constant(1, name="mine")
     before = graph.as_graph_def()
-    with pytest.raises(OpError) as refusal:
+    with pytest.raises(NotFoundError if fault == "unknown op" else InvalidArgumentError):
         graph.merge(FAULTS[fault] + FUNCTION)
-    assert refusal.type is (NotFoundError if fault == "unknown op" else InvalidArgumentError)
     assert graph.as_graph_def() == before
     assert tl.constant(1, name="x").name == "x:0"
 

@@ -52,12 +52,14 @@ def test_every_field_agrees_with_tensorflow(name):
 
 @pytest.mark.parametrize("name", ["SavedModel", "MetaGraphDef", "GraphDef", "OpDef", "ConfigProto", "CheckpointState"])
 def test_the_text_parser_knows_every_field_that_tensorflow_has(name):
+    unused = set(text_proto._UNUSED_FIELDS.get(name, ()))
     queue, lacking = [getattr(proto, name).DESCRIPTOR], set()
     for ours in queue:
         theirs = descriptor_pool.Default().FindMessageTypeByName(their_name(ours))
         lacking |= {field for field in theirs.fields if field.name not in ours.fields_by_name}
-        queue += {field.message_type for field in ours.fields} - {None, *queue}
-    assert {field.name for field in lacking} == set(text_proto._UNUSED_FIELDS.get(name, ()))
+        read = [field for field in ours.fields if field.name not in unused]
+        queue += {field.message_type for field in read} - {None, *queue}
+    assert {field.name for field in lacking} == unused - {"gpu_options", "graph_options"}  # We have these in part.
     assert all(field.message_type for field in lacking)
 
 

@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from tensorlet.autodiff.split import is_tracing
 from tensorlet.core import errors, gradients, nest, registry
 from tensorlet.core.apply import convert, emit, state, using
@@ -12,7 +14,7 @@ from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call, Grad, IndexedSlices, dense
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Gradient
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import Operand, Tensor
 from tensorlet.functions.tracing import PythonTrace
 from tensorlet.runtime.variable import Variable
 
@@ -30,21 +32,23 @@ class _UsedVariables:
         self.by_id[id(variable)] = variable
 
 
-def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+def custom_gradient(f: Any = None) -> Callable[..., Any]:
     """Decorates a function that returns `(results, grad_fn)`, so that it returns the results and has that gradient.
 
     `grad_fn(*upstream)` gives one gradient per positional argument. If `f` reads trainable variables, it is called as
     `grad_fn(*upstream, variables=[...])` and gives `(gradients of the arguments, gradients of the variables)`.
     """
+    if f is None:
+        return custom_gradient
 
     @functools.wraps(f)
     def decorated(*args: Any, **kwargs: Any) -> Any:
-        args = nest.map_structure(convert, args)
+        args = nest.map_structure(_as_argument, args)
         used = _UsedVariables()
         with using(state.mode, (*state.recorders, used)):
             structure, grad_fn = f(*args, **kwargs)
         results = [convert(leaf) for leaf in nest.flatten(structure)]
-        arguments, variables = nest.flatten(args), list(used.by_id.values())
+        arguments, variables = [x for x in nest.flatten(args) if isinstance(x, Tensor)], list(used.by_id.values())
         backward = functools.partial(_call_grad_fn, grad_fn, arguments, variables, _keywords(f, grad_fn, variables))
         inputs = [*results, *arguments, *(variable.handle for variable in variables)]
         if is_tracing():
@@ -60,6 +64,12 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     return decorated
 
 
+def _as_argument(value: Any) -> Any:
+    """A method's `self`, and anything else that could not be a tensor, is passed on and gets no gradient."""
+    is_tensor = isinstance(value, Operand | int | float | complex | str | bytes | np.ndarray | np.generic)
+    return convert(value) if is_tensor else value
+
+
 def _keywords(f: Callable[..., Any], grad_fn: Callable[..., Any], variables: list[Variable]) -> dict[str, Any]:
     if not variables:
         return {}
@@ -67,7 +77,7 @@ def _keywords(f: Callable[..., Any], grad_fn: Callable[..., Any], variables: lis
         inspect.signature(grad_fn).bind_partial(variables=variables)
     except TypeError:
         names = errors.choices(variable.name for variable in variables)
-        raise errors.InvalidArgumentError(
+        raise errors.BadTypeError(
             f"{f!r} reads the variables {names}, so its gradient function must take the keyword `variables`"
         ) from None
     return {"variables": variables}
@@ -87,7 +97,7 @@ def _call_grad_fn(
     sources: list[Any] = [*arguments, *variables]
     grads = [grad for group in groups for grad in group]
     if len(grads) != len(sources):
-        raise errors.InvalidArgumentError(
+        raise errors.BadValueError(
             f"the custom gradient must give one gradient for each of {len(arguments)} arguments and "
             f"{len(variables)} variables, but gave {len(grads)}"
         )

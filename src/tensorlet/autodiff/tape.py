@@ -21,6 +21,10 @@ class UnconnectedGradients(enum.Enum):
     ZERO = "zero"
 
 
+class _RecordingError(errors.FailedPreconditionError, ValueError):
+    pass
+
+
 class _TapeRecord(Record):
     def __init__(self, watch_accessed_variables: bool) -> None:
         super().__init__()
@@ -48,7 +52,7 @@ class GradientTape:
 
     def __enter__(self) -> "GradientTape":
         if self._is_recording:
-            raise errors.FailedPreconditionError("this tape is already recording")
+            raise _RecordingError("this tape is already recording")
         if self._is_spent:
             self.reset()
         state.recorders = (*state.recorders, self._record)
@@ -76,7 +80,7 @@ class GradientTape:
     def stop_recording(self) -> Iterator[None]:
         """Hides the ops inside from this tape."""
         if not self._is_recording:
-            raise errors.FailedPreconditionError("this tape is not recording")
+            raise errors.BadStateError("this tape is not recording")
         self.__exit__()
         try:
             yield
@@ -101,6 +105,8 @@ class GradientTape:
         Each is a Tensor, IndexedSlices for rows that were gathered, or None. `output_gradients` weights the targets.
         """
         wants_zeros = means_zeros(unconnected_gradients)
+        if target is None:
+            raise errors.BadTypeError("the target of a gradient is None")
         targets = [_tracked_tensor(leaf, "differentiate") for leaf in nest.flatten(target)]
         flat = [_tracked_tensor(leaf, "differentiate with respect to") for leaf in nest.flatten(sources)]
         seeds = seeds_for(targets, output_gradients)
@@ -108,7 +114,12 @@ class GradientTape:
         return nest.pack_sequence_as(sources, [finished(*pair, wants_zeros) for pair in zip(grads, flat, strict=True)])
 
     def jacobian(
-        self, target: Any, sources: Any, unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE
+        self,
+        target: Any,
+        sources: Any,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
     ) -> Any:
         """For each source, the gradient of each element of the target. It takes one backward pass for each of those."""
         wants_zeros = means_zeros(unconnected_gradients)
@@ -116,9 +127,7 @@ class GradientTape:
         flat = [_tracked_tensor(leaf, "differentiate with respect to") for leaf in nest.flatten(sources)]
         sizes = shapes.known(target.shape)
         if sizes is None or 0 in sizes:
-            raise errors.InvalidArgumentError(
-                f"a Jacobian needs a target of a known shape with elements, not {target!r}"
-            )
+            raise errors.BadValueError(f"a Jacobian needs a target of a known shape with elements, not {target!r}")
         record, count = self._answer(), math.prod(sizes)
         shape, one, zero = convert(sizes, dtypes.int32), convert(1, target.dtype), convert(0, target.dtype)
         seeds = (raw.Reshape(raw.OneHot(i, count, one, zero), shape) for i in range(count))
@@ -132,10 +141,33 @@ class GradientTape:
 
         return nest.pack_sequence_as(sources, list(map(joined, zip(*rows, strict=True), flat)))
 
+    def batch_jacobian(
+        self,
+        target: Any,
+        source: Any,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        """The Jacobian of each row of the target for the same row of the source. Rows must not depend on others."""
+        wants_zeros = means_zeros(unconnected_gradients)
+        y, x = _tracked_tensor(target, "differentiate"), _tracked_tensor(source, "differentiate with respect to")
+        sizes = shapes.known(target.shape[1:]) if target.ndim else None
+        if not sizes or 0 in sizes or (source.ndim or 2) < 2:
+            raise errors.BadValueError("a batch's Jacobian needs a target and a source whose rows have known shapes")
+        record, count = self._answer(), math.prod(sizes)
+        one, zero = convert(1, target.dtype), convert(0, target.dtype)
+        seeds = (raw.Reshape(raw.OneHot(i, count, one, zero), sizes) * raw.OnesLike(target) for i in range(count))
+        grads = [record.gradients([(y, seed)], [x], with_zeros=True)[0] for seed in seeds]
+        if grads[0] is None and not wants_zeros:
+            return None
+        stacked = raw.Pack([dense(grad, x) for grad in grads], axis=1)
+        return raw.Reshape(stacked, raw.ConcatV2([raw.Shape(target), raw.Shape(stacked)[2:]], 0))
+
     def _answer(self) -> Record:
         """The record, which a tape that is not persistent gives up."""
         if self._is_spent:
-            raise errors.FailedPreconditionError("this tape has answered once; for more, make it with persistent=True")
+            raise errors.BadStateError("this tape has answered once; for more, make it with persistent=True")
         record = self._record
         if not self._persistent:
             self.__exit__()
@@ -148,7 +180,7 @@ def _tracked_tensor(value: Any, verb: str) -> Tensor:
     if isinstance(variable := unwrap(value), Variable):
         return variable.handle
     if not isinstance(value, Tensor):
-        raise errors.InvalidArgumentError(f"a tape can only {verb} tensors and variables, not {value!r:.80}")
+        raise errors.BadValueError(f"a tape can only {verb} tensors and variables, not {value!r:.80}")
     return value
 
 
@@ -156,7 +188,7 @@ def means_zeros(unconnected_gradients: UnconnectedGradients | str) -> bool:
     try:
         return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
     except ValueError:
-        raise errors.InvalidArgumentError(
+        raise errors.BadValueError(
             f"unconnected_gradients must be 'none' or 'zero', not {unconnected_gradients!r}"
         ) from None
 
@@ -167,7 +199,7 @@ def seeds_for(targets: list[Tensor], given: Any) -> list[tuple[Tensor, Grad]]:
         [None] * len(targets) if given is None else [given] if _is_one_value(given, targets) else nest.flatten(given)
     )
     if len(weights) != len(targets):
-        raise errors.InvalidArgumentError(f"there are {len(targets)} targets, but {len(weights)} output gradients")
+        raise errors.BadValueError(f"there are {len(targets)} targets, but {len(weights)} output gradients")
     return [(y, _seed(value_of(y), weight)) for y, weight in zip(targets, weights, strict=True) if is_differentiable(y)]
 
 
@@ -183,7 +215,7 @@ def _seed(target: Tensor, weight: Any) -> Any:
     if seed.shape == () and target.shape != () and seed.dtype is target.dtype:
         return seed * raw.OnesLike(target)
     if seed.dtype is not target.dtype or not shapes.compatible(seed.shape, target.shape):
-        raise errors.InvalidArgumentError(f"an output gradient of {seed.fact} does not fit its target of {target.fact}")
+        raise errors.BadValueError(f"an output gradient of {seed.fact} does not fit its target of {target.fact}")
     return seed
 
 

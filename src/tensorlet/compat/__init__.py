@@ -17,7 +17,7 @@ from tensorlet.compat.finder import install as install
 from tensorlet.core import conventions
 
 finder.register()
-conventions.offer_tensorflow()
+conventions.Offered.tensorflow = True
 
 __version__ = namespaces.tf.__version__
 

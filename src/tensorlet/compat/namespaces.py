@@ -1,10 +1,12 @@
 """TensorFlow's modules. Each finds a name on first use, as `table.py` says."""
 
 import ast
+import fnmatch
 import functools
 import importlib
 import importlib.machinery
 import pkgutil
+import re
 import sys
 from collections.abc import Iterator
 from types import ModuleType
@@ -64,12 +66,19 @@ def _namespace(path: str) -> Namespace:
     return _namespaces.get(path) or _namespaces.setdefault(path, Namespace(path))
 
 
+def _expanded(paths: str) -> list[str]:
+    """Reads "a.{b c} d" as "a.b a.c d"."""
+    return re.sub(
+        r"(\S*)\{(.*?)\}", lambda m: " ".join(m[1] + name for name in m[2].split()), paths, flags=re.S
+    ).split()
+
+
 @functools.cache
 def _sources() -> dict[str, list[str]]:
     """The table of differences, from each path or pattern to the modules that have it."""
     sources: dict[str, list[str]] = {}
     for module, paths in table.DIFFERENCES.items():
-        for path in paths.split():
+        for path in _expanded(paths):
             sources.setdefault(path, []).append(f"tensorlet.{module}")
     return sources
 
@@ -120,8 +129,10 @@ def _difference(path: str) -> Any:
     for source in _sources().get(path, ()):
         return getattr(importlib.import_module(source), name)
     for source in _sources().get(_join(parent, "*"), ()):
-        if name in (module := importlib.import_module(source)).__all__:
-            return getattr(module, name)
+        module = importlib.import_module(source)
+        offered = vars(module).get("__all__") or vars(module).keys() & {name if path in _listed() else None}
+        if name in offered and not isinstance(value := getattr(module, name), ModuleType):
+            return value
     return _ABSENT
 
 
@@ -163,16 +174,24 @@ def find(path: str) -> Any:
         return hook(f"tensorflow.{path}") or _ABSENT
     if path in public.aliases:
         return _object(path)
+    if path in _modules(private=False) or path in table.OPEN:
+        return _namespace(path)
     if (value := _difference(path)) is not _ABSENT:
         return value
     if path in public.constants:
         return ast.literal_eval(public.constants[path])
-    if path in _modules(private=False) or path in table.OPEN:
-        return _namespace(path)
-    if not _is_open(parent) or name.startswith("__"):
-        return _ABSENT
+    return _private(path) if _is_open(parent) and not name.startswith("__") else _ABSENT
+
+
+def _private(path: str) -> Any:
+    parent, _, name = _split(path)
     if path in names.private():
         return find(names.private()[path])
+    for pattern, source in table.FAMILIES.items():
+        if fnmatch.fnmatchcase(path, pattern):
+            return _namespace(path)
+        if fnmatch.fnmatchcase(parent, pattern):
+            return getattr(importlib.import_module(f"tensorlet.{source}"), name, _missing(path))
     return _namespace(path) if path in _modules(private=True) else _missing(path)
 
 

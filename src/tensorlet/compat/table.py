@@ -19,6 +19,7 @@ ALIASES = {
     "compat.v1.keras": "keras",
     "compat.v1.raw_ops": "raw_ops",
     "compat.v1.__version__": "__version__",
+    "lite.python.interpreter.Interpreter": "lite.Interpreter",
     "initializers": "keras.initializers",
     "losses": "keras.losses",
     "metrics": "keras.metrics",
@@ -43,7 +44,70 @@ OPEN = ("python", "core", "compiler", "tools", "lite.python", "estimator", "__in
 
 DIFFERENCES = {
     "compat.tf1.data": "compat.v1.data.*",
+    "core.dimensions": "compat.v1.Dimension",
+    "core.errors": "errors.OperatorNotAllowedInGraphError",
     "core.shapes": "TensorShape",
+    "core.tensor": "python.framework.ops.SymbolicTensor __internal__.SymbolicTensor",
+    "functions.concrete": "types.experimental.ConcreteFunction python.eager.function.ConcreteFunction",
+    "runtime.variable": "VariableAggregation VariableSynchronization compat.v1.VariableAggregation",
+    "compat.tf2.checkpoint_files": """
+        train.{CheckpointManager get_checkpoint_state latest_checkpoint list_variables load_checkpoint load_variable}
+        compat.v1.train.{NewCheckpointReader checkpoint_exists remove_checkpoint update_checkpoint_state}
+        python.pywrap_tensorflow.NewCheckpointReader
+    """,
+    "compat.tf2.checkpoints": "train.{Checkpoint CheckpointOptions} compat.v1.train.Checkpoint",
+    "compat.tf2.config": """
+        config.* config.experimental.* config.optimizer.* config.threading.* sysconfig.get_build_info
+        debugging.{get_log_device_placement set_log_device_placement} experimental.{async_clear_error async_scope}
+        test.{gpu_device_name is_built_with_cuda is_built_with_gpu_support is_built_with_rocm is_built_with_xla}
+        test.is_gpu_available python.client.device_lib.list_local_devices
+    """,
+    "compat.tf2.distribute": "distribute.*",
+    "compat.tf2.functions": """
+        function autograph.{set_verbosity to_graph trace} autograph.experimental.*
+        config.{experimental_functions_run_eagerly experimental_run_functions_eagerly}
+        config.{functions_run_eagerly run_functions_eagerly}
+    """,
+    "compat.tf2.internals": """
+        types.experimental.{Callable GenericFunction} __operators__.{add eq getitem ne}
+        __internal__.{EagerTensor function.Function tracking.Trackable} python.types.core.{Symbol Value}
+        python.eager.def_function.Function python.framework.ops.EagerTensor python.types.internal.NativeObject
+        python.ops.resource_variable_ops.{BaseResourceVariable ResourceVariable}
+        python.trackable.base.Trackable python.training.tracking.base.Trackable
+    """,
+    "compat.tf2.lite": "lite.{Interpreter experimental.OpResolverType experimental.load_delegate}",
+    "compat.tf2.messages": """
+        train.{BytesList ClusterDef Example Feature FeatureList FeatureLists Features FloatList Int64List JobDef}
+        train.SequenceExample compat.v1.train.SaverDef
+        compat.v1.{AttrValue ConfigProto GPUOptions GraphDef GraphOptions HistogramProto MetaGraphDef NameAttrList}
+        compat.v1.{NodeDef OptimizerOptions RunMetadata RunOptions Summary TensorInfo}
+    """,
+    "compat.tf2.saved_models": """
+        saved_model.{LoadOptions SaveOptions contains_saved_model load save} compat.v1.saved_model.contains_saved_model
+    """,
+    "compat.tf2.scopes": """
+        DeviceSpec device executing_eagerly get_current_name_scope init_scope inside_function name_scope
+        compat.v1.{DeviceSpec device executing_eagerly executing_eagerly_outside_functions}
+    """,
+    "compat.tf2.summaries": "summary.* summary.experimental.* profiler.experimental.*",
+    "compat.tf2.testing": "test.{TestCase main}",
+    "compat.tf2.tracking": """
+        Module __internal__.tracking.AutoTrackable python.trackable.autotrackable.AutoTrackable
+        python.training.tracking.{autotrackable.AutoTrackable tracking.AutoTrackable}
+    """,
+    "compat.tf2.utilities": """
+        compat.* RegisterGradient get_logger is_symbolic_tensor types.experimental.TensorLike
+        __internal__.tf2.enabled python.tf2.enabled python.util.dispatch.add_dispatch_support
+        python.util.deprecation.{deprecated deprecated_arg_values deprecated_args deprecated_argument_lookup}
+        python.util.deprecation.deprecated_endpoints python.util.tf_export.{keras_export tf_export}
+        tools.docs.doc_controls.{do_not_doc_inheritable do_not_generate_docs for_subclass_implementers}
+    """,
     "compat.tf2.version": "__version__ __git_version__ version.* compat.v1.VERSION compat.v1.version.*",
 }
-"""From a module under `tensorlet` to the paths that it serves. "m.*" stands for each name in the module's `__all__`."""
+"""From a module under `tensorlet` to the paths that it serves, each by its last name.
+
+"m.{a b}" is "m.a m.b". "m.*" is each name in the module's `__all__` or, if it has none, each that TensorFlow's `m` has.
+"""
+
+FAMILIES = {"*_pb2": "compat.tf2.messages", "python.ops.gen_*_ops": "compat.tf2.generated"}
+"""Private modules that one of ours stands for, whichever of them a name is taken from."""

@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tensorlet.core import errors
+from tensorlet.core.conventions import caller_expects_tensorflow
 
 Array: TypeAlias = npt.NDArray[Any]
 
@@ -36,8 +37,14 @@ class DType:
         "numpy",
     )
 
-    def __init__(self, name: str, number: int, storage: Any, kind: str) -> None:
-        self.name = name
+    def __new__(cls, *args: Any) -> "DType":
+        """As in TensorFlow, `DType(number)` gives the type with that wire number."""
+        return as_dtype(*args) if len(args) == 1 else super().__new__(cls)
+
+    def __init__(self, name: Any, number: int = 0, storage: Any = None, kind: str = "") -> None:
+        if not number:
+            return
+        self.name: str = name
         self.as_datatype_enum = number
         self.is_floating = kind == "float"
         self.is_complex = kind == "complex"
@@ -55,7 +62,7 @@ class DType:
 
     @property
     def as_numpy_dtype(self) -> Any:
-        return self.numpy.type
+        return object if self.numpy.hasobject else self.numpy.type
 
     @property
     def size(self) -> int:
@@ -78,11 +85,48 @@ class DType:
     def real_dtype(self) -> "DType":
         return {complex64: float32, complex128: float64}.get(self, self)
 
+    @property
+    def base_dtype(self) -> "DType":
+        return self
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.is_floating or self.is_complex or self.is_integer or self.is_quantized
+
+    @property
+    def is_numpy_compatible(self) -> bool:
+        return self is not resource and self is not variant
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The range of an image's intensities."""
+        return 0, self.max if self.is_integer or self.is_quantized else 1
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return self is as_dtype(other)
+
+    def __eq__(self, other: object) -> bool:
+        """It also equals its name, its wire number and its NumPy type."""
+        if other is None or isinstance(other, DType | bool):
+            return self is other
+        try:
+            return isinstance(other, str | int | type | np.dtype) and self is as_dtype(other)
+        except errors.OpError:
+            return False
+
+    __hash__ = object.__hash__
+
+    def __int__(self) -> int:
+        return self.as_datatype_enum
+
     def __repr__(self) -> str:
-        return f"tl.{self.name}"
+        return f"{'tf' if caller_expects_tensorflow() else 'tl'}.{self.name}"
 
     def __str__(self) -> str:
-        return self.name
+        return f"<dtype: {self.name!r}>" if caller_expects_tensorflow() else self.name
+
+    def __format__(self, spec: str) -> str:
+        return format(f"<dtype: {self.name!r}>" if caller_expects_tensorflow() else self.name, spec)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return as_dtype, (self.name,)
@@ -127,6 +171,7 @@ qint16 = DType("qint16", 15, np.int16, "quantized")
 quint16 = DType("quint16", 16, np.uint16, "quantized")
 
 ALL = tuple(_BY_NAME.values())
+_OTHER_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
 
 # TensorFlow's other types, by wire number, so that a refusal can name them.
 _UNSUPPORTED = {
@@ -177,16 +222,18 @@ def as_dtype(value: Any) -> DType:
     if isinstance(value, int):
         return from_number(value)
     if isinstance(value, str):
+        value = _OTHER_NAMES.get(value, value)
         if value not in _BY_NAME:
             _refuse_unsupported(value)
             raise errors.BadTypeError(f"{value!r} is not a dtype; the dtypes are {', '.join(_BY_NAME)}")
         return _BY_NAME[value]
     try:
-        if value is not None:
-            return from_numpy(np.dtype({float: np.float32, int: np.int32}.get(value, value)))
+        found = None if value is None else np.dtype({float: np.float32, int: np.int32}.get(value, value))
     except TypeError:
-        pass
-    raise errors.BadTypeError(f"{value!r} is not a dtype")
+        found = None
+    if found is None:
+        raise errors.BadTypeError(f"{value!r} is not a dtype")
+    return from_numpy(found)
 
 
 def box(item: object) -> Array:

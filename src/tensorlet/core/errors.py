@@ -161,6 +161,10 @@ class BadTypeError(InvalidArgumentError, TypeError):
     """An argument has a wrong type or dtype."""
 
 
+class OperatorNotAllowedInGraphError(BadTypeError):
+    """Python needed the value of a tensor that is being traced, or that belongs to a graph."""
+
+
 class BadIndexError(InvalidArgumentError, IndexError):
     """An index is outside its sequence."""
 

@@ -81,7 +81,8 @@ def strided_slice_arguments(key: Any) -> tuple[list[Tensor], dict[str, int]]:
     """The begin, end and strides inputs and the mask attributes that stand for a Python index."""
     rows: list[tuple[Any, Any, Any]] = []
     masks = dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), 0)
-    for position, item in enumerate(key if isinstance(key, tuple) else (key,)):
+    is_spelled_out = isinstance(key, tuple) or (isinstance(key, list) and any(type(item) is slice for item in key))
+    for position, item in enumerate(key if is_spelled_out else (key,)):
         bit = 1 << position
         if item is None or item is Ellipsis:
             masks["new_axis_mask" if item is None else "ellipsis_mask"] |= bit
@@ -113,6 +114,7 @@ OPERATORS.update(
         "truediv": pointwise_binary("RealDiv", _truediv),
         "matmul": _matmul,
         "getitem": _getitem,
+        "round": _simple("Round"),
         "neg": _simple("Neg"),
         "sub": _binary("Sub"),
         "mul": _binary("Mul"),

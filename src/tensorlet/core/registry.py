@@ -313,5 +313,10 @@ def kind_of(name: str) -> Kind:
     return found.kind if found else Kind.COMPUTE
 
 
+def names() -> list[str]:
+    """The names of all ops, none of which this imports."""
+    return sorted({*_MODULES, *_OPS})
+
+
 def all_ops() -> Iterator[Op]:
-    return filter(None, map(find, sorted({*_MODULES, *_OPS})))
+    return filter(None, map(find, names()))

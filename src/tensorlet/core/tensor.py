@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet.core import dlpack, dtypes, errors, shapes
+from tensorlet.core.conventions import ScalarString, caller_expects_tensorflow
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import TensorShape
@@ -32,6 +33,27 @@ def _reflected(name: str) -> Callable[[Any, Any], "Tensor"]:
     return lambda self, other: OPERATORS[name](other, self)
 
 
+class Reference:
+    """A key for a tensor or a variable, which is equal only to another for the very same object."""
+
+    __slots__ = ("_wrapped",)
+
+    def __init__(self, wrapped: Any) -> None:
+        self._wrapped = wrapped
+
+    def deref(self) -> Any:
+        return self._wrapped
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Reference) and self._wrapped is other._wrapped
+
+    def __hash__(self) -> int:
+        return id(self._wrapped)
+
+    def __repr__(self) -> str:
+        return f"<Reference wrapping {self._wrapped!r}>"
+
+
 class Operand:
     """Something that ops accept and that has Python's operators: a tensor or a variable."""
 
@@ -44,6 +66,13 @@ class Operand:
         """The tensor to hand to an op. `dtype` is what the op expects, so a variable can give its handle."""
         raise NotImplementedError
 
+    def ref(self) -> Reference:
+        """A key for a dict or a set."""
+        return Reference(self)
+
+    experimental_ref = ref
+
+    __round__ = _unary("round")
     __neg__, __abs__, __invert__ = _unary("neg"), _unary("abs"), _unary("invert")
     __add__, __radd__ = _binary("add"), _reflected("add")
     __sub__, __rsub__ = _binary("sub"), _reflected("sub")
@@ -70,7 +99,10 @@ class Operand:
 class Tensor(Operand):
     """An immutable array with a dtype. In its shape, None stands for what is not known yet."""
 
-    __slots__ = ("__weakref__", "mirrors")
+    __slots__ = ("__weakref__", "assign", "mirrors")
+
+    assign: Callable[..., Any]
+    """Set only on a slice of a variable, which it writes to."""
 
     mirrors: dict[Any, "Tensor"]
     """Its copies on other devices. Unset until there is one."""
@@ -88,15 +120,17 @@ class Tensor(Operand):
         return HostTensor(value if value.flags.aligned else value.copy(), element)
 
     @property
-    def shape(self) -> TensorShape | None:
-        return shapes.public(self.fact.shape)
+    @shapes.attribute
+    def shape(self) -> shapes.Shape:
+        return self.fact.shape
 
     @property
     def ndim(self) -> int | None:
         shape = self.shape
         return None if shape is None else len(shape)
 
-    def get_shape(self) -> TensorShape | None:
+    @shapes.attribute
+    def get_shape(self) -> shapes.Shape:
         return self.shape
 
     def set_shape(self, shape: Iterable[int | None] | None) -> None:
@@ -115,7 +149,11 @@ class Tensor(Operand):
     def numpy(self) -> Any:
         """A copy of the value as a NumPy array or scalar. Strings are object arrays of `bytes`."""
         value = self.host_array()
-        return value.copy() if value.ndim or value.dtype.hasobject else value[()]
+        if value.ndim:
+            return value.copy()
+        if self.dtype is dtypes.string and caller_expects_tensorflow():
+            return ScalarString(value.item())
+        return value.copy() if value.dtype.hasobject else value[()]
 
     @property
     def fact(self) -> Fact:
@@ -179,7 +217,7 @@ class HostTensor(Tensor):
 
     @property
     def shape(self) -> TensorShape:
-        return TensorShape(self.array.shape)
+        return shapes.from_sizes(self.array.shape)
 
     @property
     def ndim(self) -> int:
@@ -204,12 +242,64 @@ class HostTensor(Tensor):
     def __format__(self, spec: str) -> str:
         return format(self.array[()], spec)
 
+    def __str__(self) -> str:
+        if not caller_expects_tensorflow():
+            return repr(self)
+        text = _on_own_line(str(self.array) if self.array.ndim else str(self.array[()]))
+        return f"tf.Tensor({text}, shape={self.shape}, dtype={self.dtype})"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return HostTensor, (self.array, self.dtype)
 
     def __repr__(self) -> str:
+        if caller_expects_tensorflow():
+            return f"<tf.Tensor: shape={self.shape}, dtype={self.dtype}, numpy={shown(self.array)}>"
         value = np.array2string(self.array, separator=", ", prefix="Tensor(")
         return f"Tensor({value}, shape={self.shape}, dtype={self.dtype})"
+
+
+class _NoValueError(errors.InvalidArgumentError, AttributeError):
+    pass
+
+
+class SymbolicTensor(Tensor):
+    """A tensor that users' Python holds while it builds a function or a graph."""
+
+    __slots__ = ()
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def numpy(self) -> Any:  # type: ignore[override]
+        """Absent, since programs tell by `hasattr` whether a tensor has a value."""
+        try:
+            return self.host_array()
+        except errors.OpError as error:
+            raise _NoValueError(error.message) from None
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        if caller_expects_tensorflow():
+            return f'Tensor("{self.name}", shape={TensorShape(self.shape)}, dtype={self.dtype})'
+        return self.describe()
+
+    def __repr__(self) -> str:
+        if caller_expects_tensorflow():
+            return f"<tf.Tensor {self.name!r} shape={TensorShape(self.shape)} dtype={self.dtype}>"
+        return self.describe()
+
+
+def _on_own_line(text: str) -> str:
+    return f"\n{text}" if "\n" in text else text
+
+
+def shown(value: Array) -> str:
+    """A value as TensorFlow's reprs have it."""
+    return _on_own_line(repr(value if value.ndim else value.item()))
 
 
 def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:

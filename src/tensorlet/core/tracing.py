@@ -13,12 +13,12 @@ from tensorlet.core.inference import infer_with_values
 from tensorlet.core.ir import Body, CallOptions, Edge, Function, Node, Param
 from tensorlet.core.registry import Op
 from tensorlet.core.signature import Attrs
-from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.core.tensor import HostTensor, SymbolicTensor, Tensor
 
 _serial = itertools.count()
 
 
-class Traced(Tensor):
+class Traced(SymbolicTensor):
     """A tensor that stands for a value which a function will compute."""
 
     __slots__ = ("_known", "dtype", "edge", "node", "trace")
@@ -38,13 +38,17 @@ class Traced(Tensor):
         self._known = dataclasses.replace(self._known, shape=shapes.merge(self._known.shape, shapes.as_shape(shape)))
 
     def host_array(self) -> Array:
-        raise errors.InvalidArgumentError(
+        raise errors.OperatorNotAllowedInGraphError(
             f"{self!r} is being traced and has no value yet. Python's `if`, `while`, `and` and `or` cannot decide on "
             "it: use tl.cond, tl.while_loop or tl.where."
         )
 
-    def __repr__(self) -> str:
-        return f"<traced {self.edge[0]}:{self.edge[1]} {self._known}>"
+    @property
+    def name(self) -> str:
+        return f"{self.edge[0]}:{self.edge[1]}"
+
+    def describe(self) -> str:
+        return f"<traced {self.name} {self._known}>"
 
 
 class Trace(Mode):

@@ -51,16 +51,16 @@ class Parameters:
     def bind(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments as traces record them: with defaults, and by position wherever possible."""
         if self.varargs is None and len(args) > len(self.positional):
-            raise errors.InvalidArgumentError(f"takes {len(self.positional)} positional arguments, not {len(args)}")
+            raise errors.BadTypeError(f"takes {len(self.positional)} positional arguments, not {len(args)}")
         if twice := [name for name in self.positional[: len(args)] if name in keywords]:
-            raise errors.InvalidArgumentError(f"got {errors.choices(twice)} twice")
+            raise errors.BadTypeError(f"got {errors.choices(twice)} twice")
         later = self.positional[len(args) :]
         declared = (*later, *self.keyword_only)
         named = {name: self.defaults[name] for name in declared if name in self.defaults} | dict(keywords)
         if self.varkw is None and (unknown := [name for name in keywords if name not in declared]):
-            raise errors.InvalidArgumentError(f"has no parameter {errors.choices(unknown)}")
+            raise errors.BadTypeError(f"has no parameter {errors.choices(unknown)}")
         if missing := [name for name in declared if name not in named]:
-            raise errors.InvalidArgumentError(f"is missing the argument {errors.choices(missing)}")
+            raise errors.BadTypeError(f"is missing the argument {errors.choices(missing)}")
         return (*args, *[named.pop(name) for name in later]), named
 
 
@@ -77,7 +77,7 @@ def respell(keywords: Mapping[str, Any], declared: Sequence[str]) -> dict[str, A
         is_open = key not in declared and isinstance(key, str)
         alike = [name for name in declared if sanitize(name) == sanitize(key)] if is_open else []
         if (name := alike[0] if len(alike) == 1 else key) in renamed:
-            raise errors.InvalidArgumentError(f"got {name!r} twice")
+            raise errors.BadTypeError(f"got {name!r} twice")
         renamed[name] = value
     return renamed
 
@@ -85,11 +85,12 @@ def respell(keywords: Mapping[str, Any], declared: Sequence[str]) -> dict[str, A
 class Input:
     """The check of one plain tensor that a function takes."""
 
-    __slots__ = ("_label", "_last_shape", "_storage", "spec")
+    __slots__ = ("_label", "_last_shape", "_shape", "_storage", "spec")
 
     def __init__(self, label: str, spec: TensorSpec) -> None:
         self.spec = spec
         self._label = label
+        self._shape = spec.shape
         self._storage = None if spec.dtype.numpy.hasobject else spec.dtype.numpy
         self._last_shape: object = NotImplemented
 
@@ -99,8 +100,8 @@ class Input:
             argument = self._convert(value)
         else:
             argument = Borrowed(value) if may_borrow(value) else value.copy()
-        if self.spec.shape is not None and (shape := argument.shape) != self._last_shape:
-            if not shapes.compatible(self.spec.shape, shape):
+        if self._shape is not None and (shape := argument.shape) != self._last_shape:
+            if not shapes.compatible(self._shape, shape):
                 raise self._refusal(f"got the shape {shapes.show(shape)}")
             self._last_shape = shape
         return argument
@@ -110,7 +111,7 @@ class Input:
         try:
             if not isinstance(value, (Operand, list, tuple)):
                 if dtype in (dtypes.resource, dtypes.variant):
-                    raise errors.InvalidArgumentError(f"got a {type(value).__name__}")
+                    raise errors.BadTypeError(f"got a {type(value).__name__}")
                 return to_array(value, dtype)[0]
             tensor = convert(value, dtype)
         except errors.InvalidArgumentError as error:
@@ -120,7 +121,7 @@ class Input:
         return tensor
 
     def _refusal(self, reason: str) -> errors.OpError:
-        return errors.InvalidArgumentError(f"{self._label} must be {describe(self.spec)}: {reason}")
+        return errors.BadTypeError(f"{self._label} must be {describe(self.spec)}: {reason}")
 
 
 def split(label: str, spec: CompositeSpec, value: Any) -> list[Any]:
@@ -128,7 +129,7 @@ def split(label: str, spec: CompositeSpec, value: Any) -> list[Any]:
     try:
         return spec.split(value)
     except errors.InvalidArgumentError as error:
-        raise errors.InvalidArgumentError(f"{label} must be {describe(spec)}: {error.message}") from None
+        raise errors.BadTypeError(f"{label} must be {describe(spec)}: {error.message}") from None
 
 
 class Conversion(enum.IntEnum):
@@ -153,13 +154,13 @@ class Matcher:
     def flatten(self, args: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[Conversion, list[Any]]:
         """Takes bound arguments, and gives one value for each plain tensor of the trace, with what they will need."""
         if len(args) != self._count:
-            raise errors.InvalidArgumentError(f"takes {self._count} positional arguments, not {len(args)}")
+            raise errors.BadTypeError(f"takes {self._count} positional arguments, not {len(args)}")
         if (
             sorted(keywords) != self._keywords
             and sorted(keywords := respell(keywords, self._keywords)) != self._keywords
         ):
             wanted, given = errors.choices(self._keywords), errors.choices(keywords)
-            raise errors.InvalidArgumentError(f"takes the further keywords {wanted}, not {given}")
+            raise errors.BadTypeError(f"takes the further keywords {wanted}, not {given}")
         flat: list[Any] = []
         pairs = zip(self.named, [*args, *map(keywords.get, self._keywords)], strict=True)
         return max([_match(name, held, value, flat) for (name, held), value in pairs], default=Conversion.NONE), flat
@@ -193,7 +194,7 @@ def _match(name: str, traced: Any, value: Any, flat: list[Any]) -> Conversion:
             return max([own, *[_match(name, held, item, flat) for held, item in zip(traced, value, strict=True)]])
     elif value is traced or (not hasattr(value, "dtype") and not hasattr(traced, "dtype") and value == traced):
         return Conversion.NONE
-    raise errors.InvalidArgumentError(f"argument {name!r} must be {show(traced)}, not {value!r:.80}")
+    raise errors.BadTypeError(f"argument {name!r} must be {show(traced)}, not {value!r:.80}")
 
 
 def _conversion(spec: TensorSpec, value: Any) -> Conversion:

@@ -87,7 +87,7 @@ class ConcreteFunction:
             try:
                 return self._match_flat(args, kwargs)
             except errors.InvalidArgumentError:
-                raise errors.InvalidArgumentError(f"{self!r}: {error.message}") from None
+                raise errors.BadTypeError(f"{self!r}: {error.message}") from None
 
     def call_flat(self, arguments: Sequence[Argument]) -> Any:
         """Takes the checked plain tensors, and gives the structured results."""
@@ -105,12 +105,12 @@ class ConcreteFunction:
 
     def _match_flat(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Argument]:
         if self._flat_names is None:
-            raise errors.InvalidArgumentError("it takes no flat arguments")
+            raise errors.BadTypeError("it takes no flat arguments")
         values, _ = Parameters(self._flat_names, varargs=None, varkw=None).bind(args, respell(kwargs, self._flat_names))
         call = self.bound_call
         params = call.function.params[: len(call.function.params) - len(call.captures)]
         if len(values) != len(params):
-            raise errors.InvalidArgumentError("these are not its flat arguments")
+            raise errors.BadTypeError("these are not its flat arguments")
         # A function that was made from a TF1 graph has no specs.
         checks = self.matcher.inputs or [Input("an argument", TensorSpec(None, param.fact.dtype)) for param in params]
         return [check.accept(value) for check, value in zip(checks, values, strict=True)]

@@ -40,13 +40,14 @@ def _refill(structure: Any, tensors: Sequence[Tensor]) -> Any:
 class _Part:
     """A traced branch, loop condition or loop body."""
 
-    def __init__(
-        self, name: str, python: Callable[[list[Tensor]], Any], facts: Sequence[Fact] = (), gives: Sequence[Fact] = ()
-    ) -> None:
+    def __init__(self, name: str, python: Callable[[list[Tensor]], Any], facts: Sequence[Fact] = ()) -> None:
         self.trace = PythonTrace(name)
         with self.trace.recording():
             self.result = python([self.trace.parameter(fact) for fact in facts])
-            self.outputs = _tensors(self.result, gives)
+
+    def finish(self, result: Any, gives: Sequence[Fact] = ()) -> None:
+        with self.trace.recording():
+            self.outputs = _tensors(result, gives)
             self._function = self.trace.finish(self.outputs)
         for variable in self.trace.variables.values():
             variable.note_use()
@@ -72,15 +73,32 @@ def _check_alike(what: str, first: Sequence[Tensor], second: Sequence[Tensor]) -
         raise errors.BadTypeError(f"{what} must have the same dtypes, but have {found[0]} and {found[1]}")
 
 
-def _branches(named: dict[str, Callable[[], Any]]) -> tuple[_Part, list[Tensor], list[Function]]:
-    """The first branch, what any of them captures, and their functions."""
-    first, *others = parts = [_Part(name, lambda _, f=f: f()) for name, f in named.items()]  # type: ignore[misc]
-    for other in others:
-        if nest.outline(first.result) != nest.outline(other.result):
+class Branches:
+    """Traced branches, whose results are yet to be chosen."""
+
+    def __init__(self, named: dict[str, Callable[[], Any]]) -> None:
+        self._parts = [_Part(name, lambda _, f=f: f()) for name, f in named.items()]  # type: ignore[misc]
+        self.results = [part.result for part in self._parts]
+
+    def _finish(self, results: Sequence[Any]) -> tuple[list[Tensor], list[Function], list[dtypes.DType]]:
+        """What any of them captures, their functions, and the dtypes that those give."""
+        if len(set(map(nest.outline, results))) > 1:
             raise errors.BadTypeError("the branches must return the same structure")
-        _check_alike("the results of the branches", first.outputs, other.outputs)
-    captures = _captures(*parts)
-    return first, captures, [part.taking(captures) for part in parts]
+        for part, result in zip(self._parts, results, strict=True):
+            part.finish(result)
+            _check_alike("the results of the branches", self._parts[0].outputs, part.outputs)
+        captures = _captures(*self._parts)
+        return captures, [part.taking(captures) for part in self._parts], [t.dtype for t in self._parts[0].outputs]
+
+    def apply_if(self, condition: Tensor, results: Sequence[Any], name: str | None = None) -> Any:
+        captures, (yes, no), types = self._finish(results)
+        return _refill(
+            results[0], apply_named(name, "If", condition, captures, Tout=types, then_branch=yes, else_branch=no)
+        )
+
+    def apply_case(self, index: Tensor, name: str | None) -> Any:
+        captures, functions, types = self._finish(self.results)
+        return _refill(self.results[0], apply_named(name, "Case", index, captures, Tout=types, branches=functions))
 
 
 def cond(
@@ -94,23 +112,19 @@ def cond(
         raise errors.BadTypeError("true_fn and false_fn must both be callable")
     if current_mode().is_eager or isinstance(pred, bool):
         return true_fn() if pred else false_fn()
-    condition = _scalar(pred)
-    first, captures, (yes, no) = _branches({"cond_true": true_fn, "cond_false": false_fn})
-    types = [tensor.dtype for tensor in first.outputs]
-    outputs = apply_named(name, "If", condition, captures, Tout=types, then_branch=yes, else_branch=no)
-    return _refill(first.result, outputs)
+    condition = scalar(pred)
+    branches = Branches({"cond_true": true_fn, "cond_false": false_fn})
+    return branches.apply_if(condition, branches.results, name)
 
 
 def switch(index: Tensor, branches: Sequence[Callable[[], Any]], name: str | None = None) -> Any:
     """Runs the function that an int32 numbers, or the last one if there is no such."""
     if current_mode().is_eager:
         return branches[int(index) if 0 <= int(index) < len(branches) else -1]()
-    first, captures, functions = _branches({f"case_{number}": branch for number, branch in enumerate(branches)})
-    types = [tensor.dtype for tensor in first.outputs]
-    return _refill(first.result, apply_named(name, "Case", index, captures, Tout=types, branches=functions))
+    return Branches({f"case_{number}": branch for number, branch in enumerate(branches)}).apply_case(index, name)
 
 
-def _scalar(pred: Any) -> Tensor:
+def scalar(pred: Any) -> Tensor:
     """To If and While, any non-empty vector is true. Here one element decides, as it does eagerly."""
     tensor = convert(pred)
     return tensor if tensor.ndim == 0 else raw.Reshape(tensor, convert([], dtypes.int32))
@@ -141,11 +155,11 @@ def while_loop(
         return nest.pack_sequence_as(loop_vars, result)
 
     if maximum_iterations is None:
-        last = _loop(lambda values: cond(*values), iteration, loop_vars, name)
+        last = loop(lambda values: cond(*values), iteration, loop_vars, name)
     else:
         limit = convert(maximum_iterations)
-        last = _loop(
-            lambda pair: (pair[0] < limit) & _scalar(cond(*pair[1])),
+        last = loop(
+            lambda pair: (pair[0] < limit) & scalar(cond(*pair[1])),
             lambda pair: (pair[0] + 1, iteration(pair[1])),
             (convert(0, limit.dtype), loop_vars),
             name,
@@ -153,7 +167,8 @@ def while_loop(
     return last if back_prop else _refill(last, list(map(raw.StopGradient, _tensors(last))))
 
 
-def _loop(holds: Callable[[Any], Any], iteration: Callable[[Any], Any], start: Any, name: str | None) -> Any:
+def loop(holds: Callable[[Any], Any], iteration: Callable[[Any], Any], start: Any, name: str | None) -> Any:
+    """Repeats `values = iteration(values)` while `holds(values)`."""
     initial = _tensors(start)
     if current_mode().is_eager:
         values, expected = _refill(start, initial), [Fact(tensor.dtype) for tensor in initial]
@@ -164,13 +179,15 @@ def _loop(holds: Callable[[Any], Any], iteration: Callable[[Any], Any], start: A
         return values
     facts = [tensor.fact.without_value() for tensor in initial]
     while True:
-        body = _Part("while_body", lambda tensors: iteration(_refill(start, tensors)), facts, facts)
+        body = _Part("while_body", lambda tensors: iteration(_refill(start, tensors)), facts)
+        body.finish(body.result, facts)
         _check_alike("a loop's values before and after its body", initial, body.outputs)
         relaxed = [fact.relax(output.fact) for fact, output in zip(facts, body.outputs, strict=True)]
         if list(map(Fact.key, relaxed)) == list(map(Fact.key, facts)):
             break
         facts = relaxed
-    test = _Part("while_cond", lambda tensors: _scalar(holds(_refill(start, tensors))), facts)
+    test = _Part("while_cond", lambda tensors: scalar(holds(_refill(start, tensors))), facts)
+    test.finish(test.result)
     captures = _captures(test, body)
     functions = {"cond": test.taking(captures), "body": body.taking(captures, returns_them=True)}
     return _refill(body.result, apply_named(name, "While", [*initial, *captures], **functions))

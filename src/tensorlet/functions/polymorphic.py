@@ -36,6 +36,8 @@ class _Traces:
         self.count = 0
         self.lock = threading.RLock()
         self.under_way: set[Hashable] = set()
+        self.needs_values = False
+        """Whether a trace has failed because the Python needs the value of a tensor."""
 
 
 class PolymorphicFunction:
@@ -46,7 +48,7 @@ class PolymorphicFunction:
             isinstance(input_signature, list | tuple)
             and all(isinstance(leaf, Spec) for leaf in nest.flatten(input_signature))
         ):
-            raise errors.InvalidArgumentError(f"input_signature must be a list of specs, not {input_signature!r}")
+            raise errors.BadTypeError(f"input_signature must be a list of specs, not {input_signature!r}")
         functools.update_wrapper(self, python, updated=())
         self.python_function = python
         self.input_signature = None if input_signature is None else tuple(input_signature)
@@ -61,7 +63,7 @@ class PolymorphicFunction:
         if traces is None:
             traces = self._traces_by_owner.setdefault(id(owner), _Traces())
             weakref.finalize(owner, self._traces_by_owner.pop, id(owner), None)
-        bound = object.__new__(PolymorphicFunction)
+        bound = object.__new__(type(self))
         vars(bound).update(vars(self), python_function=types.MethodType(self.python_function, owner), _traces=traces)
         return bound
 
@@ -125,7 +127,7 @@ class PolymorphicFunction:
         try:
             arguments = self.parameters.bind(args, kwargs)
         except errors.InvalidArgumentError as error:
-            raise errors.InvalidArgumentError(f"{self!r} {error.message}") from None
+            raise errors.BadTypeError(f"{self!r} {error.message}") from None
         specs, tensors = [], list[Argument]()
         for leaf in nest.flatten(arguments):
             if type(leaf) is np.ndarray and may_borrow(leaf):
@@ -138,7 +140,7 @@ class PolymorphicFunction:
                 tensors += composites.components(leaf)
                 leaf = composites.spec_of(leaf)
             elif not takes_specs and isinstance(leaf, Spec):
-                raise errors.InvalidArgumentError("a call needs values; a spec is for get_concrete_function")
+                raise errors.BadValueError("a call needs values; a spec is for get_concrete_function")
             specs.append(leaf)
         key = nest.outline(arguments), *map(_key, specs)
         return self._traces.by_signature.get(key) or self._trace(key, *nest.pack_sequence_as(arguments, specs)), tensors
@@ -149,22 +151,28 @@ class PolymorphicFunction:
             if key in traces.by_signature:
                 return traces.by_signature[key]
             if key in traces.under_way:
-                raise errors.InvalidArgumentError(f"{self!r} calls itself with the same signature; use tl.while_loop")
+                raise errors.BadValueError(f"{self!r} calls itself with the same signature; use tl.while_loop")
             traces.under_way.add(key)
             try:
-                concrete, creates_variables = trace(self.python_function, args, kwargs, self.parameters)
+                concrete, creates_variables = trace(self._traceable(), args, kwargs, self.parameters)
                 if creates_variables and not traces.by_signature:
                     traces.count += 1
-                    concrete, creates_variables = trace(self.python_function, args, kwargs, self.parameters)
+                    concrete, creates_variables = trace(self._traceable(), args, kwargs, self.parameters)
             finally:
                 traces.under_way.remove(key)
             if creates_variables:
-                raise errors.InvalidArgumentError(
+                raise errors.BadValueError(
                     f"{self!r} may create variables only on its first call; create each one once and keep it"
                 )
             traces.count += 1
             traces.by_signature[key] = concrete
             return concrete
+
+    def _traceable(self) -> Callable[..., Any]:
+        return self.python_function
+
+    def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
+        return "\n\n".join(map(str, self.concrete_functions))
 
     def __repr__(self) -> str:
         return f"<tl.function {getattr(self, '__qualname__', self.python_function)}>"
@@ -218,7 +226,7 @@ class _SavedTraces:
             except errors.InvalidArgumentError as error:
                 reasons[concrete] = error.message
         choices = "".join(f"\n  {concrete}\n    {reasons[concrete]}" for concrete in traces)
-        raise errors.InvalidArgumentError(f"{self.__name__!r} was not saved for these arguments. The choices:{choices}")
+        raise errors.BadValueError(f"{self.__name__!r} was not saved for these arguments. The choices:{choices}")
 
 
 class RestoredFunction(PolymorphicFunction):

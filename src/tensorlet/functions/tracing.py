@@ -38,7 +38,7 @@ class PythonTrace(VariableTracker):
     def is_constant(self, tensor: Tensor) -> bool:
         """Outside floats are captured rather than embedded, since a tape may be watching them."""
         if isinstance(tensor, Traced) and isinstance(tensor.trace, PythonTrace) and tensor.trace._is_over:
-            raise errors.InvalidArgumentError(
+            raise errors.OperatorNotAllowedInGraphError(
                 f"{tensor!r} was made inside {tensor.trace.name!r} and cannot be used outside it; return it instead"
             )
         is_plain = tensor.dtype.is_integer or tensor.dtype.is_bool
@@ -58,7 +58,7 @@ class PythonTrace(VariableTracker):
         nodes = ir.needed(self.nodes, [tensor.edge[0]])
         used = {tensor.edge[0], *(name for node in nodes for name, _ in node.inputs)}
         if any(param.name in used for param in self.params):
-            raise errors.InvalidArgumentError("a variable's initial value cannot depend on a function's arguments")
+            raise errors.BadValueError("a variable's initial value cannot depend on a function's arguments")
         captured = [pair for pair in zip(self.captured_params, self.captures, strict=True) if pair[0].name in used]
         inputs = [concrete_value(outside) for _, outside in captured]
         body = Body(nodes, [tensor.edge])

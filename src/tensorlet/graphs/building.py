@@ -55,7 +55,7 @@ def add(
     arguments = [arg for arg in registry.lookup(node.op).signature.inputs for _ in range(arg.count(node.attrs))]
     for arg, source in zip(arguments, sources, strict=True):
         if arg.is_ref and not source.is_ref and source.dtype is not dtypes.resource:
-            raise errors.InvalidArgumentError(f"{node.op}: input {arg.name!r} must be a reference to a variable")
+            raise errors.BadValueError(f"{node.op}: input {arg.name!r} must be a reference to a variable")
     if fault is None:
         op.facts = infer(node, [source.fact for source in sources])
     with store.lock:
@@ -69,7 +69,7 @@ def create(store: Store, op_type: str, inputs: Sequence[Any], attrs: Mapping[str
     """Adds a node of an op type or of one of the graph's functions. The graph must be the current mode."""
     library, op = store.library, registry.find(op_type)
     if op is None and op_type not in library.definitions:
-        raise errors.InvalidArgumentError(f"{op_type!r} is neither an op nor one of the graph's functions")
+        raise errors.BadValueError(f"{op_type!r} is neither an op nor one of the graph's functions")
     if op is None:
         return _create_call(store, op_type, inputs, attrs)
     declared = op.signature.attrs
@@ -91,7 +91,7 @@ def _create_call(store: Store, name: str, inputs: Sequence[Any], attrs: Mapping[
     header: proto.OpDef = store.library.definitions[name].signature
     declared = {attr.name: attr for attr in header.attr}
     if unknown := [key for key in extras if key not in declared and not key.startswith("_")]:
-        raise errors.InvalidArgumentError(f"function {name!r} has no attribute {errors.choices(unknown)}")
+        raise errors.BadValueError(f"function {name!r} has no attribute {errors.choices(unknown)}")
     with store.scopes.setting("name", None):
         for arg, value in zip(header.input_arg, inputs, strict=False):
             if arg.type_attr and arg.type_attr not in extras:
@@ -99,7 +99,7 @@ def _create_call(store: Store, name: str, inputs: Sequence[Any], attrs: Mapping[
         if missing := [
             key for key, attr in declared.items() if key not in extras and not attr.HasField("default_value")
         ]:
-            raise errors.InvalidArgumentError(f"function {name!r}: attribute {missing[0]!r} is missing")
+            raise errors.BadValueError(f"function {name!r}: attribute {missing[0]!r} is missing")
         call = call_attrs(store.library.get(name, extras))
         tensors, _ = apply.bind(registry.lookup("StatefulPartitionedCall"), [list(inputs)], dict(call))
     return add(store, Node("", "StatefulPartitionedCall", attrs=call, extras=extras), tensors, name)
@@ -111,9 +111,7 @@ def _without(op: Op, names: Sequence[str]) -> Op:
         return op
     for arg in (*op.signature.inputs, *op.signature.outputs):
         if deciding := {arg.type_attr, arg.count_attr, arg.types_attr}.intersection(names):
-            raise errors.InvalidArgumentError(
-                f"{op.name}: {deciding.pop()!r} decides a dtype or a count, so it needs a value"
-            )
+            raise errors.BadValueError(f"{op.name}: {deciding.pop()!r} decides a dtype or a count, so it needs a value")
     reduced = copy.copy(op)
     kept = {name: attr for name, attr in op.signature.attrs.items() if name not in names}
     reduced.signature = op.signature._replace(attrs=kept)
@@ -134,7 +132,7 @@ def _grouped(op: Op, inputs: Sequence[Any], attrs: Mapping[str, Any]) -> Sequenc
         each = spare // len(unknown)
         counts[unknown[0].count_attr or unknown[0].types_attr or ""] = each if unknown[0].count_attr else [None] * each
     elif unknown:
-        raise errors.InvalidArgumentError(f"{op.name}: give a list for each of {errors.choices(a.name for a in lists)}")
+        raise errors.BadValueError(f"{op.name}: give a list for each of {errors.choices(a.name for a in lists)}")
     if (count := sum(arg.count(counts) for arg in declared)) != len(inputs):
-        raise errors.InvalidArgumentError(f"{op.name}: expected {count} inputs, got {len(inputs)}")
+        raise errors.BadValueError(f"{op.name}: expected {count} inputs, got {len(inputs)}")
     return signature.group(declared, counts, inputs)

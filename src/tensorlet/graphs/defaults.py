@@ -39,7 +39,7 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> contextlib.Abs
 def global_variables_initializer() -> Operation:
     """An operation that initialises every `tl.Variable` made in the graph so far."""
     graph = _graph("global_variables_initializer")
-    with graph.control_dependencies(graph.store.initializers):
+    with graph.control_dependencies(variable.initializer for variable in graph.get_collection("variables")):
         return graph.create_op("NoOp", name="init")
 
 
@@ -53,7 +53,7 @@ def import_graph_def(
     graph, message = _graph("import_graph_def"), as_message(proto.GraphDef, graph_def)
     present = {node.name for node in message.node}
     if unknown := [key for key in input_map or () if parse_edge(key.removeprefix("^"))[0] not in present]:
-        raise errors.InvalidArgumentError(f"input_map names {errors.choices(unknown)}, which the GraphDef lacks")
+        raise errors.BadValueError(f"input_map names {errors.choices(unknown)}, which the GraphDef lacks")
     mapped = {key: v if key.startswith("^") else apply.convert(v) for key, v in (input_map or {}).items()}
     merged = graph.merge(
         message,

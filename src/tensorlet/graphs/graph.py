@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorlet import proto
-from tensorlet.core import apply
+from tensorlet.core import apply, errors
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Op
 from tensorlet.core.signature import Attrs
 from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor_proto import encode_shape
 from tensorlet.formats.graph import Library, LibraryWriter
 from tensorlet.graphs import building, cutting, importing
+from tensorlet.graphs.collections import Collections
 from tensorlet.graphs.functions import GraphFunction
 from tensorlet.graphs.names import check_node_name
 from tensorlet.graphs.operation import GraphMode, GraphTensor, Operation, find_operation, find_tensor, op_def
@@ -20,7 +22,7 @@ from tensorlet.graphs.store import NodeStore
 from tensorlet.graphs.variables import GraphVariable
 
 
-class Graph(GraphMode):
+class Graph(GraphMode, Collections):
     """A graph of operations and functions. Inside `with graph.as_default():` ops add nodes instead of running.
 
     Iterating gives the operations in the order in which they were added.
@@ -28,7 +30,12 @@ class Graph(GraphMode):
 
     variable_class = GraphVariable
 
+    seed: int | None = None
+    """What `tf.compat.v1.set_random_seed` set."""
+    building_function = False
+
     def __init__(self) -> None:
+        super().__init__()
         self.store = NodeStore(self)
 
     @contextlib.contextmanager
@@ -44,9 +51,7 @@ class Graph(GraphMode):
                 prefix = name or ""
             else:
                 check_node_name(self.store.scopes.prefix + name)
-                prefix = (
-                    self.store.used_names.take(self.store.used_names.suggest(self.store.scopes.prefix + name)) + "/"
-                )
+                prefix = f"{self.unique_name(name)}/"
         with self.store.scopes.setting("prefix", prefix):
             yield prefix
 
@@ -104,9 +109,42 @@ class Graph(GraphMode):
         """The signature of an op or of one of the graph's functions."""
         return op_def(self.store, op_type)
 
-    def as_graph_def(self) -> proto.GraphDef:
+    def as_graph_element(self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True) -> Any:
+        """The tensor or operation that a name, a variable or either of those stands for."""
+        is_operation = isinstance(obj, Operation) or (isinstance(obj, str) and ":" not in obj)
+        if not (allow_operation if is_operation else allow_tensor):
+            raise errors.BadValueError(f"{obj!r:.80} is not {'a tensor' if is_operation else 'an operation'}")
+        return (find_operation if is_operation else find_tensor)(self.store, obj)
+
+    def get_name_scope(self) -> str:
+        return self.store.scopes.prefix.removesuffix("/")
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """The name, under the present scope, with a number added if it is taken."""
+        with self.store.lock:
+            name = self.store.used_names.suggest(self.store.scopes.prefix + name)
+            return self.store.used_names.take(name) if mark_as_used else name
+
+    def finalize(self) -> None:
+        """Makes adding a node an error."""
+        self.store.is_finalized = True
+
+    @property
+    def finalized(self) -> bool:
+        return self.store.is_finalized
+
+    @property
+    def version(self) -> int:
+        """A number that grows with each node."""
+        return len(self.store.entries)
+
+    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> proto.GraphDef:
         """The nodes, with every function that they need. TensorFlow reads the bytes of this message."""
-        return self.store.export(LibraryWriter())
+        message = self.store.export(LibraryWriter())
+        for node in message.node if add_shapes else ():
+            sizes = [encode_shape(tensor.shape) for tensor in self.store.entries[node.name].outputs]
+            node.attr["_output_shapes"].list.CopyFrom(proto.AttrValue.ListValue(shape=sizes))
+        return message
 
     merge = importing.merge
     to_function = cutting.to_function

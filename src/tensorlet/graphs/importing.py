@@ -86,11 +86,12 @@ def _commit(store: Store, stored: StoredGraph, ops: Iterable[Operation]) -> None
         mine.bad_consumers[:] = sorted({*mine.bad_consumers, *theirs.bad_consumers})
     for op in ops:
         store.insert(op)
+        store.foreign.add(op.name)
 
 
 def _check_versions(versions: proto.VersionDef) -> None:
     if versions.min_consumer > GRAPH_VERSION or GRAPH_VERSION in versions.bad_consumers:
-        raise errors.InvalidArgumentError(
+        raise errors.BadValueError(
             f"the GraphDef rules out readers of version {GRAPH_VERSION}: min_consumer is {versions.min_consumer}, "
             f"bad_consumers are {list(versions.bad_consumers)}"
         )
@@ -116,12 +117,12 @@ def _choose_names(
         check_node_name(prefix)
         if any(name == prefix or name.startswith(f"{prefix}/") for name in store.entries):
             if not rename_prefix:
-                raise errors.InvalidArgumentError(f"the prefix {prefix!r} is in use; rename_prefix=True picks another")
+                raise errors.BadValueError(f"the prefix {prefix!r} is in use; rename_prefix=True picks another")
             prefix = store.used_names.suggest(prefix)
         return {name: f"{prefix}/{name}" for name in names}
     clashes = [name for name in names if name in store.entries]
     if clashes and not rename_nodes:
-        raise errors.InvalidArgumentError(
+        raise errors.BadValueError(
             f"the graph already has nodes named {errors.choices(clashes)}; give a prefix or rename_nodes=True"
         )
     used = store.used_names.copy()
@@ -153,7 +154,7 @@ def _placed(
 
     def renamed(name: str, relation: str = "reads") -> str:
         if name not in names:
-            raise errors.InvalidArgumentError(f"{node.describe()} {relation} {name!r}, which the GraphDef lacks")
+            raise errors.BadValueError(f"{node.describe()} {relation} {name!r}, which the GraphDef lacks")
         return names[name]
 
     tensors = mapping.tensors
@@ -195,5 +196,5 @@ def _element(text: str, ops: Mapping[str, Operation], mapping: _Mapping) -> Grap
     if name != text and edge in mapping.tensors:
         return mapping.tensors[edge]
     if name not in ops or (name != text and index >= len(ops[name].outputs)):
-        raise errors.InvalidArgumentError(f"cannot return {text!r}, which the GraphDef lacks")
+        raise errors.BadValueError(f"cannot return {text!r}, which the GraphDef lacks")
     return ops[name] if name == text else ops[name].outputs[index]

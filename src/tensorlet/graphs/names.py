@@ -9,7 +9,7 @@ _NODE_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/>]*")
 
 def check_node_name(name: str) -> None:
     if not isinstance(name, str) or not _NODE_NAME.fullmatch(name):
-        raise errors.InvalidArgumentError(
+        raise errors.BadValueError(
             f"{name!r} cannot name a node: start with a letter, a digit or '.', and go on with those and _ - / >"
         )
 

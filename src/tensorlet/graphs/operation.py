@@ -11,7 +11,7 @@ from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Edge, Node
 from tensorlet.core.signature import Attr
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import SymbolicTensor
 from tensorlet.formats.graph.export import output_name
 from tensorlet.formats.graph.messages import as_message
 from tensorlet.formats.graph.nodes import Wiring, output_types, parse_edge, require_ops
@@ -29,10 +29,14 @@ class GraphMode(apply.Mode):
 
 
 class _NoSuchOutput(errors.InvalidArgumentError, KeyError):
-    __str__ = Exception.__str__
+    pass
 
 
-class GraphTensor(Tensor):
+class _NoSessionError(errors.FailedPreconditionError, ValueError):
+    pass
+
+
+class GraphTensor(SymbolicTensor):
     """An output of an operation. A reference to a TF1 variable shows the dtype and shape of the variable's value."""
 
     __slots__ = ("_op", "dtype", "is_ref", "value_index")
@@ -74,7 +78,7 @@ class GraphTensor(Tensor):
         try:
             self._op.promised[self.value_index] = shapes.merge(self.fact.shape, shapes.as_shape(shape))
         except errors.InvalidArgumentError as error:
-            raise errors.InvalidArgumentError(f"cannot set the shape of {self.name!r}: {error.message}") from None
+            raise errors.BadValueError(f"cannot set the shape of {self.name!r}: {error.message}") from None
 
     @property
     def edge(self) -> Edge:
@@ -86,12 +90,12 @@ class GraphTensor(Tensor):
         return self._op.output_fact(self.value_index) or Fact(self.dtype)
 
     def host_array(self) -> Array:
-        raise errors.InvalidArgumentError(
+        raise errors.OperatorNotAllowedInGraphError(
             f"{self!r} belongs to a graph and has no value here. Use it inside `with graph.as_default():`, fetch it "
             "with tl.Session, and decide on it with tl.cond or tl.while_loop."
         )
 
-    def __repr__(self) -> str:
+    def describe(self) -> str:
         return f"<Tensor {self.name!r} shape={self.shape} dtype={self.dtype}{'_ref' * self.is_ref}>"
 
 
@@ -117,6 +121,9 @@ class Operation(NodeEntry):
             self.runnable()
             require_ops([self.type])
         return tuple(GraphTensor(self, index, *kind) for index, kind in enumerate(output_types(self.node)))
+
+    def values(self) -> tuple[GraphTensor, ...]:
+        return self.outputs
 
     @property
     def control_inputs(self) -> list["Operation"]:
@@ -155,7 +162,7 @@ class Operation(NodeEntry):
         definition = self.op_def
         arguments = {arg.name: arg for arg in (*definition.output_arg, *definition.input_arg)}
         if name not in arguments:
-            raise errors.InvalidArgumentError(f"{self!r} has no argument {name!r}; it has {errors.choices(arguments)}")
+            raise errors.BadValueError(f"{self!r} has no argument {name!r}; it has {errors.choices(arguments)}")
         arg = arguments[name]
         if arg.type_list_attr:
             return len(self.get_attr(arg.type_list_attr))
@@ -168,7 +175,7 @@ class Operation(NodeEntry):
             raise errors.OutOfRangeError(f"{self!r} has {len(edges)} inputs, so no input {index}")
         old = self.inputs[index]
         if not shapes.compatible(old.shape, new.shape):
-            raise errors.InvalidArgumentError(f"input {index} of {self!r} cannot change from {old!r} to {new!r}")
+            raise errors.BadValueError(f"input {index} of {self!r} cannot change from {old!r} to {new!r}")
         edges[index] = new.edge
         node = dataclasses.replace(self.node, inputs=tuple(edges))
         Wiring((), [node], [self.store.entries[name].node for name, _ in edges]).check()
@@ -191,7 +198,7 @@ class Operation(NodeEntry):
     def _attr(self, name: str) -> proto.AttrValue:
         attrs = self.node_def.attr
         if name not in attrs:
-            raise errors.InvalidArgumentError(f"{self!r} has no attribute {name!r}; it has {errors.choices(attrs)}")
+            raise errors.BadValueError(f"{self!r} has no attribute {name!r}; it has {errors.choices(attrs)}")
         return attrs[name]
 
     def output_name(self, index: int) -> str:
@@ -212,7 +219,7 @@ def find_tensor(store: Store, value: Any) -> GraphTensor:
     if isinstance(value, str):
         name, index = parse_edge(value)
         if name == value:
-            raise errors.InvalidArgumentError(f"{value!r} is not the name of a tensor, such as {value + ':0'!r}")
+            raise errors.BadValueError(f"{value!r} is not the name of a tensor, such as {value + ':0'!r}")
         if index >= len(outputs := store.entry(name).outputs):
             raise _NoSuchOutput(f"there is no tensor {value!r}: node {name!r} has {len(outputs)} outputs")
         return outputs[index]
@@ -220,7 +227,7 @@ def find_tensor(store: Store, value: Any) -> GraphTensor:
     if not isinstance(tensor, GraphTensor) or tensor.graph is not store.owner:
         is_handle = getattr(tensor, "dtype", None) is dtypes.resource and not isinstance(tensor, GraphTensor)
         advice = "; make the variable inside the graph, or export it with tl.save" * is_handle
-        raise errors.InvalidArgumentError(f"{value!r:.200} is not a tensor of this graph{advice}")
+        raise errors.BadValueError(f"{value!r:.200} is not a tensor of this graph{advice}")
     return tensor
 
 
@@ -231,11 +238,11 @@ def find_operation(store: Store, value: Any) -> Operation:
     if not isinstance(value, Operation):
         return find_tensor(store, value).op
     if value.store is not store:
-        raise errors.InvalidArgumentError(f"{value!r} is not an operation of this graph")
+        raise errors.BadValueError(f"{value!r} is not an operation of this graph")
     return value
 
 
 def _entered_session(store: Store) -> Any:
     if not store.scopes.sessions:
-        raise errors.FailedPreconditionError("give a session, or call this inside `with tl.Session(graph):`")
+        raise _NoSessionError("give a session, or call this inside `with tl.Session(graph):`")
     return store.scopes.sessions[-1]

@@ -52,7 +52,7 @@ class Fetches:
 def feed_names(store: Store, keys: Collection[Any]) -> tuple[str, ...]:
     names = tuple(_tensor_name(store, key) for key in keys)
     if len(set(names)) < len(names):
-        raise errors.InvalidArgumentError(f"a tensor is fed twice in {errors.choices(keys)}")
+        raise errors.BadValueError(f"a tensor is fed twice in {errors.choices(keys)}")
     return names
 
 
@@ -73,7 +73,7 @@ class Feed:
             array = Borrowed(value) if may_borrow(value) else value.copy()
         if array.shape != self._last_shape:
             if self._tensor is not None and not shapes.compatible(shape := self._tensor.shape, array.shape):
-                raise errors.InvalidArgumentError(
+                raise errors.BadValueError(
                     f"cannot feed {self._name!r}: it has the shape {shapes.show(shape)}, but the value has "
                     f"{shapes.show(array.shape)}"
                 )
@@ -85,7 +85,7 @@ class Feed:
         try:
             is_typed = is_tensor or (self._strict and hasattr(value, "dtype"))
             if is_typed and (found := value.dtype if is_tensor else to_array(value)[1]) is not dtype:
-                raise errors.InvalidArgumentError(f"expected {dtype} values, got {found}")
+                raise errors.BadValueError(f"expected {dtype} values, got {found}")
             return value.host_array() if isinstance(value, Tensor) else to_array(value, dtype)[0]
         except errors.InvalidArgumentError as error:
-            raise errors.InvalidArgumentError(f"cannot feed {self._name!r}: {error.message}") from None
+            raise errors.BadValueError(f"cannot feed {self._name!r}: {error.message}") from None

@@ -19,7 +19,7 @@ from tensorlet.graphs.graph import Graph
 from tensorlet.graphs.partial import PartialRun
 from tensorlet.graphs.requests import Feed, Fetches, feed_names
 from tensorlet.runtime.calls import Argument, BoundCall
-from tensorlet.runtime.context import Context
+from tensorlet.runtime.context import Context, default_context
 from tensorlet.runtime.devices import DirectCall
 
 _MAX_REQUESTS = 256
@@ -68,7 +68,7 @@ class Session:
         strict: bool = False,
     ) -> None:
         if graph is None:
-            graph = mode if isinstance(mode := apply.state.mode, Graph) else Graph()
+            graph = mode if isinstance(mode := apply.current_mode(), Graph) else Graph()
         if not isinstance(graph, Graph):
             raise errors.InvalidArgumentError(f"a session needs a tl.Graph, not {graph!r:.80}")
         settings = as_message(proto.ConfigProto, b"" if config is None else config)
@@ -220,8 +220,8 @@ class Session:
                 )
 
     def _call(self, call: DirectCall, arrays: Sequence[Argument], timeout: float | None) -> list[Array]:
-        if apply.state.mode is not None:  # Compiling must add nothing to the graph that is being built.
-            with apply.Scope(None, (), ""):
+        if not apply.current_mode().is_eager or apply.state.recorders or apply.state.device:
+            with apply.Scope(default_context(), (), ""):  # Compiling must add nothing to the graph.
                 return self._call(call, arrays, timeout)
         with Step(self._timeout if timeout is None else timeout, self._cancellation) as step:
             if step.deadline is not None:

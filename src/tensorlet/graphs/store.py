@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from tensorlet import proto
 from tensorlet.compiler import v1
 from tensorlet.core import dtypes, errors, registry, shapes
+from tensorlet.core.environment import FilePolicy
 from tensorlet.core.facts import Fact
 from tensorlet.core.inference import infer_with_values
 from tensorlet.core.ir import Node
@@ -19,12 +20,6 @@ from tensorlet.formats.graph.export import GRAPH_VERSION, write_node
 from tensorlet.formats.graph.nodes import output_types
 from tensorlet.formats.graph.pruning import Prunable, no_such_node
 from tensorlet.graphs.names import Names, check_node_name
-
-
-class _NoSuchName(errors.NotFoundError, KeyError):
-    """NOT_FOUND, and also the KeyError that programs written for TensorFlow catch."""
-
-    __str__ = Exception.__str__
 
 
 class NodeEntry:
@@ -107,15 +102,21 @@ class NodeStore(Prunable, Generic[E]):
         self.library = Library(normalize=v1.normalize)
         self.versions = proto.VersionDef(producer=GRAPH_VERSION)
         self.scopes = Scopes()
-        self.initializers: list[E] = []
-        """The initialisers of the variables that were made in it."""
+        self.variables: dict[str, Any] = {}
+        """The variables that were made in it or listed for it, by the name of their node."""
+        self.container = ""
+        """The container of the variables that are made in it."""
+        self.foreign: set[str] = set()
+        """The nodes that came from a GraphDef. They are a stranger's, and reach only the files in `permitted`."""
+        self.permitted = FilePolicy()
+        self.is_finalized = False
         self.changes: list[E] = []
         """The entries that were changed after they were added, for sessions to check."""
         super().__init__(self.entries, v1.normalize)
 
     def entry(self, name: str) -> E:
         if name not in self.entries:
-            raise _NoSuchName(no_such_node(name, self.entries).message)
+            raise errors.BadKeyError(no_such_node(name, self.entries).message)
         return self.entries[name]
 
     def node(self, name: str) -> Node:
@@ -128,7 +129,7 @@ class NodeStore(Prunable, Generic[E]):
         name = wanted[:-1] if wanted.endswith("/") else self.used_names.suggest(wanted)
         check_node_name(name)
         if name in self.entries:
-            raise errors.InvalidArgumentError(f"the graph already has a node named {name!r}")
+            raise errors.BadValueError(f"the graph already has a node named {name!r}")
         return name
 
     def add(self, entry: E) -> None:
@@ -139,6 +140,8 @@ class NodeStore(Prunable, Generic[E]):
                 self.insert(entry)
 
     def insert(self, entry: E) -> None:
+        if self.is_finalized:
+            raise errors.BadStateError("the graph is finalized, so it takes no more nodes")
         entry.position = len(self.entries)
         self.entries[self.used_names.take(entry.name)] = entry
         self._link(entry)
@@ -193,7 +196,7 @@ def infer(node: Node, inputs: Sequence[Fact | None]) -> list[Fact]:
     op = registry.lookup(node.op)
     declared = [(dtype, arg.is_ref) for arg in op.signature.inputs for dtype in arg.declared_dtypes(node.attrs)]
     if len(declared) != len(inputs):
-        raise errors.InvalidArgumentError(f"{node.describe()}: expected {len(declared)} inputs, got {len(inputs)}")
+        raise errors.BadValueError(f"{node.describe()}: expected {len(declared)} inputs, got {len(inputs)}")
     given = []
     for fact, (dtype, is_ref) in zip(inputs, declared, strict=True):
         fact = fact or Fact(dtype)
@@ -201,6 +204,6 @@ def infer(node: Node, inputs: Sequence[Fact | None]) -> list[Fact]:
     try:
         facts = infer_with_values(op, given, node.attrs)
     except errors.OpError as error:
-        raise errors.InvalidArgumentError(f"node {node.name!r}: {error.message}") from None
+        raise errors.BadValueError(f"node {node.name!r}: {error.message}") from None
     pairs = zip(facts, output_types(node), strict=True)
     return [fact.element or Fact(dtype) if is_ref else fact for fact, (dtype, is_ref) in pairs]

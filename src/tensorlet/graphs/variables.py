@@ -1,45 +1,121 @@
 """What `tl.Variable` makes inside a graph: nodes, whose values each session keeps for itself."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from tensorlet.core import apply, shapes
-from tensorlet.graphs.operation import GraphTensor
-from tensorlet.runtime.constants import convert_to_tensor
-from tensorlet.runtime.variable import SHAPE_OF_VALUE, Variable
+from tensorlet import proto
+from tensorlet.core import apply, dtypes, shapes
+from tensorlet.core.conventions import Offered
+from tensorlet.core.dtypes import DType
+from tensorlet.core.tensor import Tensor
+from tensorlet.graphs.operation import GraphTensor, Operation
+from tensorlet.runtime.variable import SHAPE_OF_VALUE, Variable, first_value, outermost_mode
 
 
 class GraphVariable(Variable):
     """A variable in a graph. Run `initializer` before reading it. An assignment gives a tensor, to be fetched."""
 
-    def __init__(
-        self,
-        initial_value: Any,
-        trainable: bool | None = None,
-        *,
-        name: str | None = None,
-        dtype: Any = None,
-        shape: Iterable[int | None] | None = SHAPE_OF_VALUE,
-    ) -> None:
-        graph: Any = apply.current_mode()
-        with graph.control_dependencies(None), graph.name_scope(name or "Variable") as scope:
-            value = convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
-            sizes = shapes.as_shape(value.shape if shape is SHAPE_OF_VALUE else shape)
+    handle: GraphTensor
+    initial_value: Any = None
+
+    def _create(self, initial: Any, dtype: Any, shape: Any, name: str, trainable: bool, validate_shape: bool) -> None:
+        graph: Any = outermost_mode()
+        with graph.as_default(), graph.control_dependencies(None), graph.name_scope(name) as scope:
+            value = self.initial_value = first_value(initial, dtype)
+            sizes = shapes.as_shape((value.shape if validate_shape else None) if shape is SHAPE_OF_VALUE else shape)
             shapes.merge(sizes, value.shape)
-            handle = apply.apply_named(scope, "VarHandleOp", shared_name=scope[:-1], dtype=value.dtype, shape=sizes)
-            self._adopt(handle, value.dtype, sizes, scope[:-1], trainable is None or trainable)
-            self.graph: Any = graph
+            attrs = {
+                "container": graph.store.container,
+                "shared_name": scope[:-1],
+                "dtype": value.dtype,
+                "shape": sizes,
+            }
+            handle = apply.apply_named(scope, "VarHandleOp", **attrs)
+            self._adopt(handle, value.dtype, sizes, scope[:-1], trainable)
             self.initializer = graph.create_op("AssignVariableOp", [handle, value], name="Assign")
             self.snapshot: GraphTensor = apply.apply_named("Read", "ReadVariableOp", handle, dtype=self.dtype)
-        graph.store.initializers.append(self.initializer)
+        graph.store.variables[handle.op.name] = self
+        graph.add_to_collections(["variables", *["trainable_variables"] * trainable], self)
+
+    @classmethod
+    def from_definition(cls, graph: Any, definition: proto.VariableDef, prefix: str = "") -> "GraphVariable":
+        """The variable that a MetaGraph lists, whose nodes have been imported under the prefix."""
+        handle = graph.get_tensor_by_name(prefix + definition.variable_name)
+        if (known := graph.store.variables.get(handle.op.name)) is not None:
+            return known  # type: ignore[no-any-return]
+        kind = _ReferenceVariable if handle.is_ref else GraphVariable
+        sizes = handle.shape if handle.is_ref else handle.op.get_attr("shape")
+        variable = kind.from_handle(handle, handle.op.get_attr("dtype"), sizes, handle.op.name, definition.trainable)
+        variable.initializer = graph.get(prefix + definition.initializer_name)
+        if definition.initial_value_name:
+            variable.initial_value = graph.get_tensor_by_name(prefix + definition.initial_value_name)
+        variable.snapshot = graph.get_tensor_by_name(prefix + definition.snapshot_name)
+        graph.store.variables[handle.op.name] = variable
+        return variable
+
+    def to_proto(self) -> proto.VariableDef:
+        return proto.VariableDef(
+            variable_name=self.handle.name,
+            initial_value_name=None if self.initial_value is None else self.initial_value.name,
+            initializer_name=self.initializer and self.initializer.name,
+            snapshot_name=self.snapshot.name,
+            is_resource=not self.handle.is_ref,
+            trainable=self.trainable,
+        )
+
+    @property
+    def graph(self) -> Any:
+        return self.handle.graph
+
+    @property
+    def op(self) -> Operation:
+        return self.handle.op
 
     def eval(self, session: Any = None) -> Any:
         return self.snapshot.eval(session=session)
 
-    def _write(self, op: str, *values: Any, **attrs: Any) -> Any:
+    def load(self, value: Any, session: Any = None) -> None:
+        """Assigns a value now, and adds no node."""
+        self.initializer.run({self.initializer.inputs[1]: value}, session)
+
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[override]
+        """In TensorFlow 1 this rebinds the name to a tensor."""
+        return self + other if Offered.dimensions else super().__iadd__(other)
+
+    def _write(self, op: str, *values: Any, read: bool = True, label: str | None = None, **attrs: Any) -> Any:
         graph: Any = apply.current_mode()
         if graph is not self.graph:
-            return super()._write(op, *values, **attrs)  # In a traced function, program order holds.
-        assignment = graph.create_op(op, [self.handle, *values], attrs={"dtype": self.dtype, **attrs})
+            return super()._write(op, *values, read=read, **attrs)  # In a traced function, program order holds.
+        assignment = graph.create_op(op, [self.handle, *values], name=None if read else label, attrs=attrs)
+        if not read:
+            return assignment
         with graph.control_dependencies([assignment]):
-            return self.read_value()
+            return apply.apply_named(label, "ReadVariableOp", self.handle, dtype=self.dtype)
+
+
+class _ReferenceVariable(GraphVariable):
+    """One of TensorFlow 1's original variables, in an imported graph. Ops take it in place of a handle."""
+
+    def read_value(self) -> Tensor:
+        return self.snapshot
+
+    value = initialized_value = read_value
+
+    def as_tensor(self, dtype: DType | None = None) -> Tensor:
+        return self.handle if dtype is dtypes.resource else self.snapshot
+
+    def sparse_read(self, indices: Any, name: str | None = None) -> Any:
+        return apply.apply_named(name, "GatherV2", self.snapshot, indices, 0)
+
+    def is_initialized(self, name: str | None = None) -> Any:
+        return apply.apply_named(name, "IsVariableInitialized", self.handle)
+
+    def _write(self, op: str, *values: Any, read: bool = True, label: str | None = None, **attrs: Any) -> Any:
+        kept = {name: value for name, value in attrs.items() if name not in ("dtype", "validate_shape")}
+        result = apply.apply_named(
+            label,
+            op.removeprefix("Resource").removesuffix("VariableOp"),
+            self.handle,
+            *values,
+            **{"T": self.dtype, **kept},
+        )
+        return result if read else result.op

@@ -126,9 +126,9 @@ class Signature(ConcreteFunction):
         elif len(args) <= len(self._positional):
             named = dict(zip(self._positional, args, strict=False))
         else:
-            raise errors.InvalidArgumentError(f"{self._label} takes its inputs by name: {self._describe_inputs()}")
+            raise errors.BadTypeError(f"{self._label} takes its inputs by name: {self._describe_inputs()}")
         if twice := [key for key in keywords if key in named]:
-            raise errors.InvalidArgumentError(f"{self._label} got {errors.choices(twice)} twice")
+            raise errors.BadTypeError(f"{self._label} got {errors.choices(twice)} twice")
         return {**named, **keywords} if keywords else named
 
     def _complete(self, given: Mapping[str, Any]) -> dict[Any, Any]:
@@ -148,7 +148,7 @@ class Signature(ConcreteFunction):
             "is missing": [key for key in self._input_keys if key not in values],
         }
         if problem := " and ".join(f"{fault} {errors.choices(keys)}" for fault, keys in faults.items() if keys):
-            raise errors.InvalidArgumentError(f"{self._label} {problem}; its inputs are {self._describe_inputs()}")
+            raise errors.BadTypeError(f"{self._label} {problem}; its inputs are {self._describe_inputs()}")
         return values | {(key, n): part for key in self._composite_inputs for n, part in enumerate(values[key])}
 
     def _describe_inputs(self) -> str:

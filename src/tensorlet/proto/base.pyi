@@ -400,6 +400,63 @@ class ClusterDef(_Message):
     job: _c.RepeatedCompositeFieldContainer[_base.JobDef]
     def __init__(self, *, job: _t.Iterable[_base.JobDef] | None = ...) -> None: ...
 
+class GPUOptions(_Message):
+    per_process_gpu_memory_fraction: _b.float
+    allocator_type: _b.str
+    deferred_deletion_bytes: _b.int
+    allow_growth: _b.bool
+    visible_device_list: _b.str
+    polling_active_delay_usecs: _b.int
+    polling_inactive_delay_msecs: _b.int
+    force_gpu_compatible: _b.bool
+    def __init__(self, *, per_process_gpu_memory_fraction: _b.float | None = ..., allocator_type: _b.str | None = ..., deferred_deletion_bytes: _b.int | None = ..., allow_growth: _b.bool | None = ..., visible_device_list: _b.str | None = ..., polling_active_delay_usecs: _b.int | None = ..., polling_inactive_delay_msecs: _b.int | None = ..., force_gpu_compatible: _b.bool | None = ...) -> None: ...
+
+class OptimizerOptions(_Message):
+    Level: _t.Any
+    L1: _b.int
+    L0: _b.int
+    GlobalJitLevel: _t.Any
+    DEFAULT: _b.int
+    OFF: _b.int
+    ON_1: _b.int
+    ON_2: _b.int
+    do_common_subexpression_elimination: _b.bool
+    do_constant_folding: _b.bool
+    opt_level: _b.int
+    do_function_inlining: _b.bool
+    global_jit_level: _b.int
+    max_folded_constant_in_bytes: _b.int
+    cpu_global_jit: _b.bool
+    def __init__(self, *, do_common_subexpression_elimination: _b.bool | None = ..., do_constant_folding: _b.bool | None = ..., opt_level: _b.int | None = ..., do_function_inlining: _b.bool | None = ..., global_jit_level: _b.int | None = ..., max_folded_constant_in_bytes: _b.int | None = ..., cpu_global_jit: _b.bool | None = ...) -> None: ...
+
+class RewriterConfig(_Message):
+    Toggle: _t.Any
+    DEFAULT: _b.int
+    ON: _b.int
+    OFF: _b.int
+    AGGRESSIVE: _b.int
+    layout_optimizer: _b.int
+    disable_model_pruning: _b.bool
+    constant_folding: _b.int
+    arithmetic_optimization: _b.int
+    dependency_optimization: _b.int
+    loop_optimization: _b.int
+    function_optimization: _b.int
+    shape_optimization: _b.int
+    remapping: _b.int
+    min_graph_nodes: _b.int
+    disable_meta_optimizer: _b.bool
+    def __init__(self, *, layout_optimizer: _b.int | None = ..., disable_model_pruning: _b.bool | None = ..., constant_folding: _b.int | None = ..., arithmetic_optimization: _b.int | None = ..., dependency_optimization: _b.int | None = ..., loop_optimization: _b.int | None = ..., function_optimization: _b.int | None = ..., shape_optimization: _b.int | None = ..., remapping: _b.int | None = ..., min_graph_nodes: _b.int | None = ..., disable_meta_optimizer: _b.bool | None = ...) -> None: ...
+
+class GraphOptions(_Message):
+    enable_recv_scheduling: _b.bool
+    optimizer_options: _base.OptimizerOptions
+    build_cost_model: _b.int
+    infer_shapes: _b.bool
+    place_pruned_graph: _b.bool
+    rewrite_options: _base.RewriterConfig
+    def __init__(self, *, enable_recv_scheduling: _b.bool | None = ..., optimizer_options: _base.OptimizerOptions | None = ..., build_cost_model: _b.int | None = ..., infer_shapes: _b.bool | None = ..., place_pruned_graph: _b.bool | None = ..., rewrite_options: _base.RewriterConfig | None = ...) -> None: ...
+
 class ConfigProto(_Message):
     device_count: _c.ScalarMap[_b.str, _b.int]
     intra_op_parallelism_threads: _b.int
@@ -407,13 +464,15 @@ class ConfigProto(_Message):
     use_per_session_threads: _b.bool
     placement_period: _b.int
     device_filters: _c.RepeatedScalarFieldContainer[_b.str]
+    gpu_options: _base.GPUOptions
+    graph_options: _base.GraphOptions
     allow_soft_placement: _b.bool
     log_device_placement: _b.bool
     operation_timeout_in_ms: _b.int
     cluster_def: _base.ClusterDef
     isolate_session_state: _b.bool
     share_cluster_devices_in_session: _b.bool
-    def __init__(self, *, device_count: _t.Mapping[_b.str, _b.int] | None = ..., intra_op_parallelism_threads: _b.int | None = ..., inter_op_parallelism_threads: _b.int | None = ..., use_per_session_threads: _b.bool | None = ..., placement_period: _b.int | None = ..., device_filters: _t.Iterable[_b.str] | None = ..., allow_soft_placement: _b.bool | None = ..., log_device_placement: _b.bool | None = ..., operation_timeout_in_ms: _b.int | None = ..., cluster_def: _base.ClusterDef | None = ..., isolate_session_state: _b.bool | None = ..., share_cluster_devices_in_session: _b.bool | None = ...) -> None: ...
+    def __init__(self, *, device_count: _t.Mapping[_b.str, _b.int] | None = ..., intra_op_parallelism_threads: _b.int | None = ..., inter_op_parallelism_threads: _b.int | None = ..., use_per_session_threads: _b.bool | None = ..., placement_period: _b.int | None = ..., device_filters: _t.Iterable[_b.str] | None = ..., gpu_options: _base.GPUOptions | None = ..., graph_options: _base.GraphOptions | None = ..., allow_soft_placement: _b.bool | None = ..., log_device_placement: _b.bool | None = ..., operation_timeout_in_ms: _b.int | None = ..., cluster_def: _base.ClusterDef | None = ..., isolate_session_state: _b.bool | None = ..., share_cluster_devices_in_session: _b.bool | None = ...) -> None: ...
 
 class BytesList(_Message):
     value: _c.RepeatedScalarFieldContainer[_b.bytes]

@@ -10,7 +10,7 @@ import numpy as np
 from tensorlet.compiler import CompiledFunction, CompilingEnvironment, with_constants
 from tensorlet.compiler.plan import Plan
 from tensorlet.core import dtypes, errors, registry
-from tensorlet.core.apply import Mode, current_mode, device, emit, state
+from tensorlet.core.apply import Mode, current_mode, default_mode, device, emit, state
 from tensorlet.core.cancellation import UNBOUNDED, Step, current_step
 from tensorlet.core.dtypes import Array
 from tensorlet.core.ir import Function
@@ -51,7 +51,7 @@ class BoundCall:
             with Step(self._timeout):
                 return self.run(arguments, True)
         try:
-            context = state.mode or default_context()
+            context = state.mode or default_mode()
             if type(context) is Context and context.runs_at_once():
                 last_context, scope, direct = self._last
                 if context is not last_context or state.device != scope:

@@ -8,6 +8,8 @@ import numpy as np
 
 from tensorlet.core import dlpack, dtypes, errors, limits
 from tensorlet.core.apply import convert, current_mode
+from tensorlet.core.conventions import caller_expects_tensorflow
+from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Operand, Tensor, to_array
 from tensorlet.runtime.context import current_context
 
@@ -20,17 +22,25 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
         except errors.InvalidArgumentError:
             return convert(value)
     wanted = None if dtype is None else dtypes.as_dtype(dtype)
+    if wanted is not None and isinstance(value, np.ndarray | np.generic) and caller_expects_tensorflow():
+        value = cast_as_numpy_would(value, wanted)
     tensor = convert(value, wanted)
     if wanted not in (None, tensor.dtype):
         raise errors.BadValueError(f"expected a tensor of {wanted}, got {tensor.dtype}; tl.cast converts it")
     return tensor
 
 
+def cast_as_numpy_would(value: Any, dtype: DType) -> Any:
+    """TensorFlow truncates an array of floats that is asked to be of integers, and any array to booleans."""
+    kinds = "fiu" if dtype.is_bool else "f" if dtype.is_integer else ""
+    is_cast = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in kinds
+    return value.astype(dtype.numpy) if is_cast else value
+
+
 def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = None) -> Tensor:
     """A tensor with a copy of the value. With `shape`, a single value is repeated and any other is reshaped."""
-    if dtype is not None and isinstance(value, np.ndarray) and value.dtype.kind == "f":
-        wanted = dtypes.as_dtype(dtype)
-        value = value.astype(wanted.numpy) if wanted.is_integer else value
+    if dtype is not None:
+        value = cast_as_numpy_would(value, dtypes.as_dtype(dtype))
     mode = current_mode()
     if mode.is_eager:
         return _constant(value, dtype, shape)

@@ -125,7 +125,7 @@ class Context(Mode):
         """Makes it the calling thread's context, without closing it afterwards."""
         outer, _current.context = _current.context, self
         try:
-            with apply.using(self, state.recorders if state.mode is None or state.mode.is_eager else ()):
+            with apply.using(self, state.recorders if apply.current_mode().is_eager else ()):
                 yield self
         finally:
             _current.context = outer
@@ -357,13 +357,22 @@ class _Current(threading.local):
 _current = _Current()
 _default_lock = threading.Lock()
 _default: list[Context] = []
+_default_options: dict[str, Any] = {"soft_placement": True}
 
 
 def default_context() -> Context:
     if not _default:
         with _default_lock:
-            _default[:] = _default or [Context(soft_placement=True)]
+            _default[:] = _default or [Context(**_default_options)]
     return _default[0]
+
+
+def reconfigure_default(**options: Any) -> None:
+    """Replaces the default context with one that has these options too. Tensors and variables stay usable."""
+    with _default_lock:
+        _default[:] = [Context(**{**_default_options, **options})]
+        _default_options.update(options)
+    apply.default_mode.cache_clear()
 
 
 def current_context() -> Context:

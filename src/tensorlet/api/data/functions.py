@@ -7,6 +7,7 @@ from tensorlet.api.data import elements
 from tensorlet.core import dtypes, errors, nest, shapes
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
+from tensorlet.functions import autograph
 from tensorlet.functions.tracing import PythonTrace
 
 Encoder = Callable[[Any], tuple[Any, list[Tensor]]]
@@ -36,9 +37,9 @@ class ElementFunction:
         if not callable(python):
             raise errors.BadTypeError(f"expected a function, got {python!r:.200}")
         trace = PythonTrace("__dataset_function")
-        with trace.recording():
+        with trace.recording(), autograph.tracking_losses():
             element = elements.decode(takes, iter([trace.parameter(fact) for fact in elements.facts(takes)]))
-            self.spec, results = encode(python(*elements.arguments(element)))
+            self.spec, results = encode(autograph.convert(python)(*elements.arguments(element)))
             self.function = trace.finish(results)
         self.captures = list(trace.captures)
         for variable in trace.variables.values():

@@ -12,7 +12,7 @@ from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.ops.datasets.dataset import UNKNOWN, dataset_of
 from tensorlet.ops.datasets.iterators import Cursor
 
-# A trace records each `next`, so a Python loop over a dataset is unrolled, and one without a known end never stops.
+# A trace records each `next`, so an unconverted loop over a dataset is unrolled, and perhaps never stops.
 MAX_TRACED_ELEMENTS = 1000
 
 

@@ -33,6 +33,10 @@ def save(obj: Any, path: fs.AnyPath, signatures: Any = None) -> None:
     `signatures` is a function or a dict of them by name. By default it is the object's one function that has an
     `input_signature`, if it has just one.
     """
+    export(obj, path, signatures, may_be_empty=False)
+
+
+def export(obj: Any, path: fs.AnyPath, signatures: Any, *, may_be_empty: bool = True) -> None:
     if isinstance(obj, Model) and signatures is None:
         obj.save(path)
         return
@@ -43,8 +47,8 @@ def save(obj: Any, path: fs.AnyPath, signatures: Any = None) -> None:
             if isinstance(item.value, PolymorphicFunction):
                 traces.traces_of(item.value)  # A first trace may create variables, which the next walk finds.
         served = {key: traces.as_signature(key, value) for key, value in _by_key(found[0], signatures).items()}
-        if isinstance(root, Variable) or (len(found) == 1 and not served):
-            raise errors.InvalidArgumentError(f"{obj!r:.80} holds no tl.Variable and no tl.function to save")
+        if isinstance(root, Variable) or (len(found) == 1 and not served and not may_be_empty):
+            raise errors.BadValueError(f"{obj!r:.80} holds no tl.Variable and no tl.function to save")
         objects = ExportedObjects(tree.walk(root), served)
         entries = [checkpoints.entry(key_of(item), item.value) for item in _variables(objects)]
         object_graph = dtypes.box(objects.checkpointed().SerializeToString())
@@ -61,7 +65,7 @@ def _by_key(root: Item, signatures: Any) -> Mapping[str, Any]:
         fixed = [child.value for child in root.children.values() if _has_one_signature(child.value)]
         return {"serving_default": fixed[0]} if len(fixed) == 1 else {}
     if isinstance(signatures, Mapping) and not all(isinstance(key, str) for key in signatures):
-        raise errors.InvalidArgumentError(f"signatures are named by strings, not {errors.choices(signatures)}")
+        raise errors.BadValueError(f"signatures are named by strings, not {errors.choices(signatures)}")
     return signatures if isinstance(signatures, Mapping) else {"serving_default": signatures}
 
 

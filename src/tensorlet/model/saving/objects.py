@@ -52,7 +52,7 @@ class ExportedObjects:
 
     def _add(self, parent: Item, name: str, value: Any) -> Item:
         if name in parent.children:
-            raise errors.InvalidArgumentError(f"the attribute name {name!r} is reserved in a saved object")
+            raise errors.BadValueError(f"the attribute name {name!r} is reserved in a saved object")
         self.items.append(item := Item(value, (*parent.path, name)))
         parent.children[name] = item
         return item

@@ -62,7 +62,7 @@ def encode(value: Any) -> proto.StructuredValue:
         case Mapping() if all(isinstance(key, str) for key in value):
             fields = {"dict_value": {"fields": {key: encode(item) for key, item in value.items()}}}
         case _:
-            raise errors.InvalidArgumentError(
+            raise errors.BadValueError(
                 f"a saved function cannot take or return {value!r:.80}; only tensors, numbers, strings, dtypes and "
                 "None can be saved, alone or in lists, tuples and dicts with string keys"
             )
@@ -99,7 +99,7 @@ def as_signature(key: str, function: Any) -> ConcreteFunction:
     """A trace that takes each tensor by keyword, and returns a flat dict."""
     found = traces_of(function) if isinstance(function, FUNCTIONS) else []
     if len(found) != 1:
-        raise errors.InvalidArgumentError(
+        raise errors.BadValueError(
             f"signature {key!r} needs a concrete function or a tl.function with input_signature, not {function!r:.80}"
         )
     [concrete] = found
@@ -111,7 +111,7 @@ def as_signature(key: str, function: Any) -> ConcreteFunction:
             listed = result if isinstance(result, list | tuple) else [] if result is None else [result]
             result = {f"output_{index}": item for index, item in enumerate(listed)}
         if nested := [name for name, item in result.items() if item is None or nest.is_nested(item)]:
-            raise errors.InvalidArgumentError(f"output {nested[0]!r} of signature {key!r} must be one tensor")
+            raise errors.BadValueError(f"output {nested[0]!r} of signature {key!r} must be one tensor")
         return dict(result)
 
     return trace(signature, (), specs)[0]
@@ -139,7 +139,7 @@ def _named_inputs(key: str, concrete: ConcreteFunction) -> dict[str, TensorSpec]
             name = re.sub(r"\W", "_", value.name or stem)
             name = name if name.isidentifier() and not keyword.iskeyword(name) else f"arg_{name}"
             if name in specs:
-                raise errors.InvalidArgumentError(f"signature {key!r} has two inputs named {name!r}; name their specs")
+                raise errors.BadValueError(f"signature {key!r} has two inputs named {name!r}; name their specs")
             specs[name] = TensorSpec(value.shape, value.dtype, name)
 
     for index, value in enumerate(args):

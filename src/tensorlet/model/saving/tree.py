@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tensorlet.core import errors, logs
@@ -24,12 +24,12 @@ class Item:
     traces: list[ConcreteFunction] = dataclasses.field(default_factory=list)
 
 
-def walk(root: Any) -> list[Item]:
+def walk(root: Any, members: Callable[[Any], dict[str, Any]] | None = None) -> list[Item]:
     """The root, and every object below it that leads to a variable or a function."""
     items = {id(root): Item(root, ())}
     queue, parents = list(items.values()), defaultdict[Item, list[Item]](list)
     for item in queue:
-        for name, value in _members(item.value).items():
+        for name, value in (members or _members)(item.value).items():
             if id(value) not in items:
                 queue.append(items.setdefault(id(value), Item(value, (*item.path, name))))
             item.children[name] = items[id(value)]

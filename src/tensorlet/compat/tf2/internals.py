@@ -1,0 +1,28 @@
+"""Private names that libraries take from TensorFlow, where ours have other names."""
+
+import abc
+from typing import Any
+
+from tensorlet.core.tensor import OPERATORS, HostTensor, Operand, Tensor
+from tensorlet.functions.converted import ConvertedFunction
+from tensorlet.functions.polymorphic import PolymorphicFunction
+from tensorlet.model.restored import RestoredObject
+from tensorlet.model.saving import trackables
+from tensorlet.runtime.variable import Variable
+
+EagerTensor = HostTensor
+ResourceVariable = BaseResourceVariable = Variable
+Function = ConvertedFunction
+GenericFunction = Callable = PolymorphicFunction
+Symbol = NativeObject = Operand
+Value = Tensor
+add, getitem, eq, ne = (OPERATORS[name] for name in ("add", "getitem", "eq", "ne"))
+
+
+class Trackable(trackables.Trackable, abc.ABC):
+    """A base for objects whose attributes a checkpoint follows. Loaded models and variables count as its instances."""
+
+    @classmethod
+    def __subclasshook__(cls, other: Any) -> Any:
+        is_one = cls is Trackable and issubclass(other, trackables.Trackable | RestoredObject | Variable)
+        return is_one or NotImplemented

@@ -1,0 +1,5 @@
+"""The messages that TensorFlow 1 programs build for TensorFlow's tools, from `definitions/tools`."""
+
+from tensorlet.proto import _pool, base  # noqa: F401 (its messages must be in the pool)
+
+globals().update(_pool.load_group("tools"))
