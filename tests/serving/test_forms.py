@@ -78,6 +78,16 @@ def test_the_suggestion_finds_a_signature_and_sizes_that_work(tmp_path):
         assert try_suggestion(server) == [1, 1]
 
 
+def test_only_the_ops_refuse_a_shape_as_in_tensorflow_serving(tmp_path):
+    signature = traced(lambda x: tf.matmul(x, tf.ones([2, 1])), x=([1, 2], tf.float32))
+    tf.saved_model.save(tf.Module(), str(tmp_path / "m"), signature)
+    with serving(model=tmp_path / "m") as server:
+        assert server.post("m:predict", {"instances": [[1, 2], [3, 4]]}) == (200, {"predictions": [[3], [7]]})
+        for instances in ([[1, 2, 3]], [1, 2], [[[1, 2]]]):
+            status, answer = server.post("m:predict", {"instances": instances})
+            assert (status, "must be float32[1,2]" in answer["error"]) == (400, True)
+
+
 def test_srv_34_tags_choose_the_graph(tmp_path):
     builder = tf.compat.v1.saved_model.Builder(str(tmp_path / "1"))
     for factor, tags in [(1.0, ["serve"]), (2.0, ["serve", "gpu"])]:

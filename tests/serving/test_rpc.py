@@ -116,7 +116,7 @@ def test_srv_18_a_filter_picks_outputs_and_defaults_fill_in_inputs(server):
     assert server.predict("zoo", "scaled", x=[2.0], by=2.0)["y"] == [4]
 
 
-@pytest.mark.parametrize("inputs", [{}, {"x": [1.0], "extra": [1.0]}, {"x": [1]}, {"x": np.ones(1)}, {"x": [[1.0]]}])
+@pytest.mark.parametrize("inputs", [{}, {"x": [1.0], "extra": [1.0]}, {"x": [1]}, {"x": np.ones(1)}])
 def test_srv_18_other_inputs_than_the_signatures_are_refused(server, inputs):
     with fails("INVALID_ARGUMENT"):
         server.predict("zoo", **inputs)

@@ -310,7 +310,7 @@ def test_srv_35_an_unloaded_version_is_freed(base, lines, monkeypatch):
     references, original = [], loader.stored_model
     monkeypatch.setattr(loader, "stored_model", note)
     with serving(model_base_path=base, enable_batching=True) as server:
-        assert (server.slope("default"), server.post("default:predict", {"inputs": 1})[0]) == (1, 400)
+        assert (server.slope("default"), server.post("default:predict", {"inputs": "1"})[0]) == (1, 400)
         assert isinstance(references[0](), StoredModel)
         publish(lines[2], base, 2)
         eventually(lambda: server.states("default")[1] == "END")

@@ -10,6 +10,7 @@ from tensorlet.compiler import backends, pipeline
 from tensorlet.compiler.options import Options, options_for
 from tensorlet.compiler.plan import Plan
 from tensorlet.core import dtypes, errors, forks, shapes
+from tensorlet.core.concurrency import BoundedCache
 from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import Environment, Runner
 from tensorlet.core.facts import Fact
@@ -36,7 +37,7 @@ class CompiledFunction:
         self._max_specializations = (self._backend or backends.Backend).max_specializations
         self._key_of = operator.attrgetter("shape" if self._max_specializations else "ndim")
         self._plans: dict[Hashable, Plan] = {}
-        self._general: dict[Hashable, Plan] = {}
+        self._general = BoundedCache[Hashable, Plan](_MAX_GENERAL_PLANS)
         self._lock = threading.RLock()
         forks.reset_in_children(self)
 
@@ -74,7 +75,7 @@ class CompiledFunction:
                 for other in [plan] if plan else self._plans.values():
                     if _ranks(other.facts) == ranks:
                         facts = list(map(_relax, facts, other.facts))
-                plan = self._general[ranks] = self.compile(facts)
+                plan = self._general.put(ranks, self.compile(facts))
             return plan
 
     def _has_room(self) -> bool:

@@ -35,6 +35,11 @@ class ModelCall(BoundCall):
         super().__init__(function, captures, device=placement.requested_device)
         placement.on_close(self._close)
 
+    def with_any_shapes(self) -> "ModelCall":
+        """The same call, of a function that declares no shapes for its arguments."""
+        function = self.function.with_shapes([None] * (len(self.function.params) - len(self.captures)))
+        return ModelCall(Closure(function, self._values), self._placement)
+
     def variables(self) -> Sequence[Variable]:
         return self._known[0]
 

@@ -1,6 +1,7 @@
 """Signatures: functions cut from a model's graph, with named inputs and outputs."""
 
 import contextlib
+import copy
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -113,6 +114,14 @@ class Signature(ConcreteFunction):
         for key, accept in self._checks:
             arguments.append(accept(given[key]))
         return arguments
+
+    def with_any_shapes(self) -> "Signature":
+        """A twin that, like a session in TensorFlow's C++, leaves it to the ops to refuse an input's shape."""
+        twin, call = copy.copy(self), self.bound_call
+        assert isinstance(call, ModelCall)
+        vars(twin).pop("_checks", None)
+        twin.bound_call = call.with_any_shapes()
+        return twin
 
     def call_flat(self, arguments: Sequence[Argument]) -> dict[str, Any]:
         return self._fill(iter(self.bound_call.run(arguments)))

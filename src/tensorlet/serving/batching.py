@@ -47,13 +47,13 @@ class Batcher:
         self._enqueued = collections.Counter[Endpoint]()
 
     async def run(self, endpoint: Endpoint, inputs: Arrays, config: Batching) -> Arrays:
-        rows = _rows(endpoint, inputs)
-        if not rows:
-            return await runner.run(endpoint, inputs, self._threads)
+        rows = _rows(inputs)
         if rows > config.max_request_size:
             raise errors.InvalidArgumentError(
                 f"the request has {rows} rows, over the max_batch_size of {config.max_request_size}"
             )
+        if not rows or not _may_join(endpoint, inputs, config):
+            return await runner.run(endpoint, inputs, self._threads)
         if self._enqueued[endpoint] + rows > config.max_enqueued_rows:
             raise errors.UnavailableError("the queue of batches is full (max_enqueued_batches)")
         size = config.max_batch_size
@@ -145,17 +145,21 @@ def _unshared(error: Exception) -> errors.OpError:
     return errors.from_code(code, "the batch that held this request failed; send it again alone to learn why")
 
 
-def _rows(endpoint: Endpoint, inputs: Arrays) -> int:
-    """How many rows a request has, or 0 if it cannot be joined with others."""
-    for spec in (*endpoint.inputs.values(), *endpoint.outputs.values()):
-        if spec.shape is not None and (not len(spec.shape) or spec.shape[0] is not None):
-            return 0
+def _rows(inputs: Arrays) -> int:
+    """The first size that the inputs share, or else 0."""
     sizes = {array.shape[:1] for array in inputs.values()}
-    if len(sizes) != 1 or () in sizes or len(inputs) < len(endpoint.inputs):
-        return 0
-    # An input of the wrong shape is refused on its own, before padding could hide that.
-    fits = all(shapes.compatible(endpoint.inputs[key].shape, array.shape) for key, array in inputs.items())
-    return sizes.pop()[0] if fits else 0
+    return sizes.pop()[0] if len(sizes) == 1 and () not in sizes else 0
+
+
+def _may_join(endpoint: Endpoint, inputs: Arrays, config: Batching) -> bool:
+    """A first axis is one of rows if it is open, or is 1, as in a model that was exported for a single row."""
+    for spec in (*endpoint.inputs.values(), *endpoint.outputs.values()):
+        if spec.shape is not None and (not len(spec.shape) or spec.shape[0] not in (None, 1)):
+            return False
+    declared = [(endpoint.inputs[key].shape, array.shape) for key, array in inputs.items() if config.pads_inputs]
+    # Padding would hide that an input is too short.
+    fits = all(shape is None or shapes.compatible(shape[1:], given[1:]) for shape, given in declared)
+    return fits and len(inputs) == len(endpoint.inputs)
 
 
 def _merge(parts: Sequence[_Part], padded: int) -> Arrays:

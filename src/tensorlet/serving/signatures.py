@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tensorlet import proto
-from tensorlet.core import dtypes, errors, nest, registry
+from tensorlet.core import dtypes, errors, nest, registry, shapes
 from tensorlet.core.cancellation import Step
 from tensorlet.core.composites import describe
 from tensorlet.core.ir import Function
@@ -16,6 +16,7 @@ from tensorlet.functions.concrete import ConcreteFunction
 from tensorlet.model import endpoints, samples
 from tensorlet.model.loading import Model, stored_model
 from tensorlet.model.restored import saved_child, saved_kinds
+from tensorlet.model.signatures import Signature
 from tensorlet.runtime.borrowing import owned
 from tensorlet.serving.servable import Arrays, Endpoint
 
@@ -27,16 +28,28 @@ _SAMPLE_SECONDS = 5
 _SAMPLE_DIMS = (32, 1, 256)
 
 
-def of_signature(name: str, function: ConcreteFunction, optional: frozenset[str] = frozenset()) -> Endpoint:
-    """The endpoint of a function that takes keywords and gives a dict."""
+def of_signature(name: str, function: Signature, optional: frozenset[str]) -> Endpoint:
+    """TensorFlow Serving does not hold inputs to their declared shapes, and its own examples count on that."""
+    relaxed = None
 
     def run(inputs: Arrays) -> Arrays:
-        return {key: tensor.host_array() for key, tensor in function(inputs).items() if key in outputs}
+        nonlocal relaxed
+        try:
+            tensors = function(inputs)
+        except errors.InvalidArgumentError as refusal:
+            if all(shapes.compatible(takes[key].shape, array.shape) for key, array in inputs.items()):
+                raise
+            twin = relaxed or function.with_any_shapes()
+            try:
+                tensors = twin(inputs)
+            except errors.InvalidArgumentError:
+                raise refusal.copy() from None
+            relaxed = twin  # It has its own packed weights, so it is kept only once it has been of use.
+        return {key: tensors[key].host_array() for key in outputs}
 
-    gives = function.structured_outputs
-    outputs = {key: spec for key, spec in gives.items() if _is_plain(spec)}
-    endpoint = Endpoint(name, _plain(function.structured_input_signature[1]), outputs or _plain(gives), run, optional)
-    return _warmed(endpoint, function, lambda inputs: function.match([inputs], {}))
+    takes, gives = _plain(function.structured_input_signature[1]), function.structured_outputs
+    outputs = {key: spec for key, spec in gives.items() if _is_plain(spec)} or _plain(gives)
+    return _warmed(Endpoint(name, takes, outputs, run, optional), function, lambda inputs: function.match([inputs], {}))
 
 
 def of_unsigned(name: str, model: Model, fetches: list[str]) -> Endpoint:
@@ -110,7 +123,7 @@ def _warmed(endpoint: Endpoint, function: ConcreteFunction, match: Callable[[Arr
 
 def _is_repeatable(function: Function) -> bool:
     """An assertion is an effect too, but changes nothing: it is given no variable, table or queue."""
-    if function.tags & (Tag.RANDOM | Tag.FILES | Tag.NETWORK):
+    if function.tags & (Tag.RANDOM | Tag.FILES | Tag.NETWORK | Tag.BLOCKS):
         return False
     effects = [op for op in map(registry.lookup, function.op_types) if op.tags & Tag.EFFECT]
     return not any(arg.is_ref or arg.dtype is dtypes.resource for op in effects for arg in op.signature.inputs)

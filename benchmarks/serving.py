@@ -1,0 +1,238 @@
+"""`tensorlet serve` beside the same HTTP and gRPC servers calling a TensorFlow session. It needs Linux.
+
+python3 scripts/dev.py bench serving [engines] [overhead] [batching] [loading] [--seconds S] [--rounds N] [--work FOLDER]
+
+No binary of TensorFlow Serving is at hand, so none is measured. The servers take turns, each figure is the median over
+the rounds, and of TensorFlow with and without oneDNN the one with more requests per second counts. Answers are checked.
+
+engines   32 clients send each model's own inputs, over each protocol
+overhead  one client sends the MLP one row; the server's CPU time per request, less that of a direct call
+batching  32 clients send one row each, without and with --enable_batching
+loading   the latency of the MLP for one client, while versions of the encoder load beside it
+"""
+
+import argparse
+import base64
+import contextlib
+import functools
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.engines import session_callable
+from benchmarks.inference import ENVIRONMENT
+from benchmarks.models import folder_of
+from benchmarks.report import table
+from benchmarks.serving_clients import Grpc, Rest, load
+from tensorlet.core.specs import TensorSpec
+from tensorlet.core.tensor_proto import decode_tensor, encode_tensor
+from tensorlet.proto import serving as pb
+from tests.support.cases import ModelCase
+
+CLIENTS = 32
+PROTOCOLS = {"REST": Rest, "gRPC": Grpc}
+PORTS = ["--port=auto", "--rest_api_port=auto", "--json"]
+
+
+def serve_tensorflow(folder):
+    """Our server, whose one signature is a session's callable: the quickest way from Python into TensorFlow."""
+    from tensorlet.serving import workers
+    from tensorlet.serving.servable import Endpoint, Servable
+    from tensorlet.serving.settings import Settings
+
+    def specs(arrays):
+        return {key: TensorSpec(None, array.dtype) for key, array in arrays.items()}
+
+    def load_version(settings, name, version, path):
+        import tensorflow.compat.v1 as tf
+
+        session = tf.Session(graph=tf.Graph())
+        with session.graph.as_default():
+            signature = tf.saved_model.load(session, ["serve"], path).signature_def["serving_default"]
+        feeds, fetches = (
+            [signature.inputs[k].name for k in case.inputs],
+            [signature.outputs[k].name for k in case.expected],
+        )
+        call = session_callable(session, feeds, fetches)
+
+        def run(inputs):
+            return dict(zip(case.expected, call(*map(inputs.get, case.inputs)), strict=True))
+
+        endpoint = Endpoint("serving_default", specs(case.inputs), specs(case.expected), run, is_repeatable=True)
+        return Servable(name, version, path, {endpoint.name: endpoint}, pb.SignatureDefMap(), session.close, {})
+
+    case = ModelCase(folder)
+    settings = Settings(model=str(case.path), model_name="default", port=-1, rest_api_port=-1)
+    workers.serve(settings, lambda greeting: print(json.dumps(greeting), flush=True), load_version)
+
+
+class Figures(NamedTuple):
+    rate: float
+    p99: float
+    cpu: float  # The server's seconds per request.
+    client_cpu: float
+
+
+class Server(contextlib.AbstractContextManager):
+    def __init__(self, *arguments, **environment):
+        self.process = subprocess.Popen(
+            [sys.executable, *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=ENVIRONMENT | environment,
+        )
+        self.addresses = json.loads(self.process.stdout.readline())
+
+    @classmethod
+    def of_tensorlet(cls, case, *flags):
+        return cls("-m", "tensorlet", "serve", case.path, "--model_name=default", *PORTS, *flags)
+
+    @classmethod
+    def of_tensorflow(cls, case, onednn):
+        return cls("-m", "benchmarks.serving", "--serve", case.folder, TF_ENABLE_ONEDNN_OPTS=str(onednn))
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.communicate()
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def measure(self, protocol, case, clients, seconds):
+        body, clocks = body_of(protocol, case.inputs), (time.perf_counter, self.cpu_seconds, time.process_time)
+        before = [clock() for clock in clocks]
+        latencies, answer = load(PROTOCOLS[protocol], self.addresses[protocol.lower()], body, clients, seconds)
+        wall, cpu, own = ((clock() - start) / len(latencies) for clock, start in zip(clocks, before, strict=True))
+        case.check(outputs_of(protocol, answer, case.expected))
+        return Figures(1 / wall, np.percentile(latencies, 99), cpu, own)
+
+
+def body_of(protocol, inputs):
+    if protocol == "gRPC":
+        tensors = {key: encode_tensor(array) for key, array in inputs.items()}
+        return pb.PredictRequest(model_spec={"name": "default"}, inputs=tensors).SerializeToString()
+    columns = {key: array.tolist() for key, array in inputs.items()}
+    return json.dumps({"inputs": columns}, default=lambda data: {"b64": base64.b64encode(data).decode()}).encode()
+
+
+def outputs_of(protocol, answer, expected):
+    if protocol == "gRPC":
+        return {key: decode_tensor(tensor) for key, tensor in pb.PredictResponse.FromString(answer).outputs.items()}
+    [(key, array)] = expected.items()
+    return {key: np.array(json.loads(answer)["outputs"], array.dtype)}
+
+
+def race(servers, protocol, case, clients, options):
+    """The median figures of each server."""
+    for server in servers:
+        server.measure(protocol, case, clients, options.seconds / 4)
+    rounds = [[s.measure(protocol, case, clients, options.seconds) for s in servers] for _ in range(options.rounds)]
+    return [Figures(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
+
+
+def compared(first, second):
+    ratio = f"{second.rate / first.rate:.2f}"
+    times = [f"{1e3 * seconds:.3g}" for seconds in (first.p99, second.p99, first.cpu, second.cpu, second.client_cpu)]
+    return [f"{first.rate:,.0f}", f"{second.rate:,.0f}", ratio, *times]
+
+
+def header(title, first, second):
+    measures = ["Requests/s: {}", "{}", "Ratio", "p99 (ms): {}", "{}", "Server CPU (ms): {}", "{}", "Client CPU (ms)"]
+    return [title, *"|".join(measures).format(*[first, second] * 3).split("|")]
+
+
+def engines(options):
+    rows = []
+    for name in options.models:
+        case = ModelCase(folder_of(name, options.work))
+        with (
+            Server.of_tensorlet(case) as ours,
+            Server.of_tensorflow(case, 0) as plain,
+            Server.of_tensorflow(case, 1) as onednn,
+        ):
+            for protocol in PROTOCOLS:
+                figures, *theirs = race([ours, plain, onednn], protocol, case, CLIENTS, options)
+                rows.append([f"{name}, {protocol}", *compared(max(theirs), figures)])
+    return table(header(f"{CLIENTS} clients", "TensorFlow", "Tensorlet"), rows)
+
+
+def overhead(options):
+    case, rows = ModelCase(folder_of("mlp", options.work)), []
+    call = functools.partial(case.function(case.load()), case.inputs)
+    call()
+    direct = timeit.timeit(call, number=1000, timer=time.thread_time) / 1000
+    with Server.of_tensorlet(case) as server:
+        for protocol in PROTOCOLS:
+            [figures] = race([server], protocol, case, 1, options)
+            rows.append([protocol, *(f"{1e3 * s:.3f}" for s in (1 / figures.rate, direct, figures.cpu - direct))])
+    return table(["One client (ms)", "Round trip", "The model", "The server's own CPU time"], rows)
+
+
+def one_row(name, length, options):
+    """A case with its first row, cut to a length, and what Tensorlet gives for that without a server."""
+    case = ModelCase(folder_of(name, options.work))
+    case.inputs = {key: array[:1, :length] for key, array in case.inputs.items()}
+    case.expected = {key: tensor.numpy() for key, tensor in case.function(case.load())(case.inputs).items()}
+    return case
+
+
+def batching(options):
+    rows = []
+    for name, length in [("mlp", None), *[("masked_encoder", length) for length in options.tokens]]:
+        case = one_row(name, length, options)
+        with Server.of_tensorlet(case) as plain, Server.of_tensorlet(case, "--enable_batching") as batched:
+            for protocol in PROTOCOLS:
+                title = f"{name}{f', {length} tokens' if length else ''}, {protocol}"
+                rows.append([title, *compared(*race([plain, batched], protocol, case, CLIENTS, options))])
+    return table(header(f"{CLIENTS} clients", "single", "batched"), rows)
+
+
+def loading(options):
+    case, other = (ModelCase(folder_of(name, options.work)) for name in ("mlp", "masked_encoder"))
+    with tempfile.TemporaryDirectory() as folder:
+        for name, source in [("default", case.path), ("other", other.path)]:
+            shutil.copytree(source, f"{folder}/{name}/1")
+        models = " ".join(f"config {{ name: '{name}' base_path: '{folder}/{name}' }}" for name in ("default", "other"))
+        Path(folder, "config").write_text(f"model_config_list {{ {models} }}")
+        flags = [f"--model_config_file={folder}/config", "--file_system_poll_wait_seconds=0.1"]
+        with Server("-m", "tensorlet", "serve", *flags, *PORTS) as server:
+            run = functools.partial(load, Rest, server.addresses["rest"], body_of("REST", case.inputs), 1, 2)
+            runs = {"Idle": [x for _ in range(options.rounds) for x in run()[0]], "Loading": []}
+            for version in range(1, options.rounds + 1):
+                os.rename(f"{folder}/other/{version}", f"{folder}/other/{version + 1}")
+                runs["Loading"] += run()[0]
+    rows = [[name, *(f"{1e3 * x:.3g}" for x in np.percentile(run, [50, 99, 99.9, 100]))] for name, run in runs.items()]
+    return table(["Latency (ms)", "Median", "p99", "p99.9", "Longest"], rows)
+
+
+def main():
+    parts = {part.__name__: part for part in (engines, overhead, batching, loading)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--models", nargs="+", default=["ranker", "masked_encoder", "mlp"])
+    parser.add_argument("--tokens", nargs="+", type=int, default=[4, 45], help="the encoder's lengths for batching")
+    parser.add_argument("--seconds", type=float, default=2, help="per server and round")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--work", type=Path, default=Path("build/models"), help="holds the generated models")
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.serve:
+        serve_tensorflow(options.serve)
+        return
+    for name in options.parts:
+        print(parts[name](options), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
