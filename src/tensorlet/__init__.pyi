@@ -179,7 +179,7 @@ from tensorlet.graphs import global_variables_initializer as global_variables_in
 from tensorlet.graphs import import_graph_def as import_graph_def
 from tensorlet.graphs import name_scope as name_scope
 from tensorlet.graphs import placeholder as placeholder
-from tensorlet.model import load as load
+from tensorlet.loading import load as load
 from tensorlet.model.saving.checkpoints import write_checkpoint as write_checkpoint
 from tensorlet.model.saving.exporting import save as save
 from tensorlet.model.sessions import load_session as load_session

@@ -24,12 +24,13 @@ _PROVIDERS = ("tensorlet.api.ragged", "tensorlet.api.sparse")
 
 _handlers: dict[tuple[Callable[..., Any], type], Callable[..., Any]] = {}
 _elementwise_handlers: dict[type, Callable[..., Any]] = {}
+_general_handlers: dict[type, Callable[..., Any]] = {}
 
 
 def _composite_in(arguments: Iterable[Any]) -> type | None:
     for argument in arguments:
         for item in argument if isinstance(argument, list | tuple) else (argument,):
-            if isinstance(item, Composite):
+            if isinstance(item, Composite) or type(item) in _general_handlers:
                 return type(item)
     return None
 
@@ -49,6 +50,8 @@ def _dispatching(function: Callable[_P, _R], is_elementwise: bool) -> Callable[_
 
 
 def _handler(function: Callable[..., Any], kind: type, is_elementwise: bool) -> Callable[..., Any]:
+    if kind in _general_handlers:
+        return functools.partial(_general_handlers[kind], function)
     for provider in _PROVIDERS:
         importlib.import_module(provider)
     if (function, kind) in _handlers:
@@ -76,6 +79,11 @@ def register(function: Callable[..., Any], kind: type) -> Callable[[_F], _F]:
 def register_elementwise(kind: type) -> Callable[[_F], _F]:
     """Decorates `handler(function, *args, **keywords)`, which stands in for every elementwise function."""
     return functools.partial(_enter, _elementwise_handlers, kind)
+
+
+def register_general(kind: type) -> Callable[[_F], _F]:
+    """As `register_elementwise`, but for every function, and a type of another library's."""
+    return functools.partial(_enter, _general_handlers, kind)
 
 
 def _enter(table: dict[Any, Callable[..., Any]], key: Any, handler: _F) -> _F:

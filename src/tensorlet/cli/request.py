@@ -17,8 +17,9 @@ from tensorlet.core.composites import describe
 from tensorlet.core.dtypes import Array
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import to_array
+from tensorlet.loading import open_stored
 from tensorlet.model import endpoints, samples
-from tensorlet.model.loading import Model, open_stored, stored_model
+from tensorlet.model.loading import Model, stored_model
 from tensorlet.model.signatures import Signature
 from tensorlet.model.stored_model import StoredModel
 from tensorlet.runtime.borrowing import owned

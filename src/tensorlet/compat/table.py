@@ -27,10 +27,10 @@ ALIASES = {
 }
 
 HOOKS = {
-    "tensorflow.keras": "keras_paths:find_module",
-    "tensorflow.python.keras": "keras_paths:find_module",
-    "tf_keras": "keras_paths:find_module",
-    "keras": "keras_paths:find_module",
+    "tensorflow.keras": "keras2.paths:find_module",
+    "tensorflow.python.keras": "keras2.paths:find_module",
+    "tf_keras": "keras2.paths:find_module",
+    "keras": "keras2.paths:find_module",
 }
 """For a module and all under it, by full name: a function from such a name to the module, or to None if there is none.
 

@@ -81,6 +81,11 @@ def open_model(
         assets = archive.unpack(model.assets_folder) if fs.is_dir(model.assets_folder) else None
     except errors.OpError as error:
         archive.close()
+        if isinstance(error, foreign.KerasModelError) and error.path != archive.folder:
+            inner = fs.basename(error.path)
+            raise errors.UnimplementedError(f"{file!r} holds the Keras model {inner!r}; unpack it first") from None
+        if isinstance(error, foreign.KerasModelError):
+            raise foreign.keras_model(file) from None
         error.message = error.message.replace(repr(archive.folder)[1:-1], repr(file)[1:-1])
         error.args = (error.message,)
         raise

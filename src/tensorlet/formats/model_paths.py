@@ -69,6 +69,8 @@ def _search(folder: str, depth: int) -> str:
             return _search(only, depth - 1)
     if prefix:
         raise _only_weights(folder)
+    if len(candidates := [name for name in names if name.lower().endswith(foreign.KERAS_SUFFIXES)]) > 1:
+        raise errors.InvalidArgumentError(f"{folder!r} holds several models; name one of {errors.choices(candidates)}")
     for name in names:
         foreign.refuse_by_suffix(fs.join(folder, name))
     raise errors.NotFoundError(

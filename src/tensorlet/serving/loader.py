@@ -6,7 +6,8 @@ from collections.abc import Callable
 from tensorlet import fs
 from tensorlet.core import errors, logs
 from tensorlet.formats.model_file import SeveralGraphsError
-from tensorlet.model.loading import Model, load, stored_model
+from tensorlet.loading import load
+from tensorlet.model.loading import Model, stored_model
 from tensorlet.model.stored_model import StoredModel
 from tensorlet.proto import serving as pb
 from tensorlet.serving import signatures, warmup

@@ -6,6 +6,8 @@ from keras.src.backend import config
 from keras.src.backend.common import dtypes
 from keras.src.utils import backend_utils, module_utils
 
+from tensorlet.keras.legacy.hooks import upgrade_old_files
+
 
 def adapt_keras() -> None:
     # Keras asks the environment again whenever it builds a preprocessing layer.
@@ -17,6 +19,7 @@ def adapt_keras() -> None:
     module_utils.tensorflow.__init__("tensorlet.compat")
     module_utils.gfile.__init__("tensorlet.gfile", required_attr="GFile")
     backend_utils.in_tf_graph = _is_tensorflow_tracing
+    upgrade_old_files()
 
 
 def _is_tensorflow_tracing() -> bool:

@@ -1,0 +1,96 @@
+"""The functions of `keras.backend` that Keras 3 has dropped or changed."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+
+from tensorlet.core import errors, nest
+
+__all__ = [
+    "backend",
+    "function",
+    "get_session",
+    "image_dim_ordering",
+    "in_test_phase",
+    "in_train_phase",
+    "learning_phase",
+    "learning_phase_scope",
+    "manual_variable_initialization",
+    "reset_uids",
+    "set_learning_phase",
+    "set_session",
+]
+
+
+def backend() -> str:
+    """Programs ask this to learn whether they may call `tf`, which they may."""
+    return "tensorflow"
+
+
+def image_dim_ordering() -> str:
+    return "tf" if keras.config.image_data_format() == "channels_last" else "th"
+
+
+def learning_phase() -> int:
+    return 0
+
+
+def set_learning_phase(value: int) -> None:
+    if value:
+        raise errors.UnimplementedError("Keras 3 has no global learning phase; call the model with training=True")
+
+
+@contextlib.contextmanager
+def learning_phase_scope(value: int) -> Iterator[None]:
+    set_learning_phase(value)
+    yield
+
+
+def in_train_phase(x: Any, alt: Any, training: Any = None) -> Any:
+    if training is None:
+        # Keras 2 knew the phase of the call under way. Keras 3 keeps that in its call context.
+        context = keras.src.backend.common.global_state.get_global_attribute("current_call_ctx")
+        training = context is not None and context.get_value("training")
+    branches = [value if callable(value) else lambda value=value: value for value in (x, alt)]
+    return keras.ops.cond(training, *branches) if keras.ops.is_tensor(training) else branches[not training]()
+
+
+def in_test_phase(x: Any, alt: Any, training: Any = None) -> Any:
+    return in_train_phase(alt, x, training)
+
+
+def function(inputs: Any, outputs: Any, updates: Any = None, name: str | None = None) -> Callable[[Any], Any]:
+    """A function between symbolic tensors, on arrays. `learning_phase()` may be the last of the inputs."""
+    if updates:
+        raise errors.UnimplementedError("keras.backend.function takes no updates")
+    has_phase = isinstance(inputs, list | tuple) and isinstance(inputs[-1], int)
+    model = keras.Model(nest.flatten(inputs[:-1] if has_phase else inputs), nest.flatten(outputs), name=name)
+
+    def call(values: Any) -> Any:
+        listed = list(values) if isinstance(inputs, list | tuple) and isinstance(values, list | tuple) else [values]
+        training = bool(listed.pop()) if has_phase and len(listed) == len(inputs) else False
+        results = nest.flatten(model(listed, training=training))
+        return nest.pack_sequence_as(outputs, map(keras.ops.convert_to_numpy, results))
+
+    return call
+
+
+def get_session(op_input_list: Any = ()) -> Any:
+    """Keras runs eagerly and in no session, so this one only serves the program's own graph."""
+    from tensorlet.compat.namespaces import v1
+
+    return v1.get_default_session() or v1.Session()
+
+
+def set_session(session: Any) -> None:
+    """Keras runs in no session. Programs call this to pass settings for devices and threads."""
+
+
+def manual_variable_initialization(value: bool) -> None:
+    """Variables get their values when they are made."""
+
+
+def reset_uids() -> None:
+    keras.src.utils.naming.reset_uids()
