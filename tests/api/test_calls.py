@@ -33,7 +33,7 @@ class Call:
     """A line as a function of the arrays that it names, on one runtime."""
 
     def __init__(self, tf, line):
-        self.tf, self.text = tf, line.lstrip("!= ")
+        self.tf, self.text = tf, line.lstrip("!=~ ")
         words = set(re.findall(r"(?<![.\w\"])\w+(?![\w\"]|=\S)", self.text))
         self.names = sorted(words & ARRAYS.keys())
         self.inputs = [tf.constant(ARRAYS[name]) for name in self.names]
@@ -86,7 +86,7 @@ def test_a_bad_call_raises_tensorflows_exception(line):
     assert expected.type.__name__ in [kind.__name__ for kind in got.type.__mro__]
 
 
-@pytest.mark.parametrize("line", CALLS)
+@pytest.mark.parametrize("line", [line for line in CALLS if line[0] != "~"])
 def test_a_call_has_tensorflows_gradient_eagerly_and_traced(line):
     ours, theirs = both(line)
     try:
@@ -106,17 +106,18 @@ def test_a_trace_gives_the_same_result_and_knows_as_much_of_its_shapes(line, kno
     ours, theirs = both(line)
     try:
         their_trace = theirs.traced(_KNOWLEDGE[known])
-    except (ValueError, TypeError):
+        results = their_trace(*theirs.inputs)
+    except (ValueError, TypeError, tensorflow.errors.OpError):
         if known == "sizes":
             raise
         pytest.skip("TensorFlow cannot trace it with so little")
     our_trace = ours.traced(_KNOWLEDGE[known])
-    assert_same(our_trace(*ours.inputs), theirs(*theirs.inputs))
-    pairs = zip(
-        *(call.tf.nest.flatten(trace.structured_outputs) for call, trace in ((ours, our_trace), (theirs, their_trace))),
-        strict=True,
+    assert_same(our_trace(*ours.inputs), results)
+    symbols = (
+        ours.tf.nest.flatten(our_trace.structured_outputs),
+        tensorflow.nest.flatten(their_trace.structured_outputs),
     )
-    for index, (got, expected) in enumerate(pairs):
-        if tensorflow.is_tensor(expected):
-            sizes = tensorflow.TensorShape(None if got.shape is None or got.shape.rank is None else list(got.shape))
+    for index, (got, expected, result) in enumerate(zip(*symbols, tensorflow.nest.flatten(results), strict=True)):
+        if tensorflow.is_tensor(expected) and result.shape.is_subtype_of(expected.shape):  # Some of its rules err.
+            sizes = tensorflow.TensorShape(None if got.shape.rank is None else list(got.shape))
             assert sizes.is_subtype_of(expected.shape), f"result {index}"

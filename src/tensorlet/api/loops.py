@@ -153,7 +153,11 @@ def _row_spec(x: Any) -> Any:
 
 
 def _detached(result: Any, back_prop: bool) -> Any:
-    return result if back_prop else nest.map_structure(raw.StopGradient, result, expand_composites=True)
+    return (
+        result
+        if back_prop or current_mode().is_eager
+        else nest.map_structure(raw.StopGradient, result, expand_composites=True)
+    )
 
 
 def map_fn(

@@ -164,7 +164,7 @@ def while_loop(
             (convert(0, limit.dtype), loop_vars),
             name,
         )[1]
-    return last if back_prop else _refill(last, list(map(raw.StopGradient, _tensors(last))))
+    return last if back_prop or current_mode().is_eager else _refill(last, list(map(raw.StopGradient, _tensors(last))))
 
 
 def loop(holds: Callable[[Any], Any], iteration: Callable[[Any], Any], start: Any, name: str | None) -> Any:

@@ -55,7 +55,10 @@ class _Scan(Protocol):
 def _reduction(op: str, dtype: dtypes.DType | None = None) -> _Reduction:
     def reduce(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
         x = convert(input_tensor, dtype)
-        return one(name, op, x, all_axes(x) if axis is None else indices_of(axis), keep_dims=bool(keepdims))
+        result = one(name, op, x, all_axes(x) if axis is None else indices_of(axis), keep_dims=bool(keepdims))
+        if axis is None and x.ndim is None and not keepdims:
+            result.set_shape(())
+        return result
 
     return dispatch.overridable(described(reduce, op))
 

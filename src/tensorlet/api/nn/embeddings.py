@@ -86,7 +86,7 @@ def safe_embedding_lookup_sparse(
         outer = arrays.shape(sparse_ids.row_splits, dtypes.int64) - 1
     weights = arrays.ones_like(ids, dtypes.float32) if sparse_weights is None else _bags(sparse_weights)[0]
     kept = ids >= 0 if combiner == "sum" else (ids >= 0) & (weights > 0)
-    ids, rows, weights = (arrays.boolean_mask(x, kept) for x in (ids, rows, weights))
+    ids, rows, weights = (arrays.boolean_mask(x, arrays.reshape(kept, [-1])) for x in (ids, rows, weights))
     places, sizes = arrays.stack([rows, arrays.zeros_like(rows)], 1), [math.reduce_prod(outer), 1]
     filled, ids, is_empty, _ = apply("SparseFillEmptyRows", places, ids, sizes, default_id or 0)
     weights = apply("SparseFillEmptyRows", places, weights, sizes, 1)[1]

@@ -14,7 +14,7 @@ def stateless_dropout(
     x: Any, rate: Any, seed: Any, rng_alg: Any = None, noise_shape: Any = None, name: str | None = None
 ) -> Tensor:
     def uniform(shape: Any, dtype: Any) -> Any:
-        return random.stateless_uniform(shape, seed, dtype=dtype, alg=rng_alg or "auto_select")  # type: ignore[attr-defined, unused-ignore]
+        return random.stateless_uniform(shape, seed, dtype=dtype, alg=rng_alg or "auto_select")
 
     return dropped(x, rate, noise_shape, uniform, name)
 

@@ -93,10 +93,8 @@ def compute_average_loss(per_example_loss: Any, sample_weight: Any = None, globa
     losses = convert(per_example_loss)
     if sample_weight is not None:
         weights = arrays.cast(sample_weight, losses.dtype)
-        if losses.ndim is not None and weights.ndim:
-            extra = weights.ndim - losses.ndim
-            weights = arrays.squeeze(weights, -1) if extra == 1 else weights[..., None] if extra == -1 else weights
-        losses *= weights
+        # The weights may lack a last axis of size 1, or have one too many.
+        losses *= arrays.reshape(weights, arrays.concat([arrays.shape(weights), [1]], 0)[: arrays.rank(losses)])
     size = dim(losses, 0) if global_batch_size is None else global_batch_size
     return math.divide_no_nan(math.reduce_sum(losses), arrays.cast(size, losses.dtype))
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from tensorlet.api import random
 from tensorlet.api.arguments import choice, known_rank
 from tensorlet.api.factories import name_functions, one, several
 from tensorlet.api.nn.convolutions import with_space_to_batch
 from tensorlet.api.nn.windows import Layout
+from tensorlet.api.random.seeds import get_seed
 from tensorlet.core import dtypes, errors
 from tensorlet.core.apply import convert
 from tensorlet.core.tensor import Tensor
@@ -120,7 +120,7 @@ def _fractional(op: str) -> Callable[..., Any]:
         if ratios[0] != 1 or ratios[-1] != 1:
             raise errors.BadValueError(f"the first and last pooling ratios must be 1, not {pooling_ratio}")
         attrs = {"pseudo_random": pseudo_random, "overlapping": overlapping, "deterministic": seed != 0}
-        seeds = dict(zip(("seed", "seed2"), random.get_seed(seed), strict=True)) if seed else {}  # type: ignore[attr-defined, unused-ignore]
+        seeds = dict(zip(("seed", "seed2"), get_seed(seed), strict=True)) if seed else {}
         return several(name, op, value, pooling_ratio=[float(ratio) for ratio in ratios], **attrs, **seeds)
 
     return pooled

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tensorlet.api import arrays, math
+from tensorlet.api.arguments import dim
 from tensorlet.api.factories import several
 from tensorlet.api.nn.embeddings import embedding_lookup
 from tensorlet.api.nn.losses import sigmoid_cross_entropy_with_logits, softmax_cross_entropy_with_logits
@@ -37,7 +38,9 @@ def _sampled_logits(
             math.reduce_any(true[..., None] == drawn, 1), of_drawn.dtype.min, arrays.zeros_like(of_drawn)
         )
     logits = arrays.concat([of_true - math.log(true_counts), of_drawn - math.log(drawn_counts)], 1)
-    return arrays.concat([arrays.ones_like(of_true) / num_true, arrays.zeros_like(of_drawn)], 1), logits
+    logits.set_shape((None, None))
+    shares = arrays.cast(arrays.range(dim(logits, 1)) < num_true, logits.dtype) / num_true
+    return arrays.broadcast_to(shares, arrays.shape(logits)), logits
 
 
 def nce_loss(

@@ -39,7 +39,8 @@ def _as_sparse(paths: Sequence[Any]) -> tuple[Array, Array, Array]:
 
 def _decoded_shapes(inputs: Fact, lengths: Fact, *, top_paths: int = 1) -> list[Shape]:
     sparse: list[Shape] = [(None, 2), (None,), (2,)]
-    return [*(shape for shape in sparse for _ in range(top_paths)), (shapes.with_rank(inputs.shape, 3)[1], top_paths)]
+    batch = shapes.merge_dim(shapes.with_rank(inputs.shape, 3)[1], shapes.with_rank(lengths.shape, 1)[0])
+    return [*(shape for shape in sparse for _ in range(top_paths)), (batch, top_paths)]
 
 
 @op(

@@ -10,6 +10,7 @@ import numpy as np
 
 from tensorlet.core import errors, shapes
 from tensorlet.core.dtypes import Array
+from tensorlet.core.facts import Fact
 from tensorlet.core.registry import op
 from tensorlet.ops.arrays.common import zeros
 from tensorlet.ops.sparse.common import check_dense_shape, check_sparse, order_of, sparse_shapes
@@ -66,6 +67,10 @@ def _combine(*inputs: Array, set_operation: str, validate_indices: bool) -> tupl
     )
 
 
+def _combined_shapes(*parts: Fact) -> Any:
+    return sparse_shapes(shapes.size(parts[2].shape) if len(parts) == 6 else parts[0].rank)
+
+
 def _sparse_operand(name: str) -> str:
     return f"{name}_indices: int64, {name}_values: T, {name}_shape: int64"
 
@@ -75,7 +80,7 @@ for _header in (
     f"DenseToSparseSetOperation(set1: T, {_sparse_operand('set2')})",
     f"SparseToSparseSetOperation({_sparse_operand('set1')}, {_sparse_operand('set2')})",
 ):
-    op(f"{_header} -> {_RESULTS}", f"set_operation: string; {_TYPES}", shape=lambda *_: sparse_shapes(None))(_combine)
+    op(f"{_header} -> {_RESULTS}", f"set_operation: string; {_TYPES}", shape=_combined_shapes)(_combine)
 
 
 @op(
@@ -100,10 +105,17 @@ def _levenshtein(a: list[Any], b: list[Any]) -> int:
     return int(costs[-1])
 
 
+def _distances_shape(*parts: Fact) -> shapes.Shape:
+    first, second = parts[2].known_ints(), parts[5].known_ints()
+    if first and second and len(first) == len(second):
+        return tuple(map(max, first[:-1], second[:-1]))
+    return (sizes := parts[2].ints()) and (None,) * (len(sizes) - 1)
+
+
 @op(
     f"EditDistance({_sparse_operand('hypothesis')}, {_sparse_operand('truth')}) -> (output: float32)",
     "normalize: bool = True; T: type",
-    shape=lambda *parts: (sizes := parts[2].ints()) and (None,) * (len(sizes) - 1),
+    shape=_distances_shape,
 )
 def edit_distance(*parts: Array, normalize: bool) -> Array:
     check_dense_shape(np.append(parts[2], parts[5]))
