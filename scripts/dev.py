@@ -31,7 +31,11 @@ def environment(name, requirements):
     """Returns the environment's folder of programs, brought up to date when pyproject.toml or the C changes."""
     folder = PROJECT / name
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
-    sources = [PROJECT / "pyproject.toml", *sorted(PROJECT.glob("src/tensorlet/native/csrc/**/*.*"))]
+    patterns = ("*/csrc/**/*.*", "capi/abi/*.*", "capi/include/**/*.h")
+    sources = [
+        PROJECT / "pyproject.toml",
+        *sorted(path for p in patterns for path in PROJECT.glob(f"src/tensorlet/{p}")),
+    ]
     wanted = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + repr(requirements).encode()).hexdigest()
     stamp = folder / f"installed-{wanted[:16]}"
     if not stamp.exists():

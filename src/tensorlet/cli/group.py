@@ -22,6 +22,7 @@ _SUMMARIES = {
     "ops": "List the supported op types.",
     "compat": "Make `import tensorflow` give Tensorlet in this environment, or undo that.",
     "serve": "Serve models over REST and gRPC, in place of TensorFlow Serving.",
+    "c-library": "Write libtensorflow and its headers, for programs in other languages.",
     "worker": "Serve as one task of a cluster.",
 }
 _INTERRUPTED = 130
@@ -34,7 +35,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _SUMMARIES:
             return None
-        command: click.Command = getattr(importlib.import_module(f"tensorlet.cli.{cmd_name}"), cmd_name)
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(importlib.import_module(f"tensorlet.cli.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

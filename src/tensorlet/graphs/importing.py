@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tensorlet import proto
@@ -38,12 +38,14 @@ def merge(
     default_device: str = "",
     rename_prefix: bool = False,
     rename_nodes: bool = False,
+    may_lack: Callable[[str], bool] = lambda op_type: False,
 ) -> Merged:
     """Imports a GraphDef, given as bytes, text or a message. If that fails, the graph stays as it was.
 
     `input_map` replaces "node:0" with one of the graph's tensors, and "^node" with one of its operations.
     `return_elements` names tensors ("node:0") and operations ("node"). A name that is taken is an error, unless
-    `rename_prefix` or `rename_nodes` allows a fresh one.
+    `rename_prefix` or `rename_nodes` allows a fresh one. An unknown op type is an error, unless `may_lack` says that
+    it is to fail only the runs that need it.
     """
     store, message = graph.store, as_message(proto.GraphDef, graph_def)
     _check_versions(message.versions)
@@ -51,7 +53,7 @@ def merge(
     with store.lock:
         stored = StoredGraph(message)
         stored.library = store.library.joined(stored.library)
-        ops = _read(store, stored)
+        ops = _read(store, stored, may_lack)
         names = _choose_names(store, list(ops), prefix.rstrip("/"), rename_prefix, rename_nodes)
         mapping = _Mapping(store, input_map or {}, ops)
         controls = [find_operation(store, item).name for item in control_inputs]
@@ -97,13 +99,13 @@ def _check_versions(versions: proto.VersionDef) -> None:
         )
 
 
-def _read(store: Store, stored: StoredGraph) -> dict[str, Operation]:
+def _read(store: Store, stored: StoredGraph, may_lack: Callable[[str], bool]) -> dict[str, Operation]:
     """The operations under their names in the GraphDef."""
     stack, ops = UserStack(), {}
     for name, message in stored.definitions.items():
         check_node_name(name)
         node = stored.node(name)
-        if registry.find(node.op) is None:
+        if registry.find(node.op) is None and not may_lack(node.op):
             raise errors.NotFoundError(f"node {name!r} has the type {node.op!r}, which is neither an op nor a function")
         node.stack = stack
         ops[name] = Operation(store, node, message.op)
@@ -143,7 +145,7 @@ class _Mapping:
                 self.controls[name] = find_operation(store, value).name
             else:
                 self.tensors[name, index] = find_tensor(store, value)
-            if name not in ops or (not key.startswith("^") and index >= len(ops[name].outputs)):
+            if name not in ops or (key[:1] != "^" and ops[name].is_understood and index >= len(ops[name].outputs)):
                 self.unused.append(key)
 
 
@@ -185,7 +187,10 @@ def _check(store: Store, ops: Sequence[Operation], mapping: _Mapping) -> None:
     nodes = ir.ordered([op.node for op in ops])
     for tensor in mapping.tensors.values():
         store.infer_up_to(tensor.op)
-    Wiring((), nodes, [tensor.op.node for tensor in mapping.tensors.values()]).check()
+    lacking = {op.name for op in ops if not op.is_understood}
+    nodes = [node for node in nodes if node.name not in lacking]
+    checked = [node for node in nodes if lacking.isdisjoint(name for name, _ in node.inputs)] if lacking else nodes
+    Wiring((), checked, [*(tensor.op.node for tensor in mapping.tensors.values()), *(nodes if lacking else ())]).check()
     known = ChainMap({op.name: op for op in ops}, store.entries)
     for node in nodes:
         known[node.name].facts = infer(node, input_facts(node, known))

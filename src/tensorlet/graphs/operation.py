@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from tensorlet import proto
 from tensorlet.core import apply, device_names, dtypes, errors, registry, shapes
@@ -12,6 +12,7 @@ from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Edge, Node
 from tensorlet.core.signature import Attr
 from tensorlet.core.tensor import SymbolicTensor
+from tensorlet.formats.graph import Library, LibraryWriter
 from tensorlet.formats.graph.export import output_name
 from tensorlet.formats.graph.messages import as_message
 from tensorlet.formats.graph.nodes import Wiring, output_types, parse_edge, require_ops
@@ -152,15 +153,25 @@ class Operation(NodeEntry):
 
     def get_attr(self, name: str, kind: str | None = None) -> Any:
         """An attribute's value, with strings as bytes. `kind`, such as "int" or "list(shape)", asks for a check."""
-        return attributes.read(self._attr(name), kind, f"attribute {name!r} of {self.name!r}", self._declared(name))
+        return attributes.read(
+            self.attr_message(name), kind, f"attribute {name!r} of {self.name!r}", self._declared(name)
+        )
+
+    def attr_message(self, name: str) -> proto.AttrValue:
+        """An attribute as a GraphDef holds it."""
+        attrs = self.node_def.attr
+        if name not in attrs:
+            raise errors.BadValueError(f"{self!r} has no attribute {name!r}; it has {errors.choices(attrs)}")
+        return attrs[name]
 
     def attr_metadata(self, name: str) -> attributes.AttrMetadata:
-        return attributes.from_message(self._attr(name), self._declared(name))[1]
+        return attributes.from_message(self.attr_message(name), self._declared(name))[1]
 
-    def argument_length(self, name: str) -> int:
+    def argument_length(self, name: str, side: Literal["input", "output"] | None = None) -> int:
         """How many tensors a named input or output has."""
         definition = self.op_def
-        arguments = {arg.name: arg for arg in (*definition.output_arg, *definition.input_arg)}
+        sides = [side] if side else ["output", "input"]
+        arguments = {arg.name: arg for each in sides for arg in getattr(definition, f"{each}_arg")}
         if name not in arguments:
             raise errors.BadValueError(f"{self!r} has no argument {name!r}; it has {errors.choices(arguments)}")
         arg = arguments[name]
@@ -185,6 +196,23 @@ class Operation(NodeEntry):
         controls = dict.fromkeys([*self.node.controls, find_operation(self.store, op).name])
         self.store.change(self, dataclasses.replace(self.node, controls=tuple(controls)))
 
+    def set_attr(self, name: str, value: proto.AttrValue | None) -> None:
+        """Changes an attribute. With None it goes back to its default, or away if it has no declaration."""
+        message = self.node_def
+        message.attr.pop(name, None)
+        if value is not None:
+            message.attr[name].CopyFrom(value)
+        library = self.store.library
+        if any(self.node.functions()) and self.type == self.node.op:
+            writer = LibraryWriter()
+            self.write_node_def(refer=writer.refer)
+            library = library.joined(Library(writer.message))  # It may lack those that were traced.
+        read = library.read_node(message)
+        changed = dataclasses.replace(self.node, attrs=read.attrs, extras=read.extras)
+        if self.is_understood and output_types(changed) != output_types(self.node):
+            vars(self).pop("outputs", None)
+        self.store.change(self, changed)
+
     def set_device(self, device: str) -> None:
         self.store.change(self, dataclasses.replace(self.node, device=str(device_names.parse(device))))
 
@@ -194,12 +222,6 @@ class Operation(NodeEntry):
     def _declared(self, name: str) -> Attr | None:
         op = registry.find(self.type)
         return op.signature.attrs.get(name) if op else None
-
-    def _attr(self, name: str) -> proto.AttrValue:
-        attrs = self.node_def.attr
-        if name not in attrs:
-            raise errors.BadValueError(f"{self!r} has no attribute {name!r}; it has {errors.choices(attrs)}")
-        return attrs[name]
 
     def output_name(self, index: int) -> str:
         if self.node.op == self.type:

@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tensorlet import proto
@@ -10,7 +10,7 @@ from tensorlet.compiler import CompilingEnvironment, Options, compiling_environm
 from tensorlet.core import apply, device_names, errors, nest
 from tensorlet.core.cancellation import CancellationManager, Step
 from tensorlet.core.concurrency import BoundedCache
-from tensorlet.core.dtypes import Array
+from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import FilePolicy
 from tensorlet.core.ir import Function
 from tensorlet.formats.graph.messages import as_message
@@ -32,6 +32,15 @@ class _Request(NamedTuple):
     fetches: Fetches
     feeds: list[Feed]
     call: DirectCall
+    result_dtypes: tuple[DType, ...]
+
+
+class PreparedRun(NamedTuple):
+    """A run whose feeds, fetches and targets are settled."""
+
+    run: Callable[..., list[Array]]
+    """Takes the values to feed, and perhaps a timeout. Others may share the results, so they must not be changed."""
+    result_dtypes: tuple[DType, ...]
 
 
 class PartialRunHandle:
@@ -93,7 +102,7 @@ class Session:
 
         Tensors are given as themselves or as "node:0", and operations as themselves or as "node".
         """
-        self._take_in()
+        self.extend()
         is_nested, feeds = type(fetches) is not str and nest.is_nested(fetches), feed_dict or {}
         leaves = nest.flatten(fetches) if is_nested else [fetches]
         key = len(leaves), *leaves, *feeds
@@ -101,13 +110,26 @@ class Session:
             request = self._requests.get(key)
         except TypeError:  # Whatever has no hash is no part of the graph, and is refused below.
             request = None
-        wanted, checks, call = request or self._requests.put(key, self._request(leaves, feeds))
+        wanted, checks, call, _ = request or self._requests.put(key, self._request(leaves, feeds))
         values = wanted.values(self._call(call, list(map(Feed.accept, checks, feeds.values())), timeout))
         return nest.refill(fetches, iter(values)) if is_nested else values[0]
 
+    def prepare(self, feeds: Sequence[str], fetches: Sequence[str], targets: Sequence[str]) -> PreparedRun:
+        """For a caller that repeats a run, and has no use for copies of the results. Tensors are named as "a:0"."""
+        self.extend()
+        wanted, checks, call, types = self._request([*fetches, *targets], feeds)
+        order = [wanted.tensors.index(name) for name in fetches]
+
+        def run(values: Sequence[Any], timeout: float | None = None) -> list[Array]:
+            self.extend()
+            results = self._call(call, list(map(Feed.accept, checks, values)), timeout)
+            return results if len(results) == len(order) else [results[index] for index in order]
+
+        return PreparedRun(run, tuple(types[index] for index in order))
+
     def partial_run_setup(self, fetches: Any, feeds: Iterable[Any] | None = None) -> PartialRunHandle:
         """Names all that the steps of a partial run will fetch and feed, and gives the handle for `partial_run`."""
-        self._take_in()
+        self.extend()
         feeds = feeds if isinstance(feeds, list | tuple) else [] if feeds is None else [feeds]
         store = self.graph.store
         wanted, names = Fetches(store, nest.flatten(fetches)), feed_names(store, feeds)
@@ -123,7 +145,7 @@ class Session:
         timeout: float | None = None,
     ) -> Any:
         """One step of a partial run. No operation runs in more than one step."""
-        self._take_in()
+        self.extend()
         if not isinstance(handle, PartialRunHandle) or handle._session is not self:
             raise errors.InvalidArgumentError(f"{handle!r:.80} is not a partial run of this session")
 
@@ -136,6 +158,19 @@ class Session:
             dict(zip(feed_names(store, feeds), feeds.values(), strict=True)),
         )
         return nest.pack_sequence_as(fetches, handle._run.step(wanted, named, run, strict=self._strict))
+
+    def extend(self) -> None:
+        """Accepts the graph's new operations, unless one that plans may already hold has changed. Each run does so."""
+        if self._cancellation.is_cancelled:
+            raise errors.CancelledError("the session is closed")
+        store = self.graph.store
+        if len(store.entries) == self._taken_in and len(store.changes) == self._changes_seen:
+            return
+        with store.lock:
+            for op in store.changes[self._changes_seen :]:
+                if (op.position or 0) < self._taken_in:
+                    raise errors.FailedPreconditionError(f"{op!r} changed after this session ran; make a new session")
+            self._taken_in, self._changes_seen = len(store.entries), len(store.changes)
 
     def list_devices(self) -> list[str]:
         return [cpu.name for cpu in self._context.device_set.cpus]
@@ -172,20 +207,7 @@ class Session:
         """The environment that holds the session's variables and tables."""
         return compiling_environment(self._context.device_set.host.env.services[Options], files=files)
 
-    def _take_in(self) -> None:
-        """Accepts the graph's new operations, unless one that plans may already hold has changed."""
-        if self._cancellation.is_cancelled:
-            raise errors.CancelledError("the session is closed")
-        store = self.graph.store
-        if len(store.entries) == self._taken_in and len(store.changes) == self._changes_seen:
-            return
-        with store.lock:
-            for op in store.changes[self._changes_seen :]:
-                if (op.position or 0) < self._taken_in:
-                    raise errors.FailedPreconditionError(f"{op!r} changed after this session ran; make a new session")
-            self._taken_in, self._changes_seen = len(store.entries), len(store.changes)
-
-    def _request(self, leaves: Sequence[Any], feeds: Mapping[Any, Any]) -> _Request:
+    def _request(self, leaves: Sequence[Any], feeds: Collection[Any]) -> _Request:
         store = self.graph.store
         wanted, names = Fetches(store, leaves), feed_names(store, feeds)
         if self._strict:
@@ -195,7 +217,7 @@ class Session:
                 raise errors.InvalidArgumentError(f"{both[0]!r} is both fed and fetched")
         function, call = self._prepare(store, None, names, wanted.tensors, wanted.targets)
         checks = [Feed(store, param.name, param.fact.dtype, strict=self._strict) for param in function.params]
-        return _Request(wanted, checks, call)
+        return _Request(wanted, checks, call, function.result_dtypes)
 
     def _prepare(self, nodes: Prunable, variant: Hashable, *ends: tuple[str, ...]) -> tuple[Function, DirectCall]:
         """The function for some feeds, fetches and targets, and its call."""

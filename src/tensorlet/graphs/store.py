@@ -152,7 +152,7 @@ class NodeStore(Prunable, Generic[E]):
 
     def change(self, entry: E, node: Node) -> None:
         with self.lock:
-            stale = [entry] if node.inputs != entry.node.inputs else []
+            stale = [entry] if node.inputs != entry.node.inputs or node.attrs is not entry.node.attrs else []
             entry.node = node
             self._link(entry)
             self.changes.append(entry)
@@ -160,6 +160,15 @@ class NodeStore(Prunable, Generic[E]):
                 if changed.facts is not None:
                     changed.facts = None
                     stale += self.readers[changed.name]
+
+    def clear(self) -> None:
+        """Frees the nodes now, which would otherwise wait for the collector. Its entries are of no use afterwards."""
+        with self.lock:
+            for entry in self.entries.values():
+                vars(entry).clear()
+            self.entries.clear()
+            self.library.clear_cache()
+            self.library = Library()
 
     def infer_up_to(self, target: E) -> None:
         """Fills in an entry's facts. It never fails: shapes that cannot be right are reported by the run."""

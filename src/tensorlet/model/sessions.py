@@ -5,6 +5,7 @@ from typing import Any
 
 from tensorlet import fs
 from tensorlet.compiler import CompilingEnvironment
+from tensorlet.core import errors
 from tensorlet.core.environment import FilePolicy
 from tensorlet.graphs import Graph, Session, importing
 from tensorlet.model.loading import open_stored
@@ -14,9 +15,9 @@ from tensorlet.model.stored_model import StoredModel
 class _ModelSession(Session):
     """A session whose variables and tables are those of a stored model."""
 
-    def __init__(self, stored: StoredModel, **options: Any) -> None:
+    def __init__(self, stored: StoredModel, graph: Graph, **options: Any) -> None:
         self._stored: StoredModel | None = stored
-        super().__init__(Graph(), **options)
+        super().__init__(graph, **options)
         stored.timeout = self._timeout
         stored.initialize()
         importing.fill(self.graph.store, stored.graph)
@@ -40,13 +41,17 @@ def load_session(
     threads: int | None = None,
     allow_files: bool = False,
     soft_placement: bool = True,
+    graph: Graph | None = None,
     **options: Any,
 ) -> Session:
-    """A session on a fresh graph, with the model's variables restored and its tables filled.
+    """A session on a fresh graph or a given empty one, with the model's variables restored and its tables filled.
 
     It reads all that `tl.load` does, and takes the further options of `tl.Session`. Ops that we lack fail only the runs
     that need them. The session's `meta_graph` has the signatures and collections.
     """
+    graph = Graph() if graph is None else graph
+    if graph.store.entries:
+        raise errors.InvalidArgumentError(f"a model is loaded into an empty graph, not into {graph!r}")
     stored = open_stored(path, tags, checkpoint=checkpoint, backend=backend, threads=threads, allow_files=allow_files)
     stored.graph.library.keeps_devices = True
-    return _ModelSession(stored, soft_placement=soft_placement, **options)
+    return _ModelSession(stored, graph, soft_placement=soft_placement, **options)

@@ -112,13 +112,22 @@ class Context(Mode):
 
     @property
     def executor(self) -> Executor:
-        """The executor of the calling thread."""
+        """The executor of the calling thread. Setting it affects no other thread."""
         return self._overrides.executor or self._executor
+
+    @executor.setter
+    def executor(self, executor: Executor) -> None:
+        self._admit(executor)
+        self._overrides.executor = executor
 
     @property
     def copy_policy(self) -> CopyPolicy:
-        """What the calling thread's ops do with an input that is on another device."""
+        """What the calling thread's ops do with an input on another device. Setting it affects no other thread."""
         return self._overrides.copy_policy or self._copy_policy
+
+    @copy_policy.setter
+    def copy_policy(self, policy: CopyPolicy) -> None:
+        self._overrides.copy_policy = copies.checked_policy(policy)
 
     @contextlib.contextmanager
     def as_default(self) -> Iterator["Context"]:
@@ -132,10 +141,13 @@ class Context(Mode):
 
     def use_executor(self, executor: Executor) -> contextlib.AbstractContextManager[None]:
         """Gives the calling thread its own executor inside `with`."""
+        self._admit(executor)
+        return self._override("executor", executor)
+
+    def _admit(self, executor: Executor) -> None:
         with self._lock:
             self._executors.add(executor)
             self._may_queue |= executor.asynchronous
-        return self._override("executor", executor)
 
     def use_copy_policy(self, policy: CopyPolicy) -> contextlib.AbstractContextManager[None]:
         """Gives the calling thread its own copy policy inside `with`."""

@@ -80,6 +80,9 @@ class DeviceSet:
             self._by_name = {device.name: device for device in self}
             self._found = {}
 
+    def is_custom(self, name: str) -> bool:
+        return isinstance(self._by_name.get(name), CustomAdapter)
+
     def holder(self, tensor: Tensor) -> Device:
         """The device that a tensor is on."""
         if isinstance(tensor, DeviceTensor):

@@ -9,6 +9,7 @@ from tensorlet.compiler import v1
 from tensorlet.core import errors, registry
 from tensorlet.core.ir import Function
 from tensorlet.formats.graph import Library, write_function
+from tensorlet.formats.graph.library import Bindings
 from tensorlet.formats.graph.messages import as_message
 
 
@@ -73,8 +74,8 @@ class RegisteredFunctions:
             raise errors.NotFoundError(f"{name!r} is neither an op nor a registered function")
         return entry
 
-    def get(self, name: str) -> Function:
-        return self._lookup(name).function or self._library.get(name)
+    def get(self, name: str, attrs: Bindings | None = None) -> Function:
+        return self._lookup(name).function or self._library.get(name, attrs)
 
 
 def _entry(source: Any) -> _Entry:

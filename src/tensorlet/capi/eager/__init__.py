@@ -1,0 +1,1 @@
+"""The eager part of the C API."""

@@ -1,0 +1,42 @@
+"""Code of the host's that asks to be part of the runtime: libraries, which cannot be, and log listeners."""
+
+import ctypes
+import logging
+import os
+from typing import NoReturn
+
+from tensorlet.core import errors, logs
+
+
+def _refuse(path: str, kind: str, advice: str) -> NoReturn:
+    if os.sep in path and not os.path.exists(path):
+        raise errors.NotFoundError(f"there is no library {path!r}")
+    raise errors.UnimplementedError(
+        f"cannot load {path!r}: a library of {kind} is built on the internals of TensorFlow, which Tensorlet does not "
+        f"have. {advice}"
+    )
+
+
+def TF_LoadLibrary(path: str) -> NoReturn:
+    _refuse(path, "custom ops", "Feed the tensors that those ops produce, or export the model without them.")
+
+
+def TF_LoadPluggableDeviceLibrary(path: str) -> NoReturn:
+    _refuse(path, "devices", "TFE_RegisterCustomDevice adds a device.")
+
+
+def TF_RegisterFilesystemPlugin(path: str) -> NoReturn:
+    _refuse(path, "file systems", "Any scheme that fsspec serves works once its package is installed.")
+
+
+class _Listener(logging.Handler):
+    def __init__(self, address: int) -> None:
+        super().__init__()
+        self._listen = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._listen(self.format(record).encode(errors="backslashreplace"))
+
+
+def TF_RegisterLogListener(address: int) -> None:
+    logs.get_logger("tensorlet").addHandler(_Listener(address))

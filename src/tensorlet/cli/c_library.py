@@ -1,0 +1,26 @@
+"""`tensorlet c-library`: libtensorflow for programs in other languages."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from tensorlet.capi import installing
+
+
+@click.command("c-library")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+def c_library(folder: Path) -> None:
+    """Write libtensorflow.so.2 to DIR/lib, and its headers to DIR/include.
+
+    The library runs on this environment's Python. Write it again after you upgrade Tensorlet or move the environment.
+    """
+    libpython = installing.find_libpython()
+    installing.install(folder, libpython)
+    if libpython is None:
+        click.echo(
+            f"Warning: {sys.executable} has no shared library, so only Python programs can load this one. Install "
+            f"libpython{sys.version_info.major}.{sys.version_info.minor} or use another Python, and run this again.",
+            err=True,
+        )
+    click.echo(f"Wrote {folder / 'lib' / installing.NAME} and {folder / 'include'}")
