@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 from tensorlet.core import errors
-from tensorlet.core.composites import Composite
+from tensorlet.core.tensor import CompositeTensor
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -30,7 +30,7 @@ _general_handlers: dict[type, Callable[..., Any]] = {}
 def _composite_in(arguments: Iterable[Any]) -> type | None:
     for argument in arguments:
         for item in argument if isinstance(argument, list | tuple) else (argument,):
-            if isinstance(item, Composite) or type(item) in _general_handlers:
+            if isinstance(item, CompositeTensor) or type(item) in _general_handlers:
                 return type(item)
     return None
 
@@ -58,7 +58,7 @@ def _handler(function: Callable[..., Any], kind: type, is_elementwise: bool) -> 
         return _handlers[function, kind]
     if is_elementwise and kind in _elementwise_handlers:
         return functools.partial(_elementwise_handlers[kind], function)
-    raise errors.InvalidArgumentError(f"{function.__name__} does not take a {kind.__name__}")
+    raise errors.BadValueError(f"{function.__name__} does not take a {kind.__name__}")
 
 
 def overridable(function: Callable[_P, _R]) -> Callable[_P, _R]:

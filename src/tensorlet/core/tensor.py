@@ -26,7 +26,18 @@ def _unary(name: str) -> Callable[[Any], "Tensor"]:
 
 
 def _binary(name: str) -> Callable[[Any, Any], "Tensor"]:
-    return lambda self, other: OPERATORS[name](self, other)
+    def method(self: Any, other: Any) -> Any:
+        try:
+            return OPERATORS[name](self, other)
+        except errors.InvalidArgumentError:
+            if isinstance(other, CompositeTensor) and name != "getitem":
+                return NotImplemented  # Python then asks the other operand.
+            raise
+
+    return method
+
+
+_equal, _not_equal = _binary("eq"), _binary("ne")
 
 
 def _reflected(name: str) -> Callable[[Any, Any], "Tensor"]:
@@ -52,6 +63,17 @@ class Reference:
 
     def __repr__(self) -> str:
         return f"<Reference wrapping {self._wrapped!r}>"
+
+
+class CompositeTensor:
+    """A sparse or a ragged tensor. It consists of plain tensors, and never converts to one."""
+
+    __array_priority__ = 100
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        raise errors.BadValueError(
+            f"a {type(self).__name__} is not an array; `to_tensor` or `sparse.to_dense` fills one"
+        )
 
 
 class Operand:
@@ -90,10 +112,10 @@ class Operand:
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> Any:
-        return False if other is None else OPERATORS["eq"](self, other)
+        return False if other is None else _equal(self, other)
 
     def __ne__(self, other: object) -> Any:
-        return True if other is None else OPERATORS["ne"](self, other)
+        return True if other is None else _not_equal(self, other)
 
 
 class Tensor(Operand):

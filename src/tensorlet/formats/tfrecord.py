@@ -4,7 +4,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import Any, Self
 
 from google_crc32c import value as crc
 
@@ -64,15 +64,20 @@ def framed(record: bytes) -> bytes:
 
 
 class RecordWriter:
-    """Writes a TFRecord file. `compression` is "", "GZIP" or "ZLIB", and `level` is zlib's."""
+    """Writes a TFRecord file. `compression` is "", "GZIP" or "ZLIB", and the rest is for zlib."""
 
     _file: fs.Writer | None = None
 
-    def __init__(self, path: fs.AnyPath, compression: str = "", level: int = zlib.Z_DEFAULT_COMPRESSION) -> None:
+    def __init__(
+        self, path: fs.AnyPath, compression: str = "", level: int = zlib.Z_DEFAULT_COMPRESSION, **settings: Any
+    ) -> None:
         bits = window_bits(compression)
         if not -1 <= level <= 9:
             raise errors.InvalidArgumentError(f"the compression level must be from -1 to 9, not {level}")
-        self._deflater = None if bits is None else zlib.compressobj(level, wbits=bits)
+        try:
+            self._deflater = None if bits is None else zlib.compressobj(level, **{"wbits": bits} | settings)
+        except ValueError:
+            raise errors.InvalidArgumentError(f"zlib does not take the settings {settings}") from None
         self._file = fs.open_writer(path)
         self.path = self._file.path
 

@@ -53,6 +53,7 @@ def _towards_zero(limit: Any, dtype: dtypes.DType) -> Any:
     return np.nextafter(nearest, np.zeros_like(nearest)) if abs(float(nearest)) > abs(_number(limit)) else nearest
 
 
+@dispatch.overridable
 def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:
     """The same bytes as another dtype. A last axis takes up any difference in size."""
     return one(name, "Bitcast", input, type=type)

@@ -80,7 +80,9 @@ class RowPartition:
         cls, value_rowids: Any, nrows: Any = None, validate: bool = True, dtype: Any = None, dtype_hint: Any = None
     ) -> Self:
         """From the row of each value. Without `nrows`, the last value is in the last row."""
-        rowids = _integers(value_rowids, "value_rowids", dtype, nrows.dtype if isinstance(nrows, Tensor) else dtype_hint)
+        rowids = _integers(
+            value_rowids, "value_rowids", dtype, nrows.dtype if isinstance(nrows, Tensor) else dtype_hint
+        )
         needed = sizes.settled(sizes.pad(rowids[-1:] + 1, 0, 0, 1)[0])
         count = needed if nrows is None else sizes.settled(_integers(nrows, "nrows", rowids.dtype, None, rank=0))
         if validate or (isinstance(count, int) and isinstance(needed, int)):

@@ -44,7 +44,9 @@ class RaggedTensor(CompositeTensor):
     def __init__(self, values: Any, row_splits: Any) -> None:
         self.values: Tensor | RaggedTensor = as_values(values)
         is_partition = isinstance(row_splits, RowPartition)
-        self.row_partition: RowPartition = row_splits if is_partition else RowPartition(convert(row_splits, dtypes.int64))
+        self.row_partition: RowPartition = (
+            row_splits if is_partition else RowPartition(convert(row_splits, dtypes.int64))
+        )
 
     @classmethod
     def _from(
@@ -56,9 +58,13 @@ class RaggedTensor(CompositeTensor):
         sizes.require(values.shape != (), "the values of a ragged tensor must have at least one axis")
         hint = values.row_splits.dtype if isinstance(values, RaggedTensor) else None
         rows = factory(*partition, validate=validate, dtype_hint=hint)
-        sizes.require(hint in (None, rows.dtype), f"a partition of {rows.dtype} cannot divide rows with splits of {hint}")
+        sizes.require(
+            hint in (None, rows.dtype), f"a partition of {rows.dtype} cannot divide rows with splits of {hint}"
+        )
         if validate:
-            sizes.require(rows.nvals() == count_rows(values, rows.dtype), "the rows must hold all the values, and no more")
+            sizes.require(
+                rows.nvals() == count_rows(values, rows.dtype), "the rows must hold all the values, and no more"
+            )
         return cls(values, rows)
 
     @classmethod
@@ -173,7 +179,9 @@ class RaggedTensor(CompositeTensor):
         return cls(kept, RowPartition.from_row_lengths(lengths, validate=False))
 
     @classmethod
-    def from_sparse(cls, st_input: Any, name: str | None = None, row_splits_dtype: Any = dtypes.int64) -> "RaggedTensor":
+    def from_sparse(
+        cls, st_input: Any, name: str | None = None, row_splits_dtype: Any = dtypes.int64
+    ) -> "RaggedTensor":
         """The rows of a sparse matrix, in each of which the values must fill the first columns in order."""
         sparse = SparseTensor.from_value(st_input)
         sizes.require(2 in [*(sparse.dense_shape.shape or ()), *(sparse.indices.shape or ())[1:]], "expected a matrix")

@@ -1,87 +1,60 @@
-"""Composite tensors, sparse and ragged, which functions take and return as several plain tensors."""
+"""The specs of composite tensors, and taking structures of specs and tensors apart."""
 
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from tensorlet.core import dtypes, errors, nest, shapes
 from tensorlet.core.apply import convert
-from tensorlet.core.dtypes import DType
-from tensorlet.core.shapes import Shape, TensorShape
+from tensorlet.core.composites.partitions import RowPartition
+from tensorlet.core.composites.ragged import RaggedTensor
+from tensorlet.core.composites.sparse import SparseTensor
 from tensorlet.core.specs import HandleSpec, TensorSpec
 from tensorlet.core.tensor import HostTensor, Tensor
 
 
-class SparseTensor:
-    """The `values` at the `indices` of a tensor of shape `dense_shape`, which is otherwise zero."""
-
-    _promised: Shape = None
-
-    def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
-        self.indices = convert(indices, dtypes.int64)
-        self.values = convert(values)
-        self.dense_shape = convert(dense_shape, dtypes.int64)
-
-    @property
-    def dtype(self) -> DType:
-        return self.values.dtype
-
-    @property
-    def shape(self) -> TensorShape | None:
-        """What is known of `dense_shape`."""
-        return shapes.public(shapes.merge(self.dense_shape.fact.ints(), self._promised))
-
-    def __repr__(self) -> str:
-        return f"SparseTensor(indices={self.indices}, values={self.values}, dense_shape={self.dense_shape})"
-
-
-class RaggedTensor:
-    """Rows of different lengths: row `i` is `values[row_splits[i]:row_splits[i + 1]]`. The values may be ragged."""
-
-    def __init__(self, values: Any, row_splits: Any) -> None:
-        self.values: Tensor | RaggedTensor = values if isinstance(values, RaggedTensor) else convert(values)
-        self.row_splits = convert(row_splits, dtypes.int64)
-
-    @classmethod
-    def from_row_splits(cls, values: Any, row_splits: Any) -> "RaggedTensor":
-        return cls(values, row_splits)
-
-    @property
-    def dtype(self) -> DType:
-        return self.values.dtype
-
-    @property
-    def shape(self) -> TensorShape | None:
-        """The number of rows, None for each ragged axis, and the shape of one flat value."""
-        inner, [count] = self.values.shape, self.row_splits.shape or [None]
-        return None if inner is None else TensorShape((count and count - 1, None, *inner[1:]))
-
-    @property
-    def flat_values(self) -> Tensor:
-        return self.values.flat_values if isinstance(self.values, RaggedTensor) else self.values
-
-    @property
-    def nested_row_splits(self) -> tuple[Tensor, ...]:
-        """The row splits of each ragged axis, outermost first."""
-        return self.row_splits, *(self.values.nested_row_splits if isinstance(self.values, RaggedTensor) else ())
-
-    def to_list(self) -> list[Any]:
-        items = self.values.to_list() if isinstance(self.values, RaggedTensor) else self.values.numpy().tolist()
-        return [items[start:stop] for start, stop in itertools.pairwise(self.row_splits.numpy())]
-
-    def __repr__(self) -> str:
-        return f"RaggedTensor(values={self.values}, row_splits={self.row_splits})"
-
-
 @dataclass(frozen=True)
-class SparseTensorSpec:
-    """The dense shape and the dtype of a sparse tensor."""
+class _Spec:
+    """What both kinds of spec answer. Two that differ in more than their shapes describe nothing in common."""
 
     shape: Any = None
     dtype: Any = dtypes.float32
+
+    @classmethod
+    def from_value(cls, value: Any) -> Any:
+        return spec_of(value)
+
+    def _is_alike(self, other: Any) -> bool:
+        return type(other) is type(self) and (vars(other) | {"shape": None}) == (vars(self) | {"shape": None})
+
+    def is_compatible_with(self, spec_or_value: Any) -> bool:
+        other = spec_of(spec_or_value) if isinstance(spec_or_value, Composite) else spec_or_value
+        return self._is_alike(other) and shapes.compatible(self.shape, other.shape)
+
+    def is_subtype_of(self, other: Any) -> bool:
+        return bool(self.most_specific_common_supertype([other]) == other)
+
+    def most_specific_common_supertype(self, others: Iterable[Any]) -> Self | None:
+        specs = list(others)
+        if not all(map(self._is_alike, specs)):
+            return None
+        return dataclasses.replace(self, shape=functools.reduce(shapes.relax, (s.shape for s in specs), self.shape))
+
+    def most_specific_compatible_type(self, other: Any) -> Self:
+        if (common := self.most_specific_common_supertype([other])) is None:
+            raise errors.BadValueError(f"no spec describes both {self!r} and {other!r}")
+        return common
+
+
+@dataclass(frozen=True)
+class SparseTensorSpec(_Spec):
+    """The dense shape and the dtype of a sparse tensor."""
+
+    value_type = SparseTensor
 
     def __post_init__(self) -> None:
         vars(self).update(shape=shapes.public(shapes.as_shape(self.shape)), dtype=dtypes.as_dtype(self.dtype))
@@ -105,26 +78,38 @@ class SparseTensorSpec:
     def join(self, parts: Sequence[Tensor]) -> SparseTensor:
         sparse = SparseTensor(*parts)
         if not isinstance(sparse.dense_shape, HostTensor):
-            sparse._promised = self.shape
+            sparse.set_shape(self.shape)
         return sparse
 
 
 @dataclass(frozen=True)
-class RaggedTensorSpec:
+class RaggedTensorSpec(_Spec):
     """The shape and dtype of a ragged tensor. By default every axis but the first is ragged."""
 
-    shape: Any = None
-    dtype: Any = dtypes.float32
     ragged_rank: Any = None
     row_splits_dtype: Any = dtypes.int64
+    flat_values_spec: dataclasses.InitVar[TensorSpec | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, flat_values_spec: TensorSpec | None) -> None:
+        if flat_values_spec is not None:
+            raise errors.UnimplementedError(
+                "flat_values_spec is not supported; the shape and dtype describe the values"
+            )
         shape = shapes.public(shapes.as_shape(self.shape))
         rank = len(shape) - 1 if self.ragged_rank is None and shape else self.ragged_rank
         if rank is None or rank < 0 or (shape is not None and rank >= len(shape)):
-            raise errors.InvalidArgumentError(f"a ragged spec of shape {shape} cannot have ragged_rank={rank}")
+            raise errors.BadValueError(f"a ragged spec of shape {shape} cannot have ragged_rank={rank}")
         types = {name: dtypes.as_dtype(getattr(self, name)) for name in ("dtype", "row_splits_dtype")}
         vars(self).update(types, shape=shape, ragged_rank=rank)
+
+    @property
+    def value_type(self) -> type:
+        return RaggedTensor if self.ragged_rank else Tensor
+
+    @property
+    def _uniform_lengths(self) -> Sequence[int | None]:
+        """For each ragged axis, the length of all its rows, if the shape gives one."""
+        return [None] * self.ragged_rank if self.shape is None else tuple(self.shape)[1 : self.ragged_rank + 1]
 
     @property
     def components(self) -> dict[str, TensorSpec]:
@@ -135,6 +120,14 @@ class RaggedTensorSpec:
 
     def split(self, value: Any) -> list[Any]:
         """Takes a ragged tensor or nested lists."""
+        values, *nested = self._parts(value)
+        for splits, length in zip(nested, self._uniform_lengths, strict=True):
+            known = None if length is None else convert(splits).fact.value
+            if known is not None and (np.diff(known) != length).any():
+                raise errors.InvalidArgumentError(f"expected a ragged tensor of shape {shapes.show(self.shape)}")
+        return [values, *nested]
+
+    def _parts(self, value: Any) -> list[Any]:
         if hasattr(value, "nested_row_splits"):
             if len(value.nested_row_splits) != self.ragged_rank:
                 raise errors.InvalidArgumentError(f"expected a ragged tensor with {self.ragged_rank} ragged axes")
@@ -153,8 +146,9 @@ class RaggedTensorSpec:
 
     def join(self, parts: Sequence[Tensor]) -> Tensor | RaggedTensor:
         joined: Tensor | RaggedTensor = parts[0]
-        for splits in reversed(parts[1:]):
-            joined = RaggedTensor(joined, splits)
+        for splits, length in zip(reversed(parts[1:]), reversed(self._uniform_lengths), strict=True):
+            uniform = None if length is None else convert(length, splits.dtype)
+            joined = RaggedTensor(joined, RowPartition(splits, uniform_row_length=uniform))
         return joined
 
 

@@ -55,13 +55,17 @@ def _pure_colours(hue: Array) -> list[Array]:
     return [np.minimum(np.maximum(ramp, zero), one) for ramp in ramps]
 
 
-@op("RGBToHSV(images: T) -> (output: T)", "T: floats = float32", shape=_same_shape)
+def _three_channels(images: Fact) -> Shape:
+    return images.shape and (*images.shape[:-1], shapes.merge_dim(images.shape[-1], 3))
+
+
+@op("RGBToHSV(images: T) -> (output: T)", "T: floats = float32", shape=_three_channels)
 def rgb_to_hsv(images: Array) -> Array:
     hue, value, spread = _hue_and_extremes(images)
     return np.stack([hue, np.where(value > 0, spread / value, images.dtype.type(0)), value], -1)
 
 
-@op("HSVToRGB(images: T) -> (output: T)", "T: floats = float32", shape=_same_shape)
+@op("HSVToRGB(images: T) -> (output: T)", "T: floats = float32", shape=_three_channels)
 def hsv_to_rgb(images: Array) -> Array:
     hue, saturation, value = _planes(images)
     white = images.dtype.type(1) - saturation

@@ -67,8 +67,9 @@ def _still(frames: Array) -> Array:
     return frame
 
 
-def _image_shape(*inputs: Fact, channels: int) -> Shape:
-    return (None, None, channels or None)
+def _image_shape(contents: Fact | None = None, crop_window: Fact | None = None, *, channels: int) -> Shape:
+    window = shapes.with_rank(None if crop_window is None else crop_window.ints(), 4)
+    return (*window[2:], channels or None)
 
 
 @op(
