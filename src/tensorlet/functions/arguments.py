@@ -17,10 +17,10 @@ from tensorlet.core.composites import (
     SparseTensor,
     Spec,
     describe,
-    flat_specs,
 )
 from tensorlet.core.specs import HandleSpec, TensorSpec
 from tensorlet.core.tensor import Operand, to_array
+from tensorlet.functions.wrappers import Wrapper, WrapperSpec, flat_specs
 from tensorlet.runtime.borrowing import Borrowed, may_borrow
 from tensorlet.runtime.calls import Argument
 from tensorlet.runtime.variable import Variable
@@ -174,7 +174,11 @@ class Matcher:
 
 def _match(name: str, traced: Any, value: Any, flat: list[Any]) -> Conversion:
     """Adds the values for the tensors of a traced argument to `flat`. All else in it must be as it was traced."""
-    if isinstance(traced, TensorSpec):
+    if isinstance(traced, WrapperSpec):
+        if isinstance(value, Wrapper) and traced.is_compatible_with(value):
+            flat.append(value.wrapped)
+            return Conversion.NONE
+    elif isinstance(traced, TensorSpec):
         held = traced.element if isinstance(traced, HandleSpec) and isinstance(value, Variable) else None
         if held is None or (held.dtype is value.dtype and shapes.compatible(held.shape, value.shape)):
             flat.append(value)

@@ -9,13 +9,15 @@ from typing import Any
 from tensorlet import proto
 from tensorlet.core import composites, errors, nest
 from tensorlet.core.apply import convert
-from tensorlet.core.composites import Composite, fill, flat_specs
+from tensorlet.core.composites import Composite
 from tensorlet.core.ir import Function
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
 from tensorlet.formats.graph import write_function
+from tensorlet.functions import wrappers
 from tensorlet.functions.arguments import Input, Matcher, Parameters, respell, show
 from tensorlet.functions.tracing import PythonTrace
+from tensorlet.functions.wrappers import Wrapper, WrapperSpec, fill, flat_specs
 from tensorlet.runtime.calls import Argument, BoundCall
 from tensorlet.runtime.variable import Variable
 
@@ -134,16 +136,16 @@ def trace(
     with recording.recording():
         args, kwargs = fill(inputs, (recording.parameter(spec.fact) for spec in flat_specs(inputs)))
         outputs = nest.map_structure(
-            lambda value: value if value is None or isinstance(value, Composite) else convert(value),
+            lambda value: value if value is None or isinstance(value, Composite | Wrapper) else convert(value),
             python(*args, **kwargs),
         )
         leaves = [leaf for leaf in nest.flatten(outputs) if leaf is not None]
-        function = recording.finish([tensor for leaf in leaves for tensor in composites.components(leaf)])
+        function = recording.finish([tensor for leaf in leaves for tensor in wrappers.components(leaf)])
     call = BoundCall(function, list(recording.captures), tuple(recording.variables.values()))
     specs = nest.map_structure(lambda value: None if value is None else _output_spec(value), outputs)
     concrete = ConcreteFunction(parameters or Parameters.of(python), inputs, specs, lambda: call)
     return concrete, recording.creates_variables
 
 
-def _output_spec(value: Tensor | Composite) -> composites.Spec:
-    return TensorSpec.from_tensor(value) if isinstance(value, Tensor) else composites.spec_of(value)
+def _output_spec(value: Tensor | Composite | Wrapper) -> composites.Spec | WrapperSpec:
+    return TensorSpec.from_tensor(value) if isinstance(value, Tensor) else wrappers.spec_of(value)

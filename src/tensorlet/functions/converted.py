@@ -9,11 +9,12 @@ import numpy as np
 
 from tensorlet.core import nest
 from tensorlet.core.apply import convert, current_mode
-from tensorlet.core.composites import Composite, fill
+from tensorlet.core.composites import Composite
 from tensorlet.functions import autograph
 from tensorlet.functions.arguments import Matcher
 from tensorlet.functions.concrete import ConcreteFunction
 from tensorlet.functions.polymorphic import PolymorphicFunction
+from tensorlet.functions.wrappers import Wrapper, fill
 
 
 class EagerFallbackWarning(UserWarning):
@@ -66,7 +67,9 @@ class ConvertedFunction(PolymorphicFunction):
             flat = matcher.accept(matcher.flatten(*self.parameters.bind(args, kwargs))[1])
             args, kwargs = fill(specs, (convert(getattr(value, "array", value)) for value in flat))
         results = self.python_function(*args, **kwargs)
-        return nest.map_structure(lambda leaf: leaf if isinstance(leaf, Composite | None) else convert(leaf), results)
+        return nest.map_structure(
+            lambda leaf: leaf if isinstance(leaf, Composite | Wrapper | None) else convert(leaf), results
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts with no traces."""

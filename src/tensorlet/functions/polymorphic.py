@@ -10,14 +10,16 @@ from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
-from tensorlet.core import composites, dtypes, errors, nest
+from tensorlet.core import dtypes, errors, nest
 from tensorlet.core.apply import convert
 from tensorlet.core.composites import Composite, Spec
 from tensorlet.core.concurrency import BoundedCache
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import HostTensor, Operand, Tensor
+from tensorlet.functions import wrappers
 from tensorlet.functions.arguments import Parameters
 from tensorlet.functions.concrete import ConcreteFunction, trace
+from tensorlet.functions.wrappers import Wrapper, WrapperSpec
 from tensorlet.runtime.borrowing import Borrowed, may_borrow
 from tensorlet.runtime.calls import Argument
 from tensorlet.runtime.devices import LocalTensor
@@ -46,7 +48,7 @@ class PolymorphicFunction:
     def __init__(self, python: Callable[..., Any], input_signature: Sequence[Any] | None) -> None:
         if input_signature is not None and not (
             isinstance(input_signature, list | tuple)
-            and all(isinstance(leaf, Spec) for leaf in nest.flatten(input_signature))
+            and all(isinstance(leaf, Spec | WrapperSpec) for leaf in nest.flatten(input_signature))
         ):
             raise errors.BadTypeError(f"input_signature must be a list of specs, not {input_signature!r}")
         functools.update_wrapper(self, python, updated=())
@@ -136,10 +138,10 @@ class PolymorphicFunction:
                 continue
             if isinstance(leaf, (np.ndarray, np.generic)):
                 leaf = convert(leaf)
-            if isinstance(leaf, Tensor | Composite):
-                tensors += composites.components(leaf)
-                leaf = composites.spec_of(leaf)
-            elif not takes_specs and isinstance(leaf, Spec):
+            if isinstance(leaf, Tensor | Composite | Wrapper):
+                tensors += wrappers.components(leaf)
+                leaf = wrappers.spec_of(leaf)
+            elif not takes_specs and isinstance(leaf, Spec | WrapperSpec):
                 raise errors.BadValueError("a call needs values; a spec is for get_concrete_function")
             specs.append(leaf)
         key = nest.outline(arguments), *map(_key, specs)

@@ -12,6 +12,7 @@ import tensorflow as tf
 import tensorlet as tl
 from tensorlet.compiler import pipeline
 from tensorlet.formats import compression, tfrecord
+from tensorlet.functions.converted import ConvertedFunction
 
 Dataset = tl.data.Dataset
 NUMBER = tl.TensorSpec([], tl.int64)
@@ -297,15 +298,47 @@ def test_a_generator_gets_arguments_from_a_traced_function_and_may_use_ops():
     assert values(Dataset.range(4).flat_map(tens)) == [0, 0, 10, 0, 10, 20]
 
 
-def test_a_traced_function_takes_datasets_and_iterators():
-    total = tl.function(lambda dataset: sum(dataset))
-    assert total(Dataset.range(5)) == 10
+def test_a_python_loop_in_a_trace_is_unrolled_if_it_is_known_to_end():
+    finite, endless = Dataset.range(5), Dataset.counter()
+    assert tl.function(lambda: sum(finite))() == 10
     with pytest.raises(RuntimeError, match="loop outside the function"):
-        total(Dataset.counter())
-    step, iterator = tl.function(lambda iterator: next(iterator) * 2), iter(Dataset.range(2))
-    assert [int(step(iterator)), int(step(iterator))] == [0, 2]
+        tl.function(lambda: sum(endless))()
+
+
+def test_one_trace_serves_all_datasets_and_iterators_of_a_spec():
+    step, doubled = tl.function(lambda iterator: next(iterator) * 2), tl.function(lambda d: d.map(lambda x: 2 * x))
+    for start in range(12):
+        iterator = iter(doubled(Dataset.range(start, start + 2)))
+        assert [int(step(iterator)), int(step(iterator))] == [4 * start, 4 * start + 4]
     with pytest.raises(tl.errors.OutOfRangeError):
         step(iterator)
+    assert step.experimental_get_tracing_count() == doubled.experimental_get_tracing_count() == 1
+    assert step(iter(Dataset.from_tensors(1.5))) == 3
+
+
+def test_an_input_signature_checks_an_iterators_elements():
+    peek = tl.function(lambda iterator: iterator.get_next_as_optional(), [tl.data.IteratorSpec(NUMBER)])
+    assert peek(iter(Dataset.range(3, 4))).get_value() == 3
+    for wrong in iter(Dataset.range(3).batch(1)), Dataset.range(3):
+        with pytest.raises(TypeError, match="must be IteratorSpec"):
+            peek(wrong)
+
+
+def test_python_may_branch_on_elements_and_loop_over_datasets():
+    def halved(x):
+        if x % 2 == 0:
+            x //= 2
+        return x
+
+    def total(dataset):
+        result = np.int64(0)
+        for x in dataset:
+            if x > 6:
+                break
+            result += x
+        return result
+
+    assert ConvertedFunction(total, None)(Dataset.counter().map(halved)) == 0 + 1 + 1 + 3 + 2 + 5 + 3
 
 
 def test_a_function_that_holds_a_generator_or_a_dataset_from_outside_is_not_saved(tmp_path):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from tensorlet.api.data import elements, generators
-from tensorlet.api.data.elements import Boxed, BoxedSpec
+from tensorlet.api.data.elements import ContainerSpec
 from tensorlet.api.data.functions import ElementFunction, as_scalar, plainly, with_state
 from tensorlet.api.data.iterators import Iterator, NumpyIterator
 from tensorlet.api.data.options import Options
@@ -18,6 +18,8 @@ from tensorlet.core.apply import apply, convert, current_mode, device, raw
 from tensorlet.core.composites import RaggedTensorSpec, SparseTensor
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
+from tensorlet.functions import autograph
+from tensorlet.functions.wrappers import Wrapper
 from tensorlet.ops.datasets.dataset import AUTOTUNE, INFINITE, UNKNOWN
 
 Name = str | None
@@ -54,17 +56,17 @@ def _batch_size(batch_size: Any, drop_remainder: Any) -> shapes.Dim:
     return size if drops is not None and drops.all() and size and size > 0 else None
 
 
-class Dataset(Boxed):
+class Dataset(Wrapper):
     """A lazy sequence of elements: tensors, sparse or ragged ones too, alone or in tuples and dicts.
 
     The methods are those of `tf.data.Dataset`. Each gives a new dataset, and nothing is read until it is iterated.
     """
 
-    element_spec: Any
+    element_spec: Any = None
     _options = Options()
 
     def __init__(self, variant: Tensor, element_spec: Any) -> None:
-        self.variant, self.element_spec = variant, element_spec
+        self.wrapped, self.element_spec = variant, element_spec
 
     @classmethod
     def _wrap(cls, variant: Tensor, spec: Any) -> "Dataset":
@@ -78,7 +80,7 @@ class Dataset(Boxed):
         declared = registry.lookup(op).signature.attrs
         attrs |= {name: value for name, value in elements.attrs(spec).items() if name in declared}
         with device(None):
-            unboxed = nest.map_structure(lambda leaf: leaf.variant if isinstance(leaf, Dataset) else leaf, inputs)
+            unboxed = nest.map_structure(lambda leaf: leaf.wrapped if isinstance(leaf, Dataset) else leaf, inputs)
             dataset = cls._wrap(apply(op, *unboxed, **attrs), spec)
         for source in sources:
             if source._options is not Dataset._options:
@@ -89,7 +91,7 @@ class Dataset(Boxed):
         """Applies an op that keeps the kind of elements."""
         return self._make(op, self.element_spec, self, *inputs, **attrs)
 
-    def type_spec(self) -> BoxedSpec:
+    def type_spec(self) -> ContainerSpec:
         return DatasetSpec(self.element_spec)
 
     # Sources
@@ -267,7 +269,7 @@ class Dataset(Boxed):
         """The last state, where `reduce_func(state, element)` returns the next."""
         traced, state = with_state(reduce_func, initial_state, self.element_spec, has_output=False)
         spec = traced.spec[0]
-        flat = raw.ReduceDataset(self.variant, state, traced.captures, f=traced.function, **elements.attrs(spec))
+        flat = raw.ReduceDataset(self.wrapped, state, traced.captures, f=traced.function, **elements.attrs(spec))
         return elements.decode(spec, iter(flat))
 
     def apply(self, transformation_func: Callable[["Dataset"], "Dataset"]) -> "Dataset":
@@ -399,7 +401,9 @@ class Dataset(Boxed):
         boundaries, batch_sizes = int64(list(bucket_boundaries)), int64(list(bucket_batch_sizes))
 
         def bucket_of(*element: Any) -> Any:
-            return raw.Sum(raw.Cast(boundaries <= int64(element_length_func(*element)), DstT=dtypes.int64), 0)
+            return raw.Sum(
+                raw.Cast(boundaries <= int64(autograph.convert(element_length_func)(*element)), DstT=dtypes.int64), 0
+            )
 
         def batch(bucket: Tensor, members: Dataset) -> Dataset:
             if no_padding:
@@ -469,7 +473,7 @@ class Dataset(Boxed):
 
         def judge(counts: Tensor, pair: tuple[Any, Tensor]) -> Any:
             element, number = pair
-            label = convert(class_func(*elements.arguments(element)))
+            label = convert(autograph.convert(class_func)(*elements.arguments(element)))
             counts = counts + raw.OneHot(label, raw.Size(target), 1.0, 0.0)
             ratios = raw.DivNoNan(target, counts if initial_dist is None else convert(initial_dist, dtypes.float32))
             is_kept = raw.Cast(number, DstT=dtypes.float32) / 2.0**32 < ratios[label] / raw.Max(ratios, 0)
@@ -492,7 +496,7 @@ class Dataset(Boxed):
 
     def with_options(self, options: Options, name: Name = None) -> "Dataset":
         """The same dataset, with these options merged into its own."""
-        dataset = self._wrap(self.variant, self.element_spec)
+        dataset = self._wrap(self.wrapped, self.element_spec)
         dataset._options = self._options.merge(options)
         return dataset
 
@@ -512,7 +516,7 @@ class Dataset(Boxed):
 
     def __iter__(self) -> Iterator:
         with device(None):
-            return Iterator.over(self.variant, self.element_spec)
+            return Iterator.over(self.wrapped, self.element_spec)
 
     def as_numpy_iterator(self) -> NumpyIterator:
         """An iterator that gives read-only NumPy arrays."""
@@ -522,12 +526,12 @@ class Dataset(Boxed):
 
     def get_single_element(self, name: Name = None) -> Any:
         """The element of a dataset that has exactly one."""
-        flat = raw.DatasetToSingleElement(self.variant, **elements.attrs(self.element_spec))
+        flat = raw.DatasetToSingleElement(self.wrapped, **elements.attrs(self.element_spec))
         return elements.decode(self.element_spec, iter(flat))
 
     def cardinality(self) -> Any:
         """The number of elements, `INFINITE_CARDINALITY` or, if only a pass could tell, `UNKNOWN_CARDINALITY`."""
-        return raw.DatasetCardinality(self.variant)
+        return raw.DatasetCardinality(self.wrapped)
 
     def __len__(self) -> int:
         if not current_mode().is_eager:
@@ -543,15 +547,11 @@ class Dataset(Boxed):
         return f"<{type(self).__name__} element_spec={self.element_spec}>"
 
 
-class DatasetSpec(BoxedSpec):
-    """The spec of a dataset that is an element of another, or part of one."""
+class DatasetSpec(ContainerSpec):
+    """The spec of a dataset."""
 
-    @classmethod
-    def from_value(cls, value: Dataset) -> "DatasetSpec":
-        return cls(value.element_spec)
-
-    def unbox(self, variant: Tensor) -> Dataset:
-        return Dataset(variant, self.element_spec)
+    def wrap(self, tensor: Tensor) -> Dataset:
+        return Dataset(tensor, self.element_spec)
 
 
 def _giving_datasets(python: Callable[..., Any], takes: Any) -> ElementFunction:

@@ -6,32 +6,48 @@ travels as variants, which batching stacks like any other tensor.
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from tensorlet.core import composites, dtypes, errors, nest, shapes
 from tensorlet.core.apply import convert, raw
-from tensorlet.core.composites import Composite, RaggedTensor, RaggedTensorSpec, SparseTensor, SparseTensorSpec
+from tensorlet.core.composites import (
+    Composite,
+    CompositeSpec,
+    RaggedTensor,
+    RaggedTensorSpec,
+    SparseTensor,
+    SparseTensorSpec,
+)
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import Dim, Shape
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
+from tensorlet.functions.wrappers import Wrapper, WrapperSpec, flat_specs
 
 
-class Boxed:
-    """A value that one variant tensor holds: a dataset or an optional."""
+class ContainerSpec(WrapperSpec):
+    """The spec of a dataset, an iterator or an optional, which says what its elements are."""
 
-    variant: Tensor
+    tensor_spec = TensorSpec((), dtypes.variant)
 
-    def type_spec(self) -> "BoxedSpec":
-        raise NotImplementedError
+    def __init__(self, element_spec: Any) -> None:
+        self.element_spec = element_spec
 
+    @classmethod
+    def from_value(cls, value: Any) -> Self:
+        return cls(value.element_spec)
 
-@dataclasses.dataclass(frozen=True)
-class BoxedSpec:
-    element_spec: Any
+    def is_compatible_with(self, spec_or_value: Any) -> bool:
+        return fits(spec_or_value.type_spec() if isinstance(spec_or_value, Wrapper) else spec_or_value, self)
 
-    def unbox(self, variant: Tensor) -> Boxed:
-        raise NotImplementedError
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other.element_spec == self.element_spec
+
+    def __hash__(self) -> int:
+        return hash((type(self), nest.outline(self.element_spec)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.element_spec!r})"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +63,7 @@ def normalized(value: Any, spec: Any = None) -> Any:
 
 
 def _leaf(value: Any, spec: Any) -> Any:
-    if value is None or isinstance(value, Composite | Boxed):
+    if value is None or isinstance(value, Composite | Wrapper):
         return value
     return convert(value, getattr(spec, "dtype", None))
 
@@ -69,7 +85,7 @@ def spec_of(element: Any) -> Any:
     """The spec of a normalised element."""
 
     def leaf_spec(value: Any) -> Any:
-        if isinstance(value, Boxed):
+        if isinstance(value, Wrapper):
             return value.type_spec()
         if isinstance(value, Tensor):
             return TensorSpec(value.fact.shape, value.dtype)
@@ -88,7 +104,7 @@ def _reshaped(structure: Any, change: Callable[[shapes.Dims], shapes.Dims], axes
     def reshape(spec: Any) -> Any:
         if isinstance(spec, NoneTensorSpec):
             return spec
-        if isinstance(spec, BoxedSpec):
+        if isinstance(spec, ContainerSpec):
             raise errors.BadTypeError("datasets and optionals cannot be batched or sliced; flat_map joins windows")
         shape = shapes.as_shape(spec.shape)
         if axes < 0 and shape == ():
@@ -110,7 +126,7 @@ def relaxed(first: Any, second: Any) -> Any:
     """The spec of an element that has either spec."""
 
     def relax(a: Any, b: Any) -> Any:
-        if isinstance(a, BoxedSpec) and type(a) is type(b):
+        if isinstance(a, ContainerSpec) and type(a) is type(b):
             return type(a)(relaxed(a.element_spec, b.element_spec))
         if type(a) is not type(b) or any(getattr(a, n, 0) != getattr(b, n, 0) for n in ("dtype", "ragged_rank")):
             raise errors.BadTypeError(f"the elements must be of one type, but are {a} and {b}")
@@ -127,7 +143,7 @@ def fits(found: Any, spec: Any) -> bool:
     """Whether one element could have both specs."""
 
     def leaf_fits(a: Any, b: Any) -> bool:
-        if isinstance(a, BoxedSpec):
+        if isinstance(a, ContainerSpec):
             return fits(a.element_spec, b.element_spec)
         return isinstance(a, NoneTensorSpec) or shapes.compatible(shapes.as_shape(a.shape), shapes.as_shape(b.shape))
 
@@ -139,13 +155,13 @@ def fits(found: Any, spec: Any) -> bool:
 
 
 def is_dense(spec: Any) -> bool:
-    return all(isinstance(leaf, TensorSpec | NoneTensorSpec) for leaf in nest.flatten(spec))
+    return not any(isinstance(leaf, CompositeSpec) for leaf in nest.flatten(spec))
 
 
 def facts(spec: Any) -> list[Fact]:
     """What is known of the flat tensors."""
     return [
-        leaf.fact if isinstance(leaf, TensorSpec) else Fact(dtypes.variant, () if isinstance(leaf, BoxedSpec) else None)
+        Fact(dtypes.variant) if isinstance(leaf, CompositeSpec) else flat_specs(leaf)[0].fact
         for leaf in nest.flatten(spec)
         if not isinstance(leaf, NoneTensorSpec)
     ]
@@ -172,7 +188,7 @@ def _encode(value: Any, spec: Any, by_rows: bool) -> Any:
     if isinstance(spec, RaggedTensorSpec):
         *splits, values = (*value.nested_row_splits, value.flat_values) if isinstance(value, RaggedTensor) else (value,)
         return raw.RaggedTensorToVariant(splits, values, batched_input=by_rows, Tsplits=spec.row_splits_dtype)
-    return value.variant if isinstance(value, Boxed) else value
+    return value.wrapped if isinstance(value, Wrapper) else value
 
 
 def decode(spec: Any, tensors: Iterator[Tensor]) -> Any:
@@ -183,8 +199,8 @@ def decode(spec: Any, tensors: Iterator[Tensor]) -> Any:
         return nest.map_children(decode, spec, tensors)
     if isinstance(spec, NoneTensorSpec):
         return None
-    if isinstance(spec, BoxedSpec):
-        return spec.unbox(next(tensors))
+    if isinstance(spec, ContainerSpec):
+        return spec.wrap(next(tensors))
     if isinstance(spec, SparseTensorSpec):
         return _joined(spec, raw.DeserializeSparse(next(tensors), dtype=spec.dtype))
     if isinstance(spec, RaggedTensorSpec):

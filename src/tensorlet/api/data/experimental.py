@@ -106,7 +106,7 @@ def assert_cardinality(expected_cardinality: Any) -> Transformation:
 
     def transform(dataset: Dataset) -> Dataset:
         spec = dataset.element_spec
-        variant = raw.AssertCardinalityDataset(dataset.variant, int64(expected_cardinality), **elements.attrs(spec))
+        variant = raw.AssertCardinalityDataset(dataset.wrapped, int64(expected_cardinality), **elements.attrs(spec))
         return Dataset(variant, spec).with_options(dataset.options())
 
     return transform

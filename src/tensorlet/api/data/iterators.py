@@ -1,14 +1,15 @@
 """Iterators over datasets, and the optional elements that they can give."""
 
-import dataclasses
 import weakref
 from typing import Any, Self
 
 from tensorlet.api.data import elements
-from tensorlet.api.data.elements import Boxed, BoxedSpec
-from tensorlet.core import errors, nest
+from tensorlet.api.data.elements import ContainerSpec
+from tensorlet.core import dtypes, errors, nest
 from tensorlet.core.apply import Mode, current_mode, raw
+from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.functions.wrappers import Wrapper
 from tensorlet.ops.datasets.dataset import UNKNOWN, dataset_of
 from tensorlet.ops.datasets.iterators import Cursor
 
@@ -16,11 +17,11 @@ from tensorlet.ops.datasets.iterators import Cursor
 MAX_TRACED_ELEMENTS = 1000
 
 
-class Optional(Boxed):
+class Optional(Wrapper):
     """An element, or nothing."""
 
     def __init__(self, variant: Tensor, element_spec: Any) -> None:
-        self.variant, self.element_spec = variant, element_spec
+        self.wrapped, self.element_spec = variant, element_spec
 
     @classmethod
     def from_value(cls, value: Any) -> Self:
@@ -32,36 +33,31 @@ class Optional(Boxed):
         return cls(raw.OptionalNone(), element_spec)
 
     def has_value(self, name: str | None = None) -> Any:
-        return raw.OptionalHasValue(self.variant)
+        return raw.OptionalHasValue(self.wrapped)
 
     def get_value(self, name: str | None = None) -> Any:
-        flat = raw.OptionalGetValue(self.variant, **elements.attrs(self.element_spec))
+        flat = raw.OptionalGetValue(self.wrapped, **elements.attrs(self.element_spec))
         return elements.decode(self.element_spec, iter(flat))
 
-    def type_spec(self) -> BoxedSpec:
+    def type_spec(self) -> ContainerSpec:
         return OptionalSpec(self.element_spec)
 
 
-class OptionalSpec(BoxedSpec):
+class OptionalSpec(ContainerSpec):
     """The spec of an optional."""
 
-    def unbox(self, variant: Tensor) -> Optional:
-        return Optional(variant, self.element_spec)
+    def wrap(self, tensor: Tensor) -> Optional:
+        return Optional(tensor, self.element_spec)
 
 
-@dataclasses.dataclass(frozen=True)
-class IteratorSpec:
-    """The spec of an iterator."""
-
-    element_spec: Any
-
-
-class Iterator:
+class Iterator(Wrapper):
     """One pass over a dataset. `iter(dataset)` makes it, and threads and traced functions may share it."""
+
+    element_spec: Any = None
 
     def __init__(self, handle: Tensor, element_spec: Any) -> None:
         self.element_spec = element_spec
-        self._handle = handle
+        self.wrapped = handle
         self._attrs = elements.attrs(element_spec)
         self._cursor: Cursor | None = handle.array.item() if isinstance(handle, HostTensor) else None
         self._length = UNKNOWN
@@ -75,6 +71,9 @@ class Iterator:
         if isinstance(variant, HostTensor) and not current_mode().is_eager:
             iterator._length = dataset_of(variant.array).cardinality
         return iterator
+
+    def type_spec(self) -> ContainerSpec:
+        return IteratorSpec(self.element_spec)
 
     def __iter__(self) -> Self:
         return self
@@ -98,11 +97,11 @@ class Iterator:
 
     def get_next(self, name: str | None = None) -> Any:
         """The next element. At the end it raises OUT_OF_RANGE."""
-        return elements.decode(self.element_spec, iter(raw.IteratorGetNext(self._handle, **self._attrs)))
+        return elements.decode(self.element_spec, iter(raw.IteratorGetNext(self.wrapped, **self._attrs)))
 
     def get_next_as_optional(self) -> Optional:
         """The next element, or at the end nothing."""
-        return Optional(raw.IteratorGetNextAsOptional(self._handle, **self._attrs), self.element_spec)
+        return Optional(raw.IteratorGetNextAsOptional(self.wrapped, **self._attrs), self.element_spec)
 
     def _count_traced(self, trace: Mode) -> None:
         count = self._traced[trace] = self._traced.get(trace, 0) + 1
@@ -111,15 +110,24 @@ class Iterator:
         if count > MAX_TRACED_ELEMENTS:
             raise errors.BadStateError(
                 f"a Python loop in a traced function can take at most {MAX_TRACED_ELEMENTS} elements, of a dataset "
-                "of known length that was made outside it; use dataset.reduce, or loop outside the function"
+                "of known length from the enclosing scope; use dataset.reduce, or loop outside the function"
             )
+
+
+class IteratorSpec(ContainerSpec):
+    """The spec of an iterator."""
+
+    tensor_spec = TensorSpec((), dtypes.resource)
+
+    def wrap(self, tensor: Tensor) -> Iterator:
+        return Iterator(tensor, self.element_spec)
 
 
 class NumpyIterator:
     """An iterator that gives arrays in place of tensors. Sparse and ragged tensors stay as they are."""
 
     def __init__(self, iterator: Iterator) -> None:
-        if any(isinstance(leaf, BoxedSpec) for leaf in nest.flatten(iterator.element_spec)):
+        if any(isinstance(leaf, ContainerSpec) for leaf in nest.flatten(iterator.element_spec)):
             raise errors.BadTypeError("as_numpy_iterator cannot give datasets or optionals; flat_map joins windows")
         self._iterator = iterator
 

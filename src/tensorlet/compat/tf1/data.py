@@ -92,12 +92,12 @@ class Iterator(data.Iterator, _Described):
     def make_initializer(self, dataset: data.Dataset, name: str | None = None) -> Any:
         """The operation that starts a pass over the dataset."""
         elements.relaxed(self.element_spec, dataset.element_spec)
-        if not isinstance(handle := self._handle, GraphTensor):
-            return raw.MakeIterator(dataset.variant, handle)
-        return handle.graph.create_op("MakeIterator", [dataset.variant, handle], name=name)
+        if not isinstance(handle := self.wrapped, GraphTensor):
+            return raw.MakeIterator(dataset.wrapped, handle)
+        return handle.graph.create_op("MakeIterator", [dataset.wrapped, handle], name=name)
 
     def string_handle(self, name: str | None = None) -> Any:
-        return raw.IteratorToStringHandle(self._handle)
+        return raw.IteratorToStringHandle(self.wrapped)
 
 
 def make_initializable_iterator(dataset: data.Dataset, shared_name: str | None = None) -> Iterator:
@@ -108,7 +108,7 @@ def make_initializable_iterator(dataset: data.Dataset, shared_name: str | None =
 
 def make_one_shot_iterator(dataset: data.Dataset) -> data.Iterator:
     """An iterator that starts by itself, at its first use in each session."""
-    if not isinstance(variant := dataset.variant, GraphTensor):
+    if not isinstance(variant := dataset.wrapped, GraphTensor):
         return iter(dataset)
     nodes = ir.needed([op.node for op in variant.graph.get_operations()], [variant.edge[0]])
     for node in nodes:
