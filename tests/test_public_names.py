@@ -23,6 +23,10 @@ NAMES = {
         stop_gradient string subtract tanh tile transpose uint16 uint32 uint64 uint8 unstack variant where while_loop
         write_checkpoint zeros zeros_like
     """,
+    tl.data: """
+        AUTOTUNE Dataset DatasetSpec FixedLengthRecordDataset INFINITE_CARDINALITY Iterator IteratorSpec NumpyIterator
+        Options TFRecordDataset TextLineDataset ThreadingOptions UNKNOWN_CARDINALITY experimental
+    """,
     tl.errors: """
         AbortedError AlreadyExistsError CancelledError Code DataLossError DeadlineExceededError FailedPreconditionError
         InternalError InvalidArgumentError NotFoundError OpError OutOfRangeError PermissionDeniedError

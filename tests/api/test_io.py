@@ -25,13 +25,21 @@ def sequence(context, **lists):
 
 
 FIRST = features(
-    n=[7], f=[1.0, 2.0, 3.0, 4.0], s=[b"a", b"b"], i=[3, 0], j=[1, 1], splits=[0, 1, 4], lengths=[1, 3], rowids=[0, 0, 2, 2]
+    n=[7],
+    f=[1.0, 2.0, 3.0, 4.0],
+    s=[b"a", b"b"],
+    i=[3, 0],
+    j=[1, 1],
+    splits=[0, 1, 4],
+    lengths=[1, 3],
+    rowids=[0, 0, 2, 2],
 )
 SECOND = features(n=[8], f=[5.0, 6.0], splits=[0, 2], lengths=[2, 0], rowids=[1, 1])
 INPUTS = {
     "examples": np.array([tf.train.Example(features=x).SerializeToString() for x in (FIRST, SECOND)], object),
     "sequences": np.array(
-        [sequence(FIRST, a=[[1, 2], [3, 4]], b=[[1.0], [2.0, 3.0]], k=[[1], [0, 2]]), sequence(SECOND, a=[[5, 6]])], object
+        [sequence(FIRST, a=[[1, 2], [3, 4]], b=[[1.0], [2.0, 3.0]], k=[[1], [0, 2]]), sequence(SECOND, a=[[5, 6]])],
+        object,
     ),
     "records": np.array([b'1,"a,b",2.5', b"NA,c,"], object),
     "data": np.array([b"\x01\x00\x02\xff", b"abcd"], object),

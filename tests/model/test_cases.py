@@ -15,7 +15,7 @@ SETUPS = {
     "onnxruntime": (TENSORFLOW, "onnxruntime"),
     "numpy": (TENSORFLOW + EXTRAS, "numpy"),
 }
-FOLDERS = ("*", "exports/loading")
+FOLDERS = ("*", "exports/loading", "exports/datasets")
 STORED = sorted(
     str(path.parent.relative_to(SHARED)) for folder in FOLDERS for path in SHARED.glob(f"{folder}/*/case.json")
 )
@@ -38,7 +38,7 @@ def run(request, processes):
 
 
 def test_all_the_stored_cases_are_found():
-    for folder, count in (("models", 97), ("edge_cases", 12), ("exports/loading", 1)):
+    for folder, count in (("models", 97), ("edge_cases", 12), ("exports/loading", 1), ("exports/datasets", 2)):
         shared(folder)
         assert sum(name.startswith(folder) for name in STORED) >= count
 

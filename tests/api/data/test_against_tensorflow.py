@@ -11,6 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlet as tl
+from tests.support import cases
+from tests.support.shared import shared
 
 Point = collections.namedtuple("Point", "x y")
 MATRIX = np.arange(12, dtype=np.float32).reshape(6, 2)
@@ -281,6 +283,12 @@ def test_pipelines_that_tensorflow_exported_run(exported_by_tensorflow, backend)
     names = EXPORTED if backend in ("auto", "numpy") else ["map", "scan", "padded", "flat_map", "sparse"]
     with tl.load(folder, backend=backend) as model:
         assert {name: plain(model.all[name]()) for name in names} == {name: expected[name] for name in names}
+
+
+@pytest.mark.parametrize("backend", ["xla", "xnnpack"])
+@pytest.mark.parametrize("name", ["dataset_single_element", "iterator_in_main_op"])
+def test_the_stored_exports_also_run_on_the_other_back_ends(name, backend):
+    cases.ModelCase(shared("exports", "datasets", name)).run(backend=backend)
 
 
 def test_pipelines_that_we_exported_run_here_and_in_tensorflow(exported_by_tensorflow, tmp_path):

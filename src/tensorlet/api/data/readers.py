@@ -5,7 +5,7 @@ from typing import Any
 
 from tensorlet.api.data.dataset import Dataset, Name, int64, paths
 from tensorlet.core import dtypes, errors
-from tensorlet.core.apply import device, raw
+from tensorlet.core.apply import apply, device, raw
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
 
@@ -30,38 +30,33 @@ def _or(value: Any, default: Any) -> Any:
     return default if value is None else value
 
 
-class TFRecordDataset(Dataset):
+class _DelimitedRecords(Dataset):
+    _OP: str
+
+    def __init__(
+        self,
+        filenames: Any,
+        compression_type: Any = None,
+        buffer_size: Any = None,
+        num_parallel_reads: Any = None,
+        name: Name = None,
+    ) -> None:
+        def read(files: Tensor) -> Any:
+            return apply(self._OP, files, _or(compression_type, ""), int64(_or(buffer_size, 0)))
+
+        super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
+
+
+class TFRecordDataset(_DelimitedRecords):
     """The records of TFRecord files, as strings. `compression_type` may be "GZIP" or "ZLIB"."""
 
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: Any = None,
-        buffer_size: Any = None,
-        num_parallel_reads: Any = None,
-        name: Name = None,
-    ) -> None:
-        def read(files: Tensor) -> Any:
-            return raw.TFRecordDataset(files, _or(compression_type, ""), int64(_or(buffer_size, 0)))
-
-        super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
+    _OP = "TFRecordDataset"
 
 
-class TextLineDataset(Dataset):
+class TextLineDataset(_DelimitedRecords):
     """The lines of text files, without their endings. `compression_type` may be "GZIP" or "ZLIB"."""
 
-    def __init__(
-        self,
-        filenames: Any,
-        compression_type: Any = None,
-        buffer_size: Any = None,
-        num_parallel_reads: Any = None,
-        name: Name = None,
-    ) -> None:
-        def read(files: Tensor) -> Any:
-            return raw.TextLineDataset(files, _or(compression_type, ""), int64(_or(buffer_size, 0)))
-
-        super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
+    _OP = "TextLineDataset"
 
 
 class FixedLengthRecordDataset(Dataset):
