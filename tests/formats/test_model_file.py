@@ -150,7 +150,7 @@ def test_a_keras_archive_is_named(tmp_path):
     with zipfile.ZipFile(tmp_path / "model.keras", "w") as archive:
         for name in ("config.json", "model.weights.h5"):
             archive.writestr(name, "")
-    with pytest.raises(errors.UnimplementedError, match=r"Keras.*model\.export"):
+    with pytest.raises(errors.UnimplementedError, match=r"Keras model.*tl\.load"):
         open_model(tmp_path / "model.keras")
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tensorlet.core import errors, nest
 from tensorlet.core.specs import TensorSpec
-from tensorlet.functions.polymorphic import PolymorphicFunction
+from tensorlet.functions.polymorphic import function
 from tensorlet.keras.startup import load_keras
 from tensorlet.model.saving.exporting import save
 from tensorlet.runtime.variable import unwrap
@@ -69,18 +69,19 @@ def _save(keras: Any, model: Any, folder: str) -> None:
         [model.layers[-1].name] if isinstance(model, keras.Sequential) else []
     )
 
+    call = function(lambda inputs, training=False: model(inputs, training=training))
+    for training in (False, True):
+        call.get_concrete_function(keras.tree.pack_sequence_as(structure, specs), training=training)
+
     def serve(*tensors: Any) -> Any:
-        outputs = model(keras.tree.pack_sequence_as(structure, tensors), training=False)
+        outputs = call(keras.tree.pack_sequence_as(structure, tensors), training=False)
         flat = nest.flatten(outputs)
         is_named = not isinstance(outputs, dict) and len(set(names)) == len(flat)
         return dict(zip(names, flat, strict=True)) if is_named else outputs
 
-    call = PolymorphicFunction(lambda inputs, training=False: model(inputs, training=training))
-    for training in (False, True):
-        call.get_concrete_function(keras.tree.pack_sequence_as(structure, specs), training=training)
     lists = ("variables", "trainable_variables", "non_trainable_variables")
     root = {name: list(map(unwrap, getattr(model, name))) for name in lists} | {"__call__": call}
-    save(root, folder, {"serving_default": PolymorphicFunction(serve, specs)})
+    save(root, folder, {"serving_default": function(serve, input_signature=specs)})
 
 
 if __name__ == "__main__":

@@ -231,8 +231,7 @@ class Upgrader:
         name, arguments = old["class_name"], dict(old["config"])
         if custom := next((key for key in (old.get("registered_name"), name) if key in self._custom), None):
             return _entry(None, name, arguments, custom)
-        if module == "initializers":
-            arguments.pop("dtype", None)
+        arguments.pop("dtype" if module == "initializers" else "fn", None)  # The class of a loss says its function.
         if arguments.get("reduction") == "auto":
             del arguments["reduction"]
         return _entry(f"keras.{module}", _RENAMED_CLASSES.get(name, name), arguments)

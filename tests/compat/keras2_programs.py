@@ -1,0 +1,94 @@
+"""Programs as people wrote them for Keras 2. Each takes `tf` and the name of the Keras package, and gives arrays."""
+
+import importlib
+
+import numpy as np
+
+X = np.random.default_rng(0).normal(size=(6, 5, 4)).astype(np.float32)
+TOKENS = np.array([[1, 2, 0, 0], [3, 0, 0, 0], [2, 1, 3, 1]])
+Y = np.arange(6) % 2
+
+
+def _filled(model):
+    random = np.random.default_rng(1)
+    model.set_weights([np.abs(random.normal(size=weight.shape)) / 4 for weight in model.get_weights()])
+    return model
+
+
+def input_shapes_on_the_first_layer(tf, keras, folder):
+    layers = keras.layers
+    table = np.arange(8, dtype=np.float32).reshape(4, 2) / 8
+    embedded = keras.Sequential([layers.Embedding(4, 2, input_length=4, weights=[table]), layers.Flatten()])
+    dense = keras.Sequential([layers.Dense(1, input_dim=2, weights=[np.ones((2, 1)), np.ones(1)], name="a/b")])
+    stateful = _filled(keras.Sequential([layers.GRU(2, stateful=True, batch_input_shape=X.shape, implementation=2)]))
+    first, second = (stateful.predict(X, verbose=0) for _ in range(2))
+    stateful.reset_states()
+    return embedded(TOKENS), dense(table), first, second, stateful.predict(X, verbose=0), dense.layers[0].output_shape[1:]
+
+
+def masks_through_stacked_recurrent_layers(tf, keras, folder):
+    layers = keras.layers
+    stack = [layers.Embedding(4, 3, mask_zero=True), layers.LSTM(2, return_sequences=True, time_major=False)]
+    return [_filled(keras.Sequential([*stack, layers.GRU(2)]))(TOKENS)]
+
+
+def a_layer_of_its_own(tf, keras, folder):
+    backend = keras.backend
+
+    class Pooling(keras.layers.Layer):
+        def build(self, input_shape):
+            self.w = self.add_weight("w", (input_shape.as_list()[-1], 1), initializer="uniform")
+            super().build(input_shape)
+
+        def call(self, x, mask=None):
+            weights = backend.softmax(backend.squeeze(backend.dot(backend.tanh(x), self.w), -1))
+            pooled = backend.sum(x * backend.expand_dims(weights), axis=1)
+            return backend.in_train_phase(pooled * 0, pooled)
+
+    source = keras.Input(X.shape[1:])
+    model = _filled(keras.Model(source, Pooling()(source)))
+    return model.predict(X, verbose=0, workers=1, use_multiprocessing=False), model(X, training=True)
+
+
+def functions_of_symbolic_tensors(tf, keras, folder):
+    source = keras.Input(X.shape[1:], dtype=tf.float32)
+    hidden = tf.nn.relu(keras.layers.Dense(4)(source))
+    joined = tf.concat([tf.reduce_mean(hidden, axis=1), keras.backend.max(source, axis=1)], -1)
+    moved = tf.reshape(tf.transpose(hidden, [0, 2, 1]), [tf.shape(source)[0], 20])
+    resized = tf.image.resize(tf.expand_dims(tf.cast(source, tf.float64), -1), (3, 3))
+    model = _filled(keras.Model(source, [tf.nn.softmax(joined), tf.math.l2_normalize(moved, 1), resized]))
+    inner = keras.backend.function([model.input], [hidden])
+    return *model.predict(X, verbose=0), *inner([X]), hidden.get_shape().as_list()[1:]
+
+
+def training(tf, keras, folder):
+    model = _filled(keras.Sequential([keras.layers.Flatten(input_shape=X.shape[1:]), keras.layers.Dense(2, "softmax")]))
+    model.compile(keras.optimizers.legacy.SGD(lr=0.3, decay=0.5), "sparse_categorical_crossentropy")
+    checkpoint = keras.callbacks.ModelCheckpoint(path := f"{folder}/best.hdf5", save_weights_only=True)
+    history = model.fit_generator(((X, Y) for _ in range(9)), 2, epochs=2, verbose=0, callbacks=[checkpoint], workers=1)
+    _filled(model).load_weights(path)
+    optimizer = keras.optimizers.Adam(0.5)
+    keras.backend.set_value(optimizer.lr, 0.25)
+    return history.history["loss"], model.predict(X, verbose=0), keras.backend.get_value(optimizer.lr)
+
+
+def preprocessing(tf, keras, folder):
+    tokenizer = keras.preprocessing.text.Tokenizer()
+    tokenizer.fit_on_texts(["a b a", "c a"])
+    padded = keras.preprocessing.sequence.pad_sequences(tokenizer.texts_to_sequences(["a c", "b"]), 3)
+    return padded, keras.utils.to_categorical(padded), keras.losses.mse(X, X * 2)
+
+
+PROGRAMS = [
+    *(input_shapes_on_the_first_layer, masks_through_stacked_recurrent_layers, a_layer_of_its_own),
+    *(functions_of_symbolic_tensors, training, preprocessing),
+]
+
+
+def run(name, folder):
+    modules = map(importlib.import_module, ["tensorflow", "tf_keras"])
+    return [np.asarray(result) for result in globals()[name](*modules, folder)]
+
+
+def execute(source):
+    exec(source, {})
