@@ -23,7 +23,14 @@ def input_shapes_on_the_first_layer(tf, keras, folder):
     stateful = _filled(keras.Sequential([layers.GRU(2, stateful=True, batch_input_shape=X.shape, implementation=2)]))
     first, second = (stateful.predict(X, verbose=0) for _ in range(2))
     stateful.reset_states()
-    return embedded(TOKENS), dense(table), first, second, stateful.predict(X, verbose=0), dense.layers[0].output_shape[1:]
+    return (
+        embedded(TOKENS),
+        dense(table),
+        first,
+        second,
+        stateful.predict(X, verbose=0),
+        dense.layers[0].output_shape[1:],
+    )
 
 
 def masks_through_stacked_recurrent_layers(tf, keras, folder):

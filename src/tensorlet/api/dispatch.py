@@ -27,22 +27,24 @@ _elementwise_handlers: dict[type, Callable[..., Any]] = {}
 _general_handlers: dict[type, Callable[..., Any]] = {}
 
 
-def _composite_in(arguments: Iterable[Any]) -> type | None:
+def _composite_in(arguments: Iterable[Any], kinds: type | tuple[()]) -> type | None:
     for argument in arguments:
         for item in argument if isinstance(argument, list | tuple) else (argument,):
-            if isinstance(item, CompositeTensor) or type(item) in _general_handlers:
+            if isinstance(item, kinds) or type(item) in _general_handlers:
                 return type(item)
     return None
 
 
-def _dispatching(function: Callable[_P, _R], is_elementwise: bool) -> Callable[_P, _R]:
+def _dispatching(
+    function: Callable[_P, _R], is_elementwise: bool, kinds: type | tuple[()] = CompositeTensor
+) -> Callable[_P, _R]:
     @functools.wraps(function)
     def wrapper(*args: _P.args, **keywords: _P.kwargs) -> _R:
         try:
             return function(*args, **keywords)
         except Exception:
             # No composite tensor converts to a plain one, so only a call that failed needs a look at its arguments.
-            if (kind := _composite_in((*args, *keywords.values()))) is None:
+            if (kind := _composite_in((*args, *keywords.values()), kinds)) is None:
                 raise
         return _handler(wrapper, kind, is_elementwise)(*args, **keywords)  # type: ignore[no-any-return]
 
@@ -69,6 +71,12 @@ def overridable(function: Callable[_P, _R]) -> Callable[_P, _R]:
 def elementwise(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """As `overridable`, for a function that works element by element, so that `register_elementwise` serves it too."""
     return _dispatching(function, True)
+
+
+@functools.cache
+def general(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """The function, as one that at least the handlers of `register_general` serve."""
+    return function if hasattr(function, "__wrapped__") else _dispatching(function, False, ())
 
 
 def register(function: Callable[..., Any], kind: type) -> Callable[[_F], _F]:

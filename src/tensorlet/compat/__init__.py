@@ -1,6 +1,6 @@
 """TensorFlow's Python names, with TensorFlow's meaning: `import tensorlet.compat as tf`.
 
-`tf.X` is `tensorlet.X` unless `table.py` says otherwise, so nothing is wrapped and nothing is patched. Two rules let
+`tf.X` is `tensorlet.X` unless `table.py` says otherwise, and nothing of ours is patched. Two rules let
 the same objects serve `tl` and `tf` in one process:
 
 - Where TensorFlow raises `ValueError`, `TypeError` or `OSError` and `tl` promises an `OpError`, the error is of both

@@ -5,6 +5,7 @@ import fnmatch
 import functools
 import importlib
 import importlib.machinery
+import inspect
 import pkgutil
 import re
 import sys
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from tensorlet.api import dispatch
 from tensorlet.compat import names, table
 from tensorlet.compat.missing import Missing, missing
 
@@ -144,6 +146,8 @@ def _own(path: str) -> Any:
     for name in path.split("."):
         if (value := getattr(value, name, _ABSENT)) is _ABSENT:
             break
+    if inspect.isfunction(value) and value.__module__.startswith(table.ON_SYMBOLIC_TENSORS):
+        return dispatch.general(value)
     return value
 
 

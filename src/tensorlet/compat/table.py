@@ -39,6 +39,11 @@ Inside the function, importing the name that it was given imports the real modul
 
 OTHER_PACKAGES = ("keras", "tf_keras")
 
+ON_SYMBOLIC_TENSORS = tuple(
+    f"tensorlet.api.{part}" for part in ("arrays", "clipping", "image", "linalg", "math", "nn", "products", "signal")
+)
+"""Where the functions are that also take Keras's symbolic tensors, and then become a layer, as in Keras 2."""
+
 OPEN = ("python", "core", "compiler", "tools", "lite.python", "estimator", "__internal__", "__operators__")
 """Private or withdrawn packages, whose contents vary between releases. Any name in them can be imported."""
 

@@ -7,6 +7,7 @@ from keras.src.backend.common import KerasVariable, in_stateless_scope
 
 from tensorlet.core.apply import current_mode, device, state, using
 from tensorlet.core.dtypes import DType
+from tensorlet.core.shapes import TensorShape
 from tensorlet.core.tensor import Tensor
 from tensorlet.keras.backend.tensors import convert_to_tensor
 from tensorlet.runtime import variable
@@ -64,6 +65,10 @@ class Variable(KerasVariable, variable.VariableWrapper):
                 f"the variable {self.path!r} was made in a stateless scope, and has no value until it ends"
             )
         return stored
+
+    @property
+    def shape(self) -> TensorShape:
+        return TensorShape(self._shape)
 
     @property
     def handle(self) -> Tensor:
