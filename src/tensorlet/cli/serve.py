@@ -92,7 +92,7 @@ _IGNORED: dict[str, type] = {
     "xla_cpu_compilation_enabled": bool,
     "xla_gpu_compilation_enabled": bool,
 }
-_NEEDED = ("grpc", "httptools", "orjson", "uvicorn")
+_NEEDED = ("grpc", "httptools", "orjson", "pybase64", "uvicorn")
 
 
 def _flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -76,7 +76,7 @@ def _decode_inputs(endpoint: Endpoint, tensors: Mapping[str, proto.TensorProto],
         if tensor.dtype != spec.dtype.as_datatype_enum:
             given = proto.DataType.Name(tensor.dtype) if tensor.dtype in proto.DataType.values() else tensor.dtype
             raise errors.InvalidArgumentError(f"the input {key!r} must be {spec.dtype}, not {given}")
-        count = math.prod(tensor_proto.decode_known_shape(tensor.tensor_shape))
+        count = math.prod([dim.size for dim in tensor.tensor_shape.dim[: tensor_proto.MAX_RANK]])
         if count > tensor_proto.listed_count(tensor, spec.dtype):
             # A list's last value repeats, so a few bytes can stand for any size.
             item_bytes = spec.dtype.size + (len(tensor.string_val[-1]) if tensor.string_val else 0)

@@ -21,6 +21,22 @@ MAX_HEAD_BYTES = 64 << 10
 IDLE_SECONDS = 620
 
 
+class _OneWrite:
+    """Stands in for the transport of one response. Its head waits for its body, which saves a system call."""
+
+    __slots__ = ("_head", "_transport", "close", "is_closing")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head or not data.startswith(b"HTTP/1.1 200"):
+            self._transport.write(self._head + data)
+        else:
+            self._head = data
+
+
 class _Protocol(HttpToolsProtocol):
     _is_in_head = False
     _head_bytes = 0
@@ -66,6 +82,8 @@ class _Protocol(HttpToolsProtocol):
                 self.timeout_keep_alive_task.cancel()
                 self.timeout_keep_alive_task = None
             super().on_headers_complete()
+            if self.scope["method"] == "POST":
+                self.cycle.transport = _OneWrite(self.transport)  # type: ignore[assignment]
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():

@@ -1,6 +1,5 @@
 """Reads the JSON of REST requests into arrays and Examples. The loops over a tensor's elements all run in C."""
 
-import binascii
 import functools
 import itertools
 import json
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+import pybase64
 
 from tensorlet import proto
 from tensorlet.core import dtypes, errors
@@ -28,7 +28,7 @@ CARRIED: dict[DType, set[type]] = {
 }
 """The dtypes that JSON carries, with the kinds of value that each takes."""
 
-_decode_strictly = functools.partial(binascii.a2b_base64, strict_mode=True)
+_decode_strictly = functools.partial(pybase64.b64decode, validate=True)
 _B64 = operator.itemgetter("b64")
 
 

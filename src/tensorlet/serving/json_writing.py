@@ -1,6 +1,5 @@
 """Writes the JSON of REST responses. orjson writes numeric arrays as they lie, each float in its shortest form."""
 
-import base64
 import itertools
 import json
 from collections.abc import Iterable, Mapping
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+import pybase64
 from google.protobuf import json_format
 
 from tensorlet.core import errors
@@ -70,7 +70,7 @@ def _strings(array: Array, as_base64: bool) -> Any:
     items = array.ravel().tolist()
     texts: list[Any]
     if as_base64:
-        texts = [{"b64": text} for text in map(bytes.decode, map(base64.b64encode, items))]
+        texts = [{"b64": text} for text in map(pybase64.b64encode_as_string, items)]
     else:
         try:
             texts = list(map(bytes.decode, items))

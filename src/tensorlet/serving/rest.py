@@ -1,9 +1,9 @@
 """The REST interface, as an ASGI application."""
 
-import asyncio
 import functools
 import gzip
 import io
+import math
 import re
 import time
 import zlib
@@ -19,7 +19,7 @@ from tensorlet.serving.peers import Peers
 from tensorlet.serving.servable import Arrays, Endpoint, Servable
 from tensorlet.serving.service import Service, size_of
 from tensorlet.serving.signatures import PREDICT
-from tensorlet.serving.status import HTTP_STATUS, as_op_error, message_of
+from tensorlet.serving.status import HTTP_STATUS, as_op_error, code_of, message_of
 
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 Headers = list[tuple[bytes, bytes]]
@@ -67,7 +67,7 @@ class Rest:
         self._service = service
         self._peers = peers
         self._settings = settings = service.settings
-        self._timeout = settings.rest_api_timeout_in_ms / 1000 if settings.rest_api_timeout_in_ms > 0 else None
+        self._timeout = settings.rest_api_timeout_in_ms / 1000 if settings.rest_api_timeout_in_ms > 0 else math.inf
         self._common = _CORS if settings.rest_api_enable_cors_support else []
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Callable[[Any], Awaitable[None]]) -> None:
@@ -121,22 +121,15 @@ class Rest:
         if service.credentials.token:
             service.authenticate(headers.get(b"authorization", b""))
         try:
-            service.admit()
-            try:
-                async with asyncio.timeout(self._timeout):
-                    body = await self._read(headers, receive)
-                    with service.models.find(route.name, route.version, route.label) as servable:
-                        if route.action == ":predict":
-                            return await self._predict(servable, body)
-                        return await self._run_examples(servable, body, route.action == ":classify")
-            finally:
-                service.release()
-        except Exception as failure:
-            code = (error := as_op_error(failure)).error_code
-            try:
-                raise error from None
-            finally:
-                del error
+            with service.pending.admit(self._timeout):
+                body = await self._read(headers, receive)
+                with service.models.find(route.name, route.version, route.label) as servable:
+                    if route.action == ":predict":
+                        return await self._predict(servable, body)
+                    return await self._run_examples(servable, body, route.action == ":classify")
+        except Exception as error:
+            code = code_of(error)
+            raise
         finally:
             service.record(route.name, route.action[1:], "REST", code, start)
 

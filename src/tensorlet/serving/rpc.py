@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ from tensorlet.serving import calls
 from tensorlet.serving.peers import Peers
 from tensorlet.serving.service import Service
 from tensorlet.serving.settings import Settings
-from tensorlet.serving.status import as_op_error, message_of
+from tensorlet.serving.status import as_op_error, code_of, message_of
 
 M = TypeVar("M", bound=Message)
 
@@ -77,22 +78,17 @@ class Rpc(grpc.GenericRpcHandler):  # type: ignore[misc]
         service, start, code, name = self._service, time.perf_counter(), Code.CANCELLED, ""
         kind, prepare = _INFERENCE[api]
         # gRPC itself cancels a call at its deadline.
-        timeout = service.settings.grpc_timeout_in_ms / 1000 if context.time_remaining() is None else None
+        timeout = service.settings.grpc_timeout_in_ms / 1000 if context.time_remaining() is None else math.inf
         try:
             request = await service.convert(len(data), _parse, kind, data)
             name, version, label = _model_of(calls.model_spec(request))
-            service.admit()
-            try:
-                async with asyncio.timeout(timeout):
-                    with service.models.find(name, version, label) as servable:
-                        call = await service.convert(len(data), prepare, servable, request, service.settings)
-                        response = await service.answer(servable, call, api, _serialize)
-            finally:
-                service.release()
+            with service.pending.admit(timeout), service.models.find(name, version, label) as servable:
+                call = await service.convert(len(data), prepare, servable, request, service.settings)
+                response = await service.answer(servable, call, api, _serialize)
             code = Code.OK
             return response
         except Exception as failure:
-            code = as_op_error(failure).error_code
+            code = code_of(failure)
             raise
         finally:
             service.record(name, api, "GRPC", code, start)

@@ -13,6 +13,7 @@ from tensorlet.serving.batching import Batcher
 from tensorlet.serving.calls import Call
 from tensorlet.serving.metrics import UNKNOWN_MODEL, Metrics
 from tensorlet.serving.models import Models
+from tensorlet.serving.pending import Pending
 from tensorlet.serving.servable import Arrays, Endpoint, Servable
 from tensorlet.serving.settings import Settings
 from tensorlet.serving.threads import Threads
@@ -32,6 +33,7 @@ class Service:
         self.metrics_path = configs.metrics_path(settings)
         self.metrics = Metrics()
         self.models = Models(settings, load)
+        self.pending = Pending(settings.max_pending_requests)
         self.is_stopping = False
         self._batching = configs.Batching.read(settings.batching_parameters_file) if settings.enable_batching else None
         threads = max(settings.rest_api_num_threads, settings.grpc_max_threads) or _THREADS_PER_CORE * available_cores()
@@ -39,7 +41,6 @@ class Service:
         self._threads = Threads("run", max(threads, batch_threads, 1))
         self._converter = Threads("convert", 1)  # More would only take turns at the GIL.
         self._batcher = Batcher(self._threads, batch_threads)
-        self._pending = 0
 
     @property
     def is_ready(self) -> bool:
@@ -55,15 +56,6 @@ class Service:
         expected = (self.credentials.token or "").encode()
         if expected and not (scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), expected)):
             raise errors.UnauthenticatedError("this server needs its token, as 'Authorization: Bearer TOKEN'")
-
-    def admit(self) -> None:
-        """Counts a request as pending, until `release`."""
-        if self._pending >= self.settings.max_pending_requests:
-            raise errors.UnavailableError(f"{self._pending} requests are pending already (--max_pending_requests)")
-        self._pending += 1
-
-    def release(self) -> None:
-        self._pending -= 1
 
     def record(self, model: str, api: str, entrypoint: str, code: Code, start: float) -> None:
         if self.metrics_path:

@@ -28,12 +28,17 @@ def as_op_error(error: Exception) -> errors.OpError:
     match error:
         case errors.OpError():
             return error
-        case TimeoutError():
-            return errors.DeadlineExceededError("the request did not finish within its time limit")
         case MemoryError():
             return errors.ResourceExhaustedError("there is not enough memory")
     logs.get_logger(__name__).error("A bug to report", exc_info=error)
     return errors.InternalError(f"{type(error).__name__}: this is a bug, and the server's log has the traceback")
+
+
+def code_of(error: Exception) -> Code:
+    """That of `as_op_error`, which also logs."""
+    if isinstance(error, errors.OpError):
+        return error.error_code
+    return Code.RESOURCE_EXHAUSTED if isinstance(error, MemoryError) else Code.INTERNAL
 
 
 def message_of(error: errors.OpError) -> str:

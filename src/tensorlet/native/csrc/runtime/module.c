@@ -252,8 +252,14 @@ static PyObject *run_flushed(PyObject *module, PyObject *const *arguments, Py_ss
     return result;
 }
 
+static PyObject *py_set_crowded(PyObject *module, PyObject *flag) {
+    set_crowded(flag == Py_True);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
     {"holds_only_bytes", holds_only_bytes, METH_O, NULL},
+    {"set_crowded", py_set_crowded, METH_O, NULL},
     {"flush_denormals", py_flush_denormals, METH_NOARGS, NULL},
     {"restore_float_mode", py_restore_float_mode, METH_O, NULL},
     {"run_flushed", (PyCFunction)(void (*)(void))run_flushed, METH_FASTCALL, NULL},

@@ -77,6 +77,7 @@ void collect_strings(Call *c);
 
 // threads.c
 void forget_threads(void);
+void set_crowded(bool is_crowded);
 
 // arrays.c. These need the GIL, and set an exception where they fail.
 bool import_numpy(void);

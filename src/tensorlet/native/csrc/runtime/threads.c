@@ -29,6 +29,7 @@ typedef struct {
 
 static struct {
     _Alignas(ALIGNMENT) atomic_bool is_taken;
+    atomic_bool is_crowded;
     int worker_count;
     // The job's number, times twice MAX_THREADS, plus its threads. Zero while no job is open.
     _Alignas(ALIGNMENT) atomic_ullong job;
@@ -43,6 +44,8 @@ static struct {
 } pool;
 
 void forget_threads(void) { memset(&pool, 0, sizeof pool); }
+
+void set_crowded(bool is_crowded) { pool.is_crowded = is_crowded; }
 
 static int threads_of(uint64_t job) { return (int)(job % (2 * MAX_THREADS)); }
 
@@ -112,7 +115,7 @@ void parallel_for(Call *c, int64_t count, double cycles, Task *task, void *conte
     if (count <= 0) return;
     int threads = (int)min(threads_for(c, cycles * (double)count), count);
     int64_t chunk = items_in(MAX_CHUNK_CYCLES, cycles, count);
-    if (threads == 1 || atomic_exchange_explicit(&pool.is_taken, true, memory_order_acquire)) {
+    if (threads == 1 || pool.is_crowded || atomic_exchange_explicit(&pool.is_taken, true, memory_order_acquire)) {
         for (int64_t begin = 0; begin < count; begin += chunk) {
             task(context, begin, min(begin + chunk, count), 0);
             account(c, cycles * (double)chunk);
