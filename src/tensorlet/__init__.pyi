@@ -8,21 +8,21 @@ from tensorlet import dtypes as dtypes
 from tensorlet import errors as errors
 from tensorlet import gfile as gfile
 from tensorlet import image as image
-from tensorlet import io as io  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import io as io
 from tensorlet import linalg as linalg
-from tensorlet import lookup as lookup  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import lookup as lookup
 from tensorlet import math as math
 from tensorlet import nest as nest
 from tensorlet import nn as nn
 from tensorlet import optimizers as optimizers
 from tensorlet import quantization as quantization
-from tensorlet import ragged as ragged  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import ragged as ragged
 from tensorlet import random as random
 from tensorlet import raw_ops as raw_ops
 from tensorlet import sets as sets
 from tensorlet import signal as signal
-from tensorlet import sparse as sparse  # type: ignore[attr-defined, unused-ignore]
-from tensorlet import strings as strings  # type: ignore[attr-defined, unused-ignore]
+from tensorlet import sparse as sparse
+from tensorlet import strings as strings
 from tensorlet.api.arrays import *  # noqa: F403
 from tensorlet.api.branches import case as case
 from tensorlet.api.branches import switch_case as switch_case
@@ -194,3 +194,4 @@ from tensorlet.runtime.operation import EagerOp as EagerOp
 from tensorlet.runtime.variable import Variable as Variable
 
 __version__: str
+from tensorlet.api.strings.elementwise import as_string as as_string

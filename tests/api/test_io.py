@@ -44,6 +44,7 @@ INPUTS = {
     "records": np.array([b'1,"a,b",2.5', b"NA,c,"], object),
     "data": np.array([b"\x01\x00\x02\xff", b"abcd"], object),
     "packed": np.array(gzip.compress(b"text"), object),
+    "json": np.array([b'{"features": {"feature": {"a": {"int64List": {"value": [1, 2]}}}}}'], object),
     "x": np.float32([[1, 2], [3, 4]]),
     "sparse": Sparse(np.float32([1, 2]), [[0, 1], [2, 0]], [3, 2]),
 }
@@ -89,7 +90,7 @@ def test_sequence_examples(call, line):
     tf.io.decode_compressed(packed, 'GZIP')
     flat: tf.io.serialize_tensor(x), tf.io.parse_tensor(tf.io.serialize_tensor(data), tf.string)
     flat: tf.io.serialize_sparse(sparse), tf.io.deserialize_many_sparse(tf.io.serialize_many_sparse(sparse), tf.float32, 2)
-    tf.io.decode_json_example(['{"features": {"feature": {"a": {"int64List": {"value": [1, 2]}}}}}'])
+    tf.io.parse_example(tf.io.decode_json_example(json), {'a': tf.io.FixedLenFeature([2], tf.int64)})
     !tf.io.decode_csv(records, [1, 2], select_cols=[1, 0])
     !tf.io.parse_example(examples, {})
     !tf.io.parse_example(examples, {'s': tf.io.FixedLenFeature([2], tf.string)})

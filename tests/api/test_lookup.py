@@ -26,7 +26,7 @@ INPUTS = {
     (t := tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1)).insert(words[:2], [1, 2]), t[words]
     (t := tf.lookup.experimental.MutableHashTable(tf.int64, tf.int32, [0, 0])).insert([5], [[1, 2]]), t[numbers]
     (t := tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 0)).remove(words), t.lookup(words, numbers[0, 0])
-    (t := tf.lookup.experimental.DenseHashTable(tf.int64, tf.int64, -1, 0, -2, 4)).insert([5], [9]), t[numbers], t.size()
+    (t := tf.lookup.experimental.DenseHashTable(tf.int64, tf.int64, -1, 0, -2, 4)).insert([5], [9]), t[numbers[0]], t.size()
     (t := tf.lookup.experimental.DenseHashTable(tf.int64, tf.bool, False, [0, 0], [0, 1])).erase(numbers), t[numbers]
     !tf.lookup.StaticHashTable(pairs(tf), -1).lookup(numbers)
     !tf.lookup.StaticHashTable(pairs(tf), [1, 2])
@@ -85,5 +85,9 @@ def test_a_table_can_be_made_in_a_function_or_a_graph():
         return tl.lookup.StaticHashTable(tl.lookup.KeyValueTensorInitializer(["a", "b"], tl.range(2)), -1)[words]
 
     assert tl.function(ids)(WORDS).numpy().tolist() == [1, -1, 0, -1]
-    with tl.Graph().as_default(), tl.Session() as session:
-        assert session.run(ids(tl.constant(WORDS))).tolist() == [1, -1, 0, -1]
+    with tl.Graph().as_default() as graph, tl.Session() as session:
+        found, mutable = ids(tl.constant(WORDS)), tl.lookup.experimental.MutableHashTable(tl.int32, tl.float32, 0)
+        session.run(graph.get_collection("table_initializer"))
+        session.run(mutable.insert([1], [2.5]))
+        assert session.run(found).tolist() == [1, -1, 0, -1]
+        assert session.run(mutable[found]).tolist() == [2.5, 0, 0, 0]

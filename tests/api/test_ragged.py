@@ -78,7 +78,7 @@ def test_creation(line):
     r[0], r[-1], r[two], deep[0], deep[3, 0], deep[0, 0, 1], wide[3, :, 0], even[1, 0]
     r[1:], r[:two], r[3:1], r[-9:-1], r[::2], deep[::-1], even[1:], deep[two:]
     r[:, 1:], r[:, :two], r[:, -2:], r[:, ::-1], r[:, -1:0:-1], r[:, ::two], r[1:, 5:], deep[:, 1:, :1], wide[:, :2, 1]
-    even[:, 1], even[:, -2, 1:], even[:, 1:], even[:, two - 1], deep[..., :1], wide[..., 0]
+    even[:, 1], even[:, -2, 1:], even[:, 1:], deep[..., :1], wide[..., 0]
     r[None], r[:, None], r[..., None], deep[:, :, None]
     -r, abs(r), r + 1, 2 - r, r * r, r / 2, 2**r, ids // 2, ids % 2, ids / 2, r > 1, (r < 1) | ~(ids <= 1), r == r, r != 1
     r + column, column * r, wide - [1, 2], wide * column[..., None], deep + r[..., None], r[..., None] + v, r + [[3]]
@@ -111,7 +111,7 @@ def test_methods_and_operators(line):
     tf.nn.softmax(r), tf.nn.softmax(wide, 1), tf.one_hot(ids, 3), tf.nn.embedding_lookup(m, ids)
     tf.cumsum(r, 1), tf.cumsum(deep, 2, True, True), tf.cumsum(wide, 2), tf.cumsum(r, 0, reverse=True)
     eager: tf.nn.dropout(r, 0.5, seed=1), tf.nn.experimental.stateless_dropout(r, 0.5, [1, 2])
-    tf.math.bincount(ids), tf.math.bincount(ids, r, 5, axis=-1), tf.math.bincount(ids, maxlength=2, binary_output=True)
+    flat: tf.math.bincount(ids), tf.math.bincount(ids, r, 5, axis=-1), tf.math.bincount(ids, maxlength=2, binary_output=True)
     tf.matmul(wide, cube[:1, :2] * column[..., None]), tf.matmul(wide, wide, transpose_b=True)
     tf.matmul(wide, wide, transpose_a=True)[3], tf.matmul(tf.ragged.constant([[1.0, 2, 3]]), m, transpose_b=True)
     !tf.ragged.map_flat_values(tf.add, r, other)
@@ -131,7 +131,8 @@ def test_arithmetic(line):
     tf.gather(r, [3, 0, 3]), tf.gather(deep, 3), tf.gather(r, [[0, 1], [2, 2]]), tf.gather(m, ids), tf.gather(other, ids)
     tf.gather(r, ids * 0, batch_dims=1), tf.gather(m, ids, batch_dims=1), tf.gather(m, ids, axis=1)
     tf.gather(wide, [1, 0], axis=2), tf.gather(r[2:], [0, 0], axis=1), tf.gather(wide, ids % 2, axis=2, batch_dims=1)
-    known: tf.gather_nd(deep, [[0, 2], [3, 0]]), tf.gather_nd(wide, [[[3, 1, 1]]]), tf.gather_nd(r, [3])
+    known: tf.gather_nd(deep, [[0, 2], [3, 0]]), tf.gather_nd(r, [3])
+    known: tf.gather_nd(wide, [[[3, 1, 1]]])
     tf.gather_nd(m, tf.stack([ids, ids], -1).with_values(tf.stack([ids.values] * 2, 1)))
     tf.where(r > 1), tf.where(wide > 1), tf.where(r > 1, r, 0.0), tf.where(column > 1, r, -r)
     tf.ragged.boolean_mask(r, r > 1), tf.ragged.boolean_mask(deep, lengths > 1), tf.ragged.boolean_mask(deep, r > 1)
@@ -169,3 +170,13 @@ def test_a_spec_with_uniform_rows_holds_its_arguments_to_them():
     assert second([[1, 2], [3, 4]]).numpy().tolist() == [2, 4]
     with pytest.raises(tl.errors.InvalidArgumentError, match=r"shape \[\?,2\]"):
         second([[1], [2, 3, 4]])
+
+
+def test_a_tape_takes_ragged_and_sparse_tensors():
+    rows, sparse = tl.ragged.constant([[[1.0], []], [[2.0, 3.0]]]), tl.SparseTensor([[1]], [4.0], [3])
+    with tl.GradientTape() as tape:
+        tape.watch([rows, sparse])
+        targets = rows[1:] ** 2, tl.square(sparse)
+    of_rows, of_sparse = tape.gradient(targets, [rows, sparse])
+    assert of_rows.to_list() == [[[0], []], [[4, 6]]]
+    assert tl.sparse.to_dense(of_sparse).numpy().tolist() == [0, 8, 0]

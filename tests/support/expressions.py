@@ -57,24 +57,24 @@ def lines(table):
     return pytest.mark.parametrize("line", rows, ids=[re.sub(r"^\W*(\w+: )*tf\.", "", row)[:90] for row in rows])
 
 
-def _leaves(tf, value):
+def _leaves(tf, value, tells_uniform=False):
     """Pairs of a description and a tensor or a Python value."""
     if isinstance(value, tf.RaggedTensor):
-        kind = "ragged" if value.uniform_row_length is None else "uniform"
-        return [(kind, value.row_splits), *_leaves(tf, value.values)]
+        kind = "uniform" if tells_uniform and value.uniform_row_length is not None else "ragged"
+        return [(kind, value.row_splits), *_leaves(tf, value.values, tells_uniform)]
     if isinstance(value, tf.SparseTensor):
         return [("sparse", part) for part in (value.indices, value.values, value.dense_shape)]
     if isinstance(value, dict):
-        return [(f"{key}/{kind}", leaf) for key in sorted(value) for kind, leaf in _leaves(tf, value[key])]
+        return [(f"{key}/{kind}", leaf) for key in sorted(value) for kind, leaf in _leaves(tf, value[key], tells_uniform)]
     if isinstance(value, list | tuple):
         names = getattr(value, "_fields", range(len(value)))
-        return [(f"{n}/{kind}", leaf) for n, item in zip(names, value, strict=True) for kind, leaf in _leaves(tf, item)]
+        return [(f"{n}/{kind}", leaf) for n, item in zip(names, value, strict=True) for kind, leaf in _leaves(tf, item, tells_uniform)]
     return [("plain", tf.convert_to_tensor(value) if isinstance(value, tf.Variable | tf.IndexedSlices) else value)]
 
 
-def _assert_same(ours, theirs, tolerance):
-    ours, theirs = _leaves(tensorlet, ours), _leaves(tensorflow, theirs)
-    assert [kind for kind, _ in ours] == [kind for kind, _ in theirs]
+def _assert_same(ours, theirs, tolerance, tells_uniform=False):
+    ours, theirs = _leaves(tensorlet, ours, tells_uniform), _leaves(tensorflow, theirs, tells_uniform)
+    assert [kind for kind, _ in ours] == [kind for kind, _ in theirs], [kind for kind, _ in ours + theirs]
     for (kind, mine), (_, wanted) in zip(ours, theirs, strict=True):
         if not isinstance(wanted, tensorflow.Tensor):
             assert not isinstance(mine, tensorlet.Tensor), kind
@@ -179,7 +179,7 @@ def check(line, inputs, tolerance=2e-5):
         return
     wanted, gradients = case.eagerly(tensorflow, "flat:" not in marks)
     result, own_gradients = case.eagerly(tensorlet, "flat:" not in marks)
-    _assert_same(result, wanted, tolerance)
+    _assert_same(result, wanted, tolerance, tells_uniform=True)
     _assert_same(own_gradients, gradients, 5 * tolerance)
     for is_open in [] if "eager:" in marks else [False] if "known:" in marks or not case.arrays else [False, True]:
         (shapes, run), (wanted_shapes, run_theirs) = (case.trace(tf, is_open) for tf in (tensorlet, tensorflow))

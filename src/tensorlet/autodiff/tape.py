@@ -9,6 +9,7 @@ from typing import Any
 from tensorlet.autodiff.record import Record
 from tensorlet.core import dtypes, errors, nest, shapes
 from tensorlet.core.apply import convert, raw, state
+from tensorlet.core.composites import Composite
 from tensorlet.core.gradients import Grad, ListItem, dense, is_differentiable, value_of
 from tensorlet.core.tensor import Tensor
 from tensorlet.runtime.variable import Variable, unwrap
@@ -71,7 +72,7 @@ class GradientTape:
             if isinstance(leaf, Variable):
                 self._record.watch_variable(leaf, on_request=True)
             else:
-                self._record.watch([_tracked_tensor(leaf, "watch")])
+                self._record.watch([_tracked_tensor(_values_of(leaf), "watch")])
 
     def watched_variables(self) -> tuple[Variable, ...]:
         return tuple(self._record.variables.values())
@@ -107,11 +108,12 @@ class GradientTape:
         wants_zeros = means_zeros(unconnected_gradients)
         if target is None:
             raise errors.BadTypeError("the target of a gradient is None")
-        targets = [_tracked_tensor(leaf, "differentiate") for leaf in nest.flatten(target)]
-        flat = [_tracked_tensor(leaf, "differentiate with respect to") for leaf in nest.flatten(sources)]
-        seeds = seeds_for(targets, output_gradients)
+        targets = [_tracked_tensor(_values_of(leaf), "differentiate") for leaf in nest.flatten(target)]
+        flat = [_tracked_tensor(_values_of(leaf), "differentiate with respect to") for leaf in nest.flatten(sources)]
+        seeds = seeds_for(targets, nest.map_structure(_values_of, output_gradients))
         grads = self._answer().gradients(seeds, flat, with_zeros=True)
-        return nest.pack_sequence_as(sources, [finished(*pair, wants_zeros) for pair in zip(grads, flat, strict=True)])
+        results = [finished(*pair, wants_zeros) for pair in zip(grads, flat, strict=True)]
+        return nest.pack_sequence_as(sources, map(_laid_out_as, nest.flatten(sources), results))
 
     def jacobian(
         self,
@@ -174,6 +176,18 @@ class GradientTape:
             self._record, self._is_spent = _TapeRecord(self._watch_accessed_variables), True
             self._record.variables = record.variables
         return record
+
+
+def _values_of(value: Any) -> Any:
+    """The part of a sparse or ragged tensor that has gradients."""
+    return _values_of(value.values) if isinstance(value, Composite) else value
+
+
+def _laid_out_as(source: Any, grad: Any) -> Any:
+    if grad is None or not isinstance(source, Composite):
+        return grad
+    inner = source.values
+    return source.with_values(_laid_out_as(inner, grad) if isinstance(inner, Composite) else dense(grad, inner))
 
 
 def _tracked_tensor(value: Any, verb: str) -> Tensor:

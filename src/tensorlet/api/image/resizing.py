@@ -6,6 +6,9 @@ from tensorlet.api.arrays import one
 from tensorlet.api.image.geometry import as_ranked_images, height_and_width, pad_to_bounding_box
 from tensorlet.core import dtypes, errors, shapes, sizes
 from tensorlet.core.apply import convert, raw
+from tensorlet.api.loops import map_fn
+from tensorlet.core.composites import RaggedTensor
+from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
 
 __all__ = ["ResizeMethod", "crop_and_resize", "resize", "resize_with_pad"]
@@ -58,6 +61,9 @@ def resize(
     name: str | None = None,
 ) -> Tensor:
     """Resamples an image or a batch to `size`. Every method but "nearest" gives float32."""
+    if isinstance(images, RaggedTensor):
+        sizes.require(not preserve_aspect_ratio, "images of different sizes cannot keep their aspect ratios")
+        return _resize_each(images, size, method, antialias, name)
     x = convert(images)
     batch, target = batch_and_size(x, size, preserve_aspect_ratio)
     if method == ResizeMethod.AREA:
@@ -72,6 +78,18 @@ def resize(
         methods = errors.choices(sorted({*_OPS, *_KERNELS, ResizeMethod.AREA}))
         raise errors.BadValueError(f"{method!r} is not a resize method; they are {methods}")
     return resized if x.ndim == 4 else one(None, "Squeeze", resized, squeeze_dims=[0])
+
+
+def _resize_each(images: RaggedTensor, size: Any, method: str, antialias: bool, name: str | None) -> Tensor:
+    shape = images.shape or ()
+    sizes.require(len(shape) == 4, "ragged images must have the shape [batch, height, width, channels]")
+    dtype = images.dtype if method == ResizeMethod.NEAREST_NEIGHBOR else dtypes.float32
+    spec = TensorSpec([*shapes.with_rank(convert(size).fact.ints(), 2), shape[-1]], dtype)
+
+    def resized(image: Any) -> Tensor:
+        return resize(image.to_tensor() if isinstance(image, RaggedTensor) else image, size, method, antialias=antialias)
+
+    return map_fn(resized, images, name=name, fn_output_signature=spec)  # type: ignore[no-any-return]
 
 
 def fitted(x: Tensor, target_height: Any, target_width: Any) -> tuple[Tensor, Tensor]:

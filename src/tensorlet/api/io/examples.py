@@ -33,7 +33,7 @@ class _Dense(NamedTuple):
     may_be_missing: bool
 
     def default_tensor(self) -> Tensor:
-        """No values mean that the feature is required. Where the length is open, the default is one value to pad with."""
+        """It has no values if the feature is required, and one to pad with if the length is open."""
         if self.shape[:1] == (None,):
             zero = b"" if self.dtype is dtypes.string else 0
             return sizes.reshape(convert(zero if self.default is None else self.default, self.dtype), [])

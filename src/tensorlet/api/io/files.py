@@ -1,14 +1,14 @@
 """Reading and writing whole files. These are the program's own, so no model's file policy applies."""
 
 import os
-import posixpath
 from typing import Any
 
 from google.protobuf import text_format
 
 from tensorlet import fs
 from tensorlet.api.factories import one
-from tensorlet.core.apply import apply_named
+from tensorlet.api.effects import effect
+from tensorlet.graphs import Operation
 from tensorlet.core.tensor import Tensor
 from tensorlet.runtime.variable import Variable
 
@@ -23,9 +23,9 @@ def read_file(filename: Any, name: str | None = None) -> Tensor:
     return one(name, "ReadFile", _path(filename))
 
 
-def write_file(filename: Any, contents: Any, name: str | None = None) -> None:
+def write_file(filename: Any, contents: Any, name: str | None = None) -> Operation | None:
     """Writes a file, and makes the folders that lead to it."""
-    apply_named(name, "WriteFile", _path(filename), contents)
+    return effect(name, "WriteFile", _path(filename), contents)
 
 
 def matching_files(pattern: Any, name: str | None = None) -> Tensor:
@@ -43,7 +43,7 @@ def write_graph(graph_or_graph_def: Any, logdir: fs.AnyPath, name: str, as_text:
     graph = graph_or_graph_def
     message = graph.as_graph_def() if hasattr(graph, "as_graph_def") else graph
     path = fs.join(logdir, name)
-    fs.make_dirs(posixpath.dirname(path) or ".")
+    fs.make_dirs(fs.dirname(path) or ".")
     content = text_format.MessageToBytes(message) if as_text else message.SerializeToString(deterministic=True)
     fs.write_bytes(path, content)
     return path

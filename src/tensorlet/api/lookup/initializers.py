@@ -4,13 +4,31 @@ import os
 from typing import Any, Protocol
 
 from tensorlet.core import dtypes, errors, sizes
-from tensorlet.core.apply import apply_named
+from tensorlet.api.effects import effect
+from tensorlet.graphs import Operation
+from tensorlet.core.apply import Scope, current_mode, using
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
 from tensorlet.runtime.constants import convert_to_tensor
-from tensorlet.runtime.variable import concrete_value
+from tensorlet.runtime.variable import VariableTracker, concrete_value
 
 __all__ = ["KeyValueTensorInitializer", "TextFileIndex", "TextFileInitializer"]
+
+
+def outside_traces() -> Scope:
+    """Enters the graph or the context for which the present functions, if any, are being traced."""
+    mode = current_mode()
+    while isinstance(mode, VariableTracker):
+        mode = mode.outer
+    return using(mode)
+
+
+def untraced(value: Any, dtype: Any) -> Tensor:
+    """A tensor that can be used `outside_traces`."""
+    if isinstance(value, Tensor):
+        value = concrete_value(value)
+    with outside_traces():
+        return convert_to_tensor(value, dtype)
 
 
 class Fillable(Protocol):
@@ -25,14 +43,18 @@ class Initializer:
     def __init__(self, key_dtype: Any, value_dtype: Any) -> None:
         self.key_dtype, self.value_dtype = dtypes.as_dtype(key_dtype), dtypes.as_dtype(value_dtype)
 
-    def initialize(self, table: Fillable) -> None:
+    def initialize(self, table: Fillable) -> Operation | None:
         """Fills a table that is still empty, or that already has these very contents."""
         if (table.key_dtype, table.value_dtype) != (self.key_dtype, self.value_dtype):
             found, wanted = (f"{x.key_dtype} to {x.value_dtype}" for x in (table, self))
             raise errors.BadTypeError(f"the table maps {found}, but its initialiser maps {wanted}")
-        self._fill(table.resource_handle)
+        with outside_traces():
+            operation = self._fill(table.resource_handle)
+        if operation is not None:
+            operation.graph.add_to_collection("table_initializer", operation)
+        return operation
 
-    def _fill(self, handle: Tensor) -> None:
+    def _fill(self, handle: Tensor) -> Operation | None:
         raise NotImplementedError
 
 
@@ -42,12 +64,12 @@ class KeyValueTensorInitializer(Initializer):
     def __init__(
         self, keys: Any, values: Any, key_dtype: Any = None, value_dtype: Any = None, name: str | None = None
     ) -> None:
-        self._keys = concrete_value(convert_to_tensor(keys, key_dtype))
-        self._values = concrete_value(convert_to_tensor(values, value_dtype))
+        self._keys = untraced(keys, key_dtype)
+        self._values = untraced(values, value_dtype)
         super().__init__(self._keys.dtype, self._values.dtype)
 
-    def _fill(self, handle: Tensor) -> None:
-        apply_named(None, "LookupTableImportV2", handle, self._keys, self._values)
+    def _fill(self, handle: Tensor) -> Operation | None:
+        return effect(None, "LookupTableImportV2", handle, self._keys, self._values)
 
 
 class TextFileIndex:
@@ -82,7 +104,7 @@ class TextFileInitializer(Initializer):
                 sizes.require(dtype is dtypes.int64, f"line numbers are int64, but the {what}s are {dtype}")
             if index == TextFileIndex.WHOLE_LINE:
                 sizes.require(dtype.is_integer or dtype is dtypes.string, f"whole lines cannot be {what}s of {dtype}")
-        self._filename = concrete_value(convert_to_tensor(path, dtypes.string))
+        self._filename = untraced(path, dtypes.string)
         self._options = {
             "key_index": key_index,
             "value_index": value_index,
@@ -91,5 +113,5 @@ class TextFileInitializer(Initializer):
             "offset": value_index_offset,
         }
 
-    def _fill(self, handle: Tensor) -> None:
-        apply_named(None, "InitializeTableFromTextFileV2", handle, self._filename, **self._options)
+    def _fill(self, handle: Tensor) -> Operation | None:
+        return effect(None, "InitializeTableFromTextFileV2", handle, self._filename, **self._options)

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorlet.api.factories import one
-from tensorlet.api.lookup.initializers import Initializer
+from tensorlet.api.lookup.initializers import Initializer, outside_traces, untraced
+from tensorlet.api.effects import effect, no_op
+from tensorlet.graphs import Graph, Operation
 from tensorlet.core import dtypes, errors, sizes
-from tensorlet.core.apply import apply_named, convert, raw, using
+from tensorlet.core.apply import apply_named, convert, current_mode, raw
 from tensorlet.core.composites import Composite
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
@@ -15,13 +17,6 @@ from tensorlet.runtime.context import current_context
 from tensorlet.runtime.variable import concrete_value
 
 __all__ = ["StaticHashTable", "StaticVocabularyTable"]
-
-
-def _at_once(value: Any, dtype: DType) -> Tensor:
-    if isinstance(value, Tensor):
-        return convert_to_tensor(concrete_value(value), dtype)
-    with using(current_context()):
-        return convert_to_tensor(value, dtype)
 
 
 def _for_each_key(function: Callable[[Tensor], Tensor], keys: Any, dtype: DType) -> Any:
@@ -39,20 +34,24 @@ def _keys(keys: Any, dtype: DType) -> Tensor:
 
 class _Table:
     def __init__(
-        self, op: str, key_dtype: Any, value_dtype: Any, default_value: Any, *inputs: Any, **attrs: Any
+        self, kind: str, name: str | None, types: tuple[Any, Any], default_value: Any, *special_keys: Any, **attrs: Any
     ) -> None:
-        self.key_dtype, self.value_dtype = dtypes.as_dtype(key_dtype), dtypes.as_dtype(value_dtype)
-        self.default_value = _at_once(default_value, self.value_dtype)
-        if self.default_value.ndim and op != "AnonymousHashTable":
+        self.key_dtype, self.value_dtype = map(dtypes.as_dtype, types)
+        self.default_value = untraced(default_value, self.value_dtype)
+        if self.default_value.ndim and kind != "HashTable":
             attrs["value_shape"] = self.default_value.shape
-            op += "OfTensors" * (op == "AnonymousMutableHashTable")
-        special_keys = [_at_once(key, self.key_dtype) for key in inputs]
-        with using(current_context()):
-            types = {"key_dtype": self.key_dtype, "value_dtype": self.value_dtype}
-            self.resource_handle = one(None, op, *special_keys, **types, **attrs)
-
-    name = None
-    """As in TensorFlow when it runs eagerly, a table has no node to be named after."""
+            kind += "OfTensors" * (kind == "MutableHashTable")
+        inputs = [untraced(key, self.key_dtype) for key in special_keys]
+        attrs.update(key_dtype=self.key_dtype, value_dtype=self.value_dtype)
+        self.name: str | None = None
+        """The name of its node, in a graph."""
+        with outside_traces():
+            if isinstance(current_mode(), Graph):  # Each session makes the table once, and finds it again by name.
+                handle: Any = one(name, f"{kind}V2", *inputs, use_node_name_sharing=True, **attrs)
+                self.name = handle.op.name.rpartition("/")[2]
+            else:
+                handle = one(None, f"Anonymous{kind}", *inputs, **attrs)
+        self.resource_handle: Tensor = handle
 
     def size(self, name: str | None = None) -> Tensor:
         return one(name, "LookupTableSizeV2", self.resource_handle)
@@ -87,21 +86,22 @@ class StaticHashTable(_Table):
         name: str | None = None,
         experimental_is_anonymous: bool = False,
     ) -> None:
-        super().__init__("AnonymousHashTable", initializer.key_dtype, initializer.value_dtype, default_value)
+        types = initializer.key_dtype, initializer.value_dtype
+        super().__init__("HashTable", name or "hash_table", types, default_value)
         sizes.check_rank(self.default_value, "the default of a static table", 0, 0)
-        with using(current_context()):
-            initializer.initialize(self)
+        self.initializer = initializer.initialize(self)
+        """In a graph, the operation that fills it, which is in the collection "table_initializer" too."""
 
 
 class _MutableTable(_Table):
-    def insert(self, keys: Any, values: Any, name: str | None = None) -> None:
+    def insert(self, keys: Any, values: Any, name: str | None = None) -> Operation | None:
         """Adds entries, or replaces their values."""
         entries = _keys(keys, self.key_dtype), convert_to_tensor(values, self.value_dtype)
-        apply_named(name, "LookupTableInsertV2", self.resource_handle, *entries)
+        return effect(name, "LookupTableInsertV2", self.resource_handle, *entries)
 
-    def remove(self, keys: Any, name: str | None = None) -> None:
+    def remove(self, keys: Any, name: str | None = None) -> Operation | None:
         """Removes those of the keys that it has."""
-        apply_named(name, "LookupTableRemoveV2", self.resource_handle, _keys(keys, self.key_dtype))
+        return effect(name, "LookupTableRemoveV2", self.resource_handle, _keys(keys, self.key_dtype))
 
 
 class MutableHashTable(_MutableTable):
@@ -116,7 +116,7 @@ class MutableHashTable(_MutableTable):
         checkpoint: bool = True,
         experimental_is_anonymous: bool = False,
     ) -> None:
-        super().__init__("AnonymousMutableHashTable", key_dtype, value_dtype, default_value)
+        super().__init__("MutableHashTable", name, (key_dtype, value_dtype), default_value)
         self.is_checkpointed = checkpoint
 
     def lookup(self, keys: Any, dynamic_default_values: Any = None, name: str | None = None) -> Any:  # type: ignore[override]
@@ -140,8 +140,7 @@ class DenseHashTable(_MutableTable):
         experimental_is_anonymous: bool = False,
     ) -> None:
         buckets = {} if initial_num_buckets is None else {"initial_num_buckets": initial_num_buckets}
-        op = "AnonymousMutableDenseHashTable"
-        super().__init__(op, key_dtype, value_dtype, default_value, empty_key, deleted_key, **buckets)
+        super().__init__("MutableDenseHashTable", name, (key_dtype, value_dtype), default_value, empty_key, deleted_key, **buckets)
         self.is_checkpointed = checkpoint
 
     insert_or_assign, erase = _MutableTable.insert, _MutableTable.remove
@@ -169,6 +168,10 @@ class StaticVocabularyTable:
                     "a vocabulary maps strings or int64 to int64, and is asked with keys of that kind"
                 )
             self.name, self._table = name, StaticHashTable(initializer, -1)
+
+    @property
+    def initializer(self) -> Operation | None:
+        return no_op() if self._table is None else self._table.initializer
 
     @property
     def resource_handle(self) -> Tensor | None:

@@ -24,9 +24,12 @@ from tensorlet.core.composites.ragged import (
     splits_type_of,
 )
 from tensorlet.core.dtypes import DType
+from tensorlet.core.tensor import Tensor
 
 # A function with one of these as its second parameter has two operands, which broadcast.
 _SECOND_OPERANDS = {"x", "y", "x2", "q", "imag"}
+
+_UNEVEN = "the rows of one matrix must have the same length"
 
 _signature = functools.cache(inspect.signature)
 
@@ -69,6 +72,13 @@ def _one_hot(
     return indices.with_flat_values(arrays.one_hot(indices.flat_values, depth, on_value, off_value, axis, dtype, name))
 
 
+def _whole_matrix(x: Values) -> Tensor:
+    if isinstance(x, Tensor):
+        return x
+    sizes.require(x.row_lengths() == x.bounding_shape(1), _UNEVEN)
+    return x.to_tensor()
+
+
 def _padded_matrices(x: Values, is_flipped: bool, dtype: DType) -> tuple[Any, Any, Any]:
     """A batch of matrices padded with zeros, and the rows and columns of each as the product takes it."""
     matrices = deepened(x, 2, dtype)
@@ -76,14 +86,14 @@ def _padded_matrices(x: Values, is_flipped: bool, dtype: DType) -> tuple[Any, An
     columns = raw.Maximum(raw.UnsortedSegmentMax(lengths, owners, matrices.nrows()), 0)
     if matrices.values.uniform_row_length is not None:
         columns = raw.ZerosLike(columns) + matrices.values.uniform_row_length
-    sizes.require(lengths == raw.GatherV2(columns, owners, 0), "the rows of one matrix must have the same length")
+    sizes.require(lengths == raw.GatherV2(columns, owners, 0), _UNEVEN)
     extents = (columns, matrices.row_lengths()) if is_flipped else (matrices.row_lengths(), columns)
     return matrices.to_tensor(), *extents
 
 
 def _products(multiply: Callable[..., Any], a: Values, b: Values, flips: tuple[bool, bool], dtype: DType) -> Any:
     if rank_of(a) == 2:
-        return _products(multiply, a[None], b[None], flips, dtype)[0]
+        return multiply(_whole_matrix(a), _whole_matrix(b))
     sizes.require(count_rows(a) == count_rows(b), "the two batches of matrices must have the same shape")
     if rank_of(a) > 3:
         left, right = deepened(a, 1, dtype), deepened(b, 1, dtype)
@@ -106,5 +116,4 @@ def _matmul(a: Any, b: Any, *args: Any, **keywords: Any) -> Any:
     left, right = as_values(a), as_values(b)
     sizes.require(rank_of(left) == rank_of(right) >= 2, "a ragged product needs two tensors of one rank, at least 2")
     dtype = splits_type_of([left, right])
-    result = _products(lambda x, y: products.matmul(x, y, *args, **keywords), left, right, (flips[0], flips[1]), dtype)
-    return result.to_tensor() if isinstance(result, RaggedTensor) and rank_of(result) == 2 else result
+    return _products(lambda x, y: products.matmul(x, y, *args, **keywords), left, right, (flips[0], flips[1]), dtype)

@@ -44,6 +44,8 @@ def _cross(inputs: Sequence[Any], name: str | None, out_values_type: dtypes.DTyp
         out_row_splits_type=dtypes.int32 if is_narrow else dtypes.int64,
         **hashing,
     )
+    counts = [rows for x in columns if (rows := (x.shape or [None])[0]) is not None]
+    splits.set_shape([counts[0] + 1 if counts else None])
     return RaggedTensor(values, splits)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorlet.api import arrays
 from tensorlet.api.dispatch import register
-from tensorlet.core import errors, shapes, sizes
+from tensorlet.core import dtypes, errors, shapes, sizes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.composites.indexing import take_rows
 from tensorlet.core.composites.partitions import RowPartition, check_same, count_up
@@ -70,7 +70,9 @@ def _join(values: Any, axis: Any, adds_axis: bool) -> Any:
     sizes.require(len(set(map(rank_of, parts))) == 1, "the tensors to be joined must have the same rank")
     if len(parts) == 1 and not adds_axis:
         return parts[0]
-    return _joined(parts, positive_axis(axis, parts[0], adds_axis), adds_axis, splits_type_of(parts))
+    # TensorFlow's stack of vectors has the splits of its int32 shapes.
+    splits_type = dtypes.int32 if rank_of(parts[0]) == 1 else splits_type_of(parts)
+    return _joined(parts, positive_axis(axis, parts[0], adds_axis), adds_axis, splits_type)
 
 
 @register(arrays.stack, RaggedTensor)

@@ -45,7 +45,9 @@ def shaped(indices: Tensor, values: Tensor, dense_shape: Tensor, shape: Shape) -
 
 
 def _int64(value: Any) -> Tensor:
-    return sizes.cast(convert(value, dtypes.int64), dtypes.int64)
+    if isinstance(value, list | tuple):
+        return sizes.vector(value, dtypes.int64)
+    return sizes.cast(value, dtypes.int64)
 
 
 def from_dense(tensor: Any, name: str | None = None) -> SparseTensor:

@@ -14,7 +14,7 @@ from tensorlet.core.composites.partitions import RowPartition, count_up, splits_
 from tensorlet.core.composites.sparse import SparseTensor
 from tensorlet.core.conventions import caller_expects_tensorflow
 from tensorlet.core.dtypes import DType
-from tensorlet.core.shapes import TensorShape
+from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import CompositeTensor, HostTensor, Tensor
 
 Values: TypeAlias = "Tensor | RaggedTensor"
@@ -197,12 +197,14 @@ class RaggedTensor(CompositeTensor):
         return self.values.dtype
 
     @property
-    def shape(self) -> TensorShape | None:
+    @shapes.attribute
+    def shape(self) -> Shape:
         """The number of rows, None for each ragged axis, and the shape of one flat value."""
         inner, rows = self.values.shape, self.row_partition
-        return None if inner is None else TensorShape((rows.static_nrows, rows.static_uniform_row_length, *inner[1:]))
+        return None if inner is None else (rows.static_nrows, rows.static_uniform_row_length, *inner[1:])
 
-    def get_shape(self) -> TensorShape | None:
+    @shapes.attribute
+    def get_shape(self) -> Shape:
         return self.shape
 
     @property
@@ -330,18 +332,18 @@ class RaggedTensor(CompositeTensor):
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
     __hash__ = object.__hash__
 
-    def _compare(self, comparison: Callable[[Any, Any], Any], other: object) -> Any:
+    def _compare(self, op: str, other: object) -> Any:
         """What cannot be broadcast against it is unequal."""
         try:
-            return METHODS["elementwise"](comparison, self, other)
+            return METHODS["elementwise"](getattr(raw, op), self, other)
         except errors.InvalidArgumentError:
-            return comparison is operator.ne
+            return op == "NotEqual"
 
     def __eq__(self, other: object) -> Any:
-        return False if other is None else self._compare(operator.eq, other)
+        return False if other is None else self._compare("Equal", other)
 
     def __ne__(self, other: object) -> Any:
-        return True if other is None else self._compare(operator.ne, other)
+        return True if other is None else self._compare("NotEqual", other)
 
     def __bool__(self) -> bool:
         raise errors.BadTypeError("a ragged tensor is neither true nor false")

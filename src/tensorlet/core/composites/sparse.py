@@ -5,7 +5,7 @@ from typing import Any
 from tensorlet.core import dtypes, errors, shapes, sizes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import DType
-from tensorlet.core.shapes import Shape, TensorShape
+from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import CompositeTensor, HostTensor
 
 
@@ -44,11 +44,13 @@ class SparseTensor(CompositeTensor):
         return self.values.dtype
 
     @property
-    def shape(self) -> TensorShape | None:
+    @shapes.attribute
+    def shape(self) -> Shape:
         """What is known of `dense_shape`."""
-        return shapes.public(shapes.merge(self.dense_shape.fact.ints(), self._promised))
+        return shapes.merge(self.dense_shape.fact.ints(), self._promised)
 
-    def get_shape(self) -> TensorShape | None:
+    @shapes.attribute
+    def get_shape(self) -> Shape:
         return self.shape
 
     def set_shape(self, shape: Any) -> None:

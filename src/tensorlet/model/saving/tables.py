@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensorlet.core.apply import apply
+from tensorlet.core.apply import apply, convert
 from tensorlet.ops.tables.dense import DenseTable
 from tensorlet.ops.tables.table import StaticTable, Table
 
@@ -19,4 +19,7 @@ def create(table: Table, shared_name: str) -> Any:
 
 
 def fill(table: Table, handle: Any) -> None:
-    apply("LookupTableImportV2", handle, *table.export(), Tin=table.key_dtype, Tout=table.value_dtype)
+    keys, values = (convert(*pair) for pair in zip(table.export(), (table.key_dtype, table.value_dtype), strict=True))
+    if isinstance(table, DenseTable):  # Its buckets are a matrix, which TensorFlow takes only if it cannot see that.
+        keys = apply("PlaceholderWithDefault", keys, shape=None)
+    apply("LookupTableImportV2", handle, keys, values)

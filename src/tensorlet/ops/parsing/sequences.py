@@ -80,7 +80,8 @@ def _facts(
         *examples.sparse_facts(batch, len(feature_list_sparse_types), inner_rank=2),
         *examples.dense_facts(None if batch is None else (*batch, None), feature_list_dense_shapes),
         *[batch] * len(feature_list_dense_shapes),
-        *[(None,)] * (3 * len(feature_list_ragged_value_types)),
+        *examples.ragged_facts(batch, len(feature_list_ragged_value_types)),
+        *[(None,)] * len(feature_list_ragged_value_types),
     ]
 
 

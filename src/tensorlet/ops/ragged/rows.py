@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.core import errors
+from tensorlet.core import errors, shapes
 from tensorlet.core.apply import raw
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
@@ -19,10 +19,19 @@ from tensorlet.ops.ragged.partitions import check_splits, row_ids, splits_of
 from tensorlet.ops.sparse.common import positions
 
 
+def _splits_shape(rows: int | None) -> Shape:
+    return (None if rows is None else rows + 1,)
+
+
+def _range_shapes(*bounds: Fact) -> list[Shape]:
+    vectors = [bound.shape for bound in bounds if bound.shape != ()] or [(1,)]
+    return [_splits_shape(next((shape[0] for shape in vectors if shape and shape[0] is not None), None)), (None,)]
+
+
 @op(
     "RaggedRange(starts: T, limits: T, deltas: T) -> (rt_nested_splits: Tsplits, rt_dense_values: T)",
     "T: indices|float32|float64|bfloat16 = int32; Tsplits: indices = int64",
-    shape=lambda starts, limits, deltas: [(None,), (None,)],
+    shape=_range_shapes,
 )
 def ragged_range(starts: Array, limits: Array, deltas: Array, *, Tsplits: DType) -> tuple[Array, Array]:
     given = {bound.shape for bound in (starts, limits, deltas)} - {()}
@@ -46,7 +55,9 @@ no_gradient("RaggedRange")
 
 
 def _gathered_shapes(nested: list[Fact], values: Fact, indices: Fact, *, OUTPUT_RAGGED_RANK: int) -> list[Shape]:
-    return [*[(None,)] * OUTPUT_RAGGED_RANK, values.shape and (None, *values.shape[1:])]
+    dims = indices.shape or ()
+    outer = [_splits_shape(shapes.size(dims[: axis + 1])) for axis in range(len(dims))]
+    return [*[*outer, *[(None,)] * OUTPUT_RAGGED_RANK][:OUTPUT_RAGGED_RANK], values.shape and (None, *values.shape[1:])]
 
 
 @op(

@@ -99,7 +99,7 @@ def count_dense(values: Array, weights: Array, *, minlength: int, maxlength: int
 @op(
     f"RaggedCountSparseOutput(splits: int64, values: T, weights: output_type) -> {_INTO_SPARSE}",
     _INTO_SPARSE_ATTRS,
-    shape=lambda splits, values, weights: sparse_shapes(None),
+    shape=lambda splits, values, weights: sparse_shapes(2),
 )
 def count_ragged(
     splits: Array, values: Array, weights: Array, *, minlength: int, maxlength: int, binary_output: bool
@@ -110,10 +110,15 @@ def count_ragged(
     return _count_into_sparse(row_ids(splits), len(splits) - 1, values, weights, minlength, maxlength, binary_output)
 
 
+def _counted_rank(dense_shape: Fact) -> int | None:
+    [rank] = dense_shape.shape or [None]
+    return rank and min(rank, 2)
+
+
 @op(
     f"SparseCountSparseOutput(indices: int64, values: T, dense_shape: int64, weights: output_type) -> {_INTO_SPARSE}",
     _INTO_SPARSE_ATTRS,
-    shape=lambda indices, values, dense_shape, weights: sparse_shapes(None),
+    shape=lambda indices, values, dense_shape, weights: sparse_shapes(_counted_rank(dense_shape)),
 )
 def count_sparse(
     indices: Array,
