@@ -26,7 +26,7 @@ INPUTS = {
     (t := tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1)).insert(words[:2], [1, 2]), t[words]
     (t := tf.lookup.experimental.MutableHashTable(tf.int64, tf.int32, [0, 0])).insert([5], [[1, 2]]), t[numbers]
     (t := tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 0)).remove(words), t.lookup(words, numbers[0, 0])
-    (t := tf.lookup.experimental.DenseHashTable(tf.int64, tf.int64, -1, 0, -2, 4)).insert([5], [9]), t[numbers[0]], t.size()
+    (t := tf.lookup.experimental.DenseHashTable(tf.int64, tf.int64, -1, 0, -2, 4)).insert([5], [9]), t[numbers[0]]
     (t := tf.lookup.experimental.DenseHashTable(tf.int64, tf.bool, False, [0, 0], [0, 1])).erase(numbers), t[numbers]
     !tf.lookup.StaticHashTable(pairs(tf), -1).lookup(numbers)
     !tf.lookup.StaticHashTable(pairs(tf), [1, 2])

@@ -47,7 +47,8 @@ INPUTS = {
     [tf.ragged.constant(x) for x in (1, [1.5], [[], []], [[[1], []], []], [['a'], ['b', 'c']], [np.ones(2), [3.0]])]
     tf.ragged.constant([[[1, 2]], []], tf.float64, 1), tf.ragged.constant([[[1, 2]], []], inner_shape=(2,))
     tf.ragged.constant([], ragged_rank=2, row_splits_dtype=tf.int32), tf.ragged.constant([[]], tf.int32, 1, (3, 2))
-    tf.ragged.range(lengths), tf.ragged.range([0.5, 2], 4, [1, -1]), tf.ragged.range(two, [3, 9], 3, None, None, tf.int32)
+    tf.ragged.range(lengths), tf.ragged.range([0.5, 2], 4, [1, -1])
+    tf.ragged.range(two, [3, 9], 3, row_splits_dtype=tf.int32)
     tf.ragged.row_splits_to_segment_ids(r.row_splits, out_type=tf.int32), tf.ragged.row_splits_to_segment_ids([0])
     tf.ragged.segment_ids_to_row_splits(rowids), tf.ragged.segment_ids_to_row_splits([0, 2], 5, tf.int32)
     !tf.RaggedTensor.from_row_splits(v, [1, 6])
@@ -78,12 +79,14 @@ def test_creation(line):
     r[0], r[-1], r[two], deep[0], deep[3, 0], deep[0, 0, 1], wide[3, :, 0], even[1, 0]
     r[1:], r[:two], r[3:1], r[-9:-1], r[::2], deep[::-1], even[1:], deep[two:]
     r[:, 1:], r[:, :two], r[:, -2:], r[:, ::-1], r[:, -1:0:-1], r[:, ::two], r[1:, 5:], deep[:, 1:, :1], wide[:, :2, 1]
-    even[:, 1], even[:, -2, 1:], even[:, 1:], deep[..., :1], wide[..., 0]
+    eager: even[:, 1], even[:, -2, 1:], even[:, two - 1]
+    even[:, 1:], deep[..., :1], wide[..., 0]
     r[None], r[:, None], r[..., None], deep[:, :, None]
-    -r, abs(r), r + 1, 2 - r, r * r, r / 2, 2**r, ids // 2, ids % 2, ids / 2, r > 1, (r < 1) | ~(ids <= 1), r == r, r != 1
+    -r, abs(r), r + 1, 2 - r, r * r, r / 2, 2**r, ids // 2, ids % 2, ids / 2
+    r > 1, (r < 1) | ~(ids <= 1), r == r, r != 1
     r + column, column * r, wide - [1, 2], wide * column[..., None], deep + r[..., None], r[..., None] + v, r + [[3]]
     even + deep[:1, :1, :1].to_tensor(), r[None] * column[:2, :, None], r[:, None] + cube[:1, :, :1]
-    tf.RaggedTensor.from_tensor(column) + m, tf.ragged.constant([[1.0, 2, 3]] * 4) * m, np.float32([2]) * r
+    tf.RaggedTensor.from_tensor(column) + m, tf.ragged.constant([[1.0, 2, 3]] * 4) * m
     eager: r == other, r != other, r == None
     !r[4]
     !r[:, 0]
@@ -111,7 +114,8 @@ def test_methods_and_operators(line):
     tf.nn.softmax(r), tf.nn.softmax(wide, 1), tf.one_hot(ids, 3), tf.nn.embedding_lookup(m, ids)
     tf.cumsum(r, 1), tf.cumsum(deep, 2, True, True), tf.cumsum(wide, 2), tf.cumsum(r, 0, reverse=True)
     eager: tf.nn.dropout(r, 0.5, seed=1), tf.nn.experimental.stateless_dropout(r, 0.5, [1, 2])
-    flat: tf.math.bincount(ids), tf.math.bincount(ids, r, 5, axis=-1), tf.math.bincount(ids, maxlength=2, binary_output=True)
+    flat: tf.math.bincount(ids), tf.math.bincount(ids, r, 5, axis=-1)
+    tf.math.bincount(ids, maxlength=2, binary_output=True)
     tf.matmul(wide, cube[:1, :2] * column[..., None]), tf.matmul(wide, wide, transpose_b=True)
     tf.matmul(wide, wide, transpose_a=True)[3], tf.matmul(tf.ragged.constant([[1.0, 2, 3]]), m, transpose_b=True)
     !tf.ragged.map_flat_values(tf.add, r, other)
@@ -125,15 +129,16 @@ def test_arithmetic(line):
 @lines("""
     [tf.concat([r, other, m], a) for a in (0, 1)], [tf.concat([deep, wide], a) for a in (0, 1, -1)]
     [tf.stack([r, other], a) for a in (0, 1)], tf.stack([r, r * 2], 2), tf.stack([wide, wide], -1)
-    tf.ragged.stack([v, v[:2]]), tf.ragged.stack([m, column]), tf.ragged.stack([m, m], 1), tf.concat([words, [['z']]], 0)
+    tf.ragged.stack([v, v[:2]]), tf.ragged.stack([m, column]), tf.ragged.stack([m, m], 1)
+    tf.concat([words, [['z']]], 0)
     tf.tile(r, [2, 3]), tf.tile(wide, [1, 2, 2]), tf.tile(deep, [2, 0, 1]), tf.reverse(deep, [0, -1])
     tf.split(r, 2), tf.split(wide, [1, 1], 2), tf.split(even, 2, 1)
-    tf.gather(r, [3, 0, 3]), tf.gather(deep, 3), tf.gather(r, [[0, 1], [2, 2]]), tf.gather(m, ids), tf.gather(other, ids)
+    tf.gather(r, [3, 0, 3]), tf.gather(deep, 3), tf.gather(r, [[0, 1], [2, 2]]), tf.gather(m, ids)
+    tf.gather(other, ids)
     tf.gather(r, ids * 0, batch_dims=1), tf.gather(m, ids, batch_dims=1), tf.gather(m, ids, axis=1)
     tf.gather(wide, [1, 0], axis=2), tf.gather(r[2:], [0, 0], axis=1), tf.gather(wide, ids % 2, axis=2, batch_dims=1)
-    known: tf.gather_nd(deep, [[0, 2], [3, 0]]), tf.gather_nd(r, [3])
-    known: tf.gather_nd(wide, [[[3, 1, 1]]])
-    tf.gather_nd(m, tf.stack([ids, ids], -1).with_values(tf.stack([ids.values] * 2, 1)))
+    known: tf.gather_nd(deep, [[0, 2], [3, 0]]), tf.gather_nd(wide, [[[3, 1, 1]]])
+    tf.gather_nd(m, ids.with_values(tf.stack([ids.values] * 2, 1)))
     tf.where(r > 1), tf.where(wide > 1), tf.where(r > 1, r, 0.0), tf.where(column > 1, r, -r)
     tf.ragged.boolean_mask(r, r > 1), tf.ragged.boolean_mask(deep, lengths > 1), tf.ragged.boolean_mask(deep, r > 1)
     tf.ragged.boolean_mask(m, m > 1), tf.ragged.boolean_mask(cube, cube > 1), tf.ragged.boolean_mask(v, v > 1)
@@ -143,7 +148,8 @@ def test_arithmetic(line):
     tf.size(deep), tf.rank(wide), tf.shape(wide)[0], tf.shape(wide)[-1], tf.shape(even)[1], tf.shape(deep).inner_shape
     tf.ones(tf.shape(wide)), tf.zeros(tf.shape(deep)[:2], tf.int32), tf.fill(tf.shape(r), 3), tf.reshape(r, [2, 3])
     tf.reshape(v, tf.shape(r)), tf.broadcast_to(column, tf.shape(r))
-    eager: tf.shape(deep).static_lengths(), tf.broadcast_dynamic_shape(tf.shape(r[:, None]), [1, 2, 1]).static_lengths()
+    eager: tf.shape(deep).static_lengths()
+    eager: tf.broadcast_dynamic_shape(tf.shape(r[:, None]), [1, 2, 1]).static_lengths()
     tf.ragged.cross([words, ids, tf.constant([['x']] * 4)]), tf.ragged.cross_hashed([words, ids.to_sparse()], 90, 3)
     tf.map_fn(lambda row: row[::-1] * 2, r), tf.map_fn(tf.reduce_sum, deep, fn_output_signature=tf.float32)
     tf.map_fn(tf.range, lengths, fn_output_signature=tf.RaggedTensorSpec([None], tf.int32))

@@ -28,7 +28,8 @@ INPUTS = {
     tf.strings.substr(line, [1, -3], [4, 9], 'UTF8_CHAR'), tf.strings.substr(r, 0, 1)
     tf.strings.regex_full_match(r, 'a.*'), tf.strings.regex_full_match(m, pattern)
     tf.strings.regex_replace(r, '(.) ', r'<\\1>'), tf.strings.regex_replace(m, pattern, '-', replace_global=False)
-    tf.strings.to_hash_bucket(v, 99), tf.strings.to_hash_bucket_fast(r, 99), tf.strings.to_hash_bucket_strong(r, 99, [1, 2])
+    tf.strings.to_hash_bucket(v, 99), tf.strings.to_hash_bucket_fast(r, 99)
+    tf.strings.to_hash_bucket_strong(r, 99, [1, 2])
     tf.strings.unicode_script(codes), tf.strings.unicode_transcode(v, 'UTF-8', 'UTF-16-BE')
     [tf.strings.split(s) for s in (line, v, m, r)], tf.strings.split(v, ',', 1), tf.strings.split(r[..., None], ' ')
     [tf.strings.bytes_split(s) for s in (line, v, m, r)]

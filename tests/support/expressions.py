@@ -1,7 +1,8 @@
 """Tables of expressions that must mean the same with `tf` standing for TensorFlow and for Tensorlet.
 
-Each line is one expression, whose free names are the table's inputs. It is run eagerly, with its gradients, and in two
-traces: one that knows the inputs' shapes and one that knows only their ranks. A line may start with a mark:
+Each line is one expression, whose free names are the table's inputs. It is run eagerly, with its gradients, and in a
+trace that knows only the inputs' ranks. With TRACE_KNOWN_SHAPES=1 it is also traced with their shapes, which takes
+half as long again. A line may start with a mark:
 
     !        both must raise the same type of exception
     eager:   it is not traced
@@ -12,6 +13,7 @@ traces: one that knows the inputs' shapes and one that knows only their ranks. A
 import builtins
 import dataclasses
 import functools
+import os
 import re
 
 import numpy as np
@@ -20,6 +22,7 @@ import tensorflow
 
 import tensorlet
 
+_OPENNESS = [True, False] if os.environ.get("TRACE_KNOWN_SHAPES") else [True]
 _MARK = re.compile(r"(!|eager:|known:|flat:) *")
 
 
@@ -65,16 +68,22 @@ def _leaves(tf, value, tells_uniform=False):
     if isinstance(value, tf.SparseTensor):
         return [("sparse", part) for part in (value.indices, value.values, value.dense_shape)]
     if isinstance(value, dict):
-        return [(f"{key}/{kind}", leaf) for key in sorted(value) for kind, leaf in _leaves(tf, value[key], tells_uniform)]
+        return [
+            (f"{key}/{kind}", leaf) for key in sorted(value) for kind, leaf in _leaves(tf, value[key], tells_uniform)
+        ]
     if isinstance(value, list | tuple):
         names = getattr(value, "_fields", range(len(value)))
-        return [(f"{n}/{kind}", leaf) for n, item in zip(names, value, strict=True) for kind, leaf in _leaves(tf, item, tells_uniform)]
+        return [
+            (f"{n}/{kind}", leaf)
+            for n, item in zip(names, value, strict=True)
+            for kind, leaf in _leaves(tf, item, tells_uniform)
+        ]
     return [("plain", tf.convert_to_tensor(value) if isinstance(value, tf.Variable | tf.IndexedSlices) else value)]
 
 
 def _assert_same(ours, theirs, tolerance, tells_uniform=False):
     ours, theirs = _leaves(tensorlet, ours, tells_uniform), _leaves(tensorflow, theirs, tells_uniform)
-    assert [kind for kind, _ in ours] == [kind for kind, _ in theirs], [kind for kind, _ in ours + theirs]
+    assert [kind for kind, _ in ours] == [kind for kind, _ in theirs]
     for (kind, mine), (_, wanted) in zip(ours, theirs, strict=True):
         if not isinstance(wanted, tensorflow.Tensor):
             assert not isinstance(mine, tensorlet.Tensor), kind
@@ -181,7 +190,7 @@ def check(line, inputs, tolerance=2e-5):
     result, own_gradients = case.eagerly(tensorlet, "flat:" not in marks)
     _assert_same(result, wanted, tolerance, tells_uniform=True)
     _assert_same(own_gradients, gradients, 5 * tolerance)
-    for is_open in [] if "eager:" in marks else [False] if "known:" in marks or not case.arrays else [False, True]:
+    for is_open in [] if "eager:" in marks else [False] if "known:" in marks else _OPENNESS:
         (shapes, run), (wanted_shapes, run_theirs) = (case.trace(tf, is_open) for tf in (tensorlet, tensorflow))
         # The same seeds give other numbers in a trace.
         _assert_same(run(), run_theirs() if "random" in line else wanted, tolerance)

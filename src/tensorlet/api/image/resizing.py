@@ -4,9 +4,9 @@ from typing import Any
 
 from tensorlet.api.arrays import one
 from tensorlet.api.image.geometry import as_ranked_images, height_and_width, pad_to_bounding_box
+from tensorlet.api.loops import map_fn
 from tensorlet.core import dtypes, errors, shapes, sizes
 from tensorlet.core.apply import convert, raw
-from tensorlet.api.loops import map_fn
 from tensorlet.core.composites import RaggedTensor
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
@@ -81,13 +81,15 @@ def resize(
 
 
 def _resize_each(images: RaggedTensor, size: Any, method: str, antialias: bool, name: str | None) -> Tensor:
-    shape = images.shape or ()
+    shape = list(images.shape or ())
     sizes.require(len(shape) == 4, "ragged images must have the shape [batch, height, width, channels]")
     dtype = images.dtype if method == ResizeMethod.NEAREST_NEIGHBOR else dtypes.float32
     spec = TensorSpec([*shapes.with_rank(convert(size).fact.ints(), 2), shape[-1]], dtype)
 
     def resized(image: Any) -> Tensor:
-        return resize(image.to_tensor() if isinstance(image, RaggedTensor) else image, size, method, antialias=antialias)
+        return resize(
+            image.to_tensor() if isinstance(image, RaggedTensor) else image, size, method, antialias=antialias
+        )
 
     return map_fn(resized, images, name=name, fn_output_signature=spec)  # type: ignore[no-any-return]
 

@@ -103,7 +103,7 @@ class _Request:
 
     def results(self, sparse: Sequence[Any], dense: Sequence[Tensor], ragged: Sequence[Any]) -> dict[str, Any]:
         """The value of each feature, from the op's outputs."""
-        parsed = dict(
+        parsed: dict[str, Any] = dict(
             zip([*self.sparse, *self.dense, *self.ragged], [*map(SparseTensor, *sparse), *dense, *ragged], strict=True)
         )
 

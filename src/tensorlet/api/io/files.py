@@ -6,10 +6,10 @@ from typing import Any
 from google.protobuf import text_format
 
 from tensorlet import fs
-from tensorlet.api.factories import one
 from tensorlet.api.effects import effect
-from tensorlet.graphs import Operation
+from tensorlet.api.factories import one
 from tensorlet.core.tensor import Tensor
+from tensorlet.graphs import Operation
 from tensorlet.runtime.variable import Variable
 
 __all__ = ["match_filenames_once", "matching_files", "read_file", "write_file", "write_graph"]

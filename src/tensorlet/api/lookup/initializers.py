@@ -3,12 +3,12 @@
 import os
 from typing import Any, Protocol
 
-from tensorlet.core import dtypes, errors, sizes
 from tensorlet.api.effects import effect
-from tensorlet.graphs import Operation
+from tensorlet.core import dtypes, errors, sizes
 from tensorlet.core.apply import Scope, current_mode, using
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
+from tensorlet.graphs import Operation
 from tensorlet.runtime.constants import convert_to_tensor
 from tensorlet.runtime.variable import VariableTracker, concrete_value
 

@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+from tensorlet.api.effects import effect, no_op
 from tensorlet.api.factories import one
 from tensorlet.api.lookup.initializers import Initializer, outside_traces, untraced
-from tensorlet.api.effects import effect, no_op
-from tensorlet.graphs import Graph, Operation
 from tensorlet.core import dtypes, errors, sizes
 from tensorlet.core.apply import apply_named, convert, current_mode, raw
 from tensorlet.core.composites import Composite
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
+from tensorlet.graphs import Graph, Operation
 from tensorlet.runtime.constants import convert_to_tensor
-from tensorlet.runtime.context import current_context
-from tensorlet.runtime.variable import concrete_value
 
 __all__ = ["StaticHashTable", "StaticVocabularyTable"]
 
@@ -140,7 +138,9 @@ class DenseHashTable(_MutableTable):
         experimental_is_anonymous: bool = False,
     ) -> None:
         buckets = {} if initial_num_buckets is None else {"initial_num_buckets": initial_num_buckets}
-        super().__init__("MutableDenseHashTable", name, (key_dtype, value_dtype), default_value, empty_key, deleted_key, **buckets)
+        super().__init__(
+            "MutableDenseHashTable", name, (key_dtype, value_dtype), default_value, empty_key, deleted_key, **buckets
+        )
         self.is_checkpointed = checkpoint
 
     insert_or_assign, erase = _MutableTable.insert, _MutableTable.remove
@@ -158,7 +158,8 @@ class StaticVocabularyTable:
         experimental_is_anonymous: bool = False,
     ) -> None:
         sizes.require(num_oov_buckets > 0, "num_oov_buckets must be positive")
-        self.name, self.key_dtype, self.value_dtype = name or "hash_bucket", dtypes.string, dtypes.int64
+        self.name: str | None = name or "hash_bucket"
+        self.key_dtype, self.value_dtype = dtypes.string, dtypes.int64
         self._num_oov_buckets, self._table = num_oov_buckets, None
         if initializer is not None:
             stored, self.key_dtype = initializer.key_dtype, dtypes.as_dtype(lookup_key_dtype or initializer.key_dtype)

@@ -9,6 +9,7 @@ from tensorlet.api.factories import one
 from tensorlet.core import dtypes, errors, sizes
 from tensorlet.core.apply import apply_named, convert, raw
 from tensorlet.core.composites import Composite, RaggedTensor, SparseTensor, components
+from tensorlet.core.composites.ragged import static_rows
 from tensorlet.core.tensor import Tensor
 
 __all__ = ["cross", "cross_hashed"]
@@ -24,27 +25,26 @@ def categories(x: Tensor) -> Tensor:
 def _cross(inputs: Sequence[Any], name: str | None, out_values_type: dtypes.DType, **hashing: Any) -> RaggedTensor:
     if not isinstance(inputs, list | tuple):
         raise errors.BadTypeError("the inputs must be a list of tensors")
-    columns = [x if isinstance(x, Composite) else convert(x) for x in inputs]
+    columns: list[Any] = [x if isinstance(x, Composite) else convert(x) for x in inputs]
     sizes.require(
         all(x.dtype.is_integer or x.dtype is dtypes.string for x in columns), "only strings and integers cross"
     )
-    ragged, sparse, plain = (
-        [x for x in columns if isinstance(x, kind)] for kind in (RaggedTensor, SparseTensor, Tensor)
-    )
+    ragged = [x for x in columns if isinstance(x, RaggedTensor)]
+    sparse = [x for x in columns if isinstance(x, SparseTensor)]
     sizes.require(all(x.ragged_rank == 1 for x in ragged), "the tensors to be crossed must be matrices")
     is_narrow = ragged and all(x.row_splits.dtype is dtypes.int32 for x in ragged)
     values, splits = apply_named(
         name,
         "RaggedCross",
-        *([categories(x.values) for x in ragged], [x.row_splits for x in ragged]),
+        *([categories(x.flat_values) for x in ragged], [x.row_splits for x in ragged]),
         *([x.indices for x in sparse], [categories(x.values) for x in sparse], [x.dense_shape for x in sparse]),
-        list(map(categories, plain)),
+        [categories(x) for x in columns if isinstance(x, Tensor)],
         input_order="".join({RaggedTensor: "R", SparseTensor: "S"}.get(type(x), "D") for x in columns),
         out_values_type=out_values_type,
         out_row_splits_type=dtypes.int32 if is_narrow else dtypes.int64,
         **hashing,
     )
-    counts = [rows for x in columns if (rows := (x.shape or [None])[0]) is not None]
+    counts = [rows for x in columns if (rows := static_rows(x)) is not None]
     splits.set_shape([counts[0] + 1 if counts else None])
     return RaggedTensor(values, splits)
 

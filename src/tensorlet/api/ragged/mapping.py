@@ -5,7 +5,7 @@ from typing import Any
 
 from tensorlet.core import nest, sizes
 from tensorlet.core.composites.partitions import check_same
-from tensorlet.core.composites.ragged import RaggedTensor, flat_values_of, partitions_of, splits_type_of
+from tensorlet.core.composites.ragged import RaggedTensor, flat_values_of, partitions_of, splits_type_of, static_rows
 
 __all__ = ["map_flat_values"]
 
@@ -20,7 +20,7 @@ def map_flat_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     splits_type_of(found)
     for other in found[1:]:
         sizes.require(other.ragged_rank == found[0].ragged_rank, _MISMATCH)
-        counts = {(x.flat_values.shape or [None])[0] for x in (found[0], other)} - {None}
+        counts = {static_rows(x.flat_values) for x in (found[0], other)} - {None}
         sizes.require(len(counts) <= 1, _MISMATCH)
         for a, b in zip(partitions_of(found[0]), partitions_of(other), strict=True):
             check_same(a, b, _MISMATCH)

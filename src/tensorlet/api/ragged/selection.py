@@ -87,17 +87,20 @@ def _gather_nd(
         bad_indices_policy in ("", "DEFAULT", "ERROR"), "with a ragged tensor, a bad index is always an error"
     )
     x, picks = as_values(params), as_values(indices, dtypes.int64)
-    dtype, depth = splits_type_of([x, picks]), picks.shape[-1] if rank_of(picks) else None
-    sizes.require(depth is not None and 0 < depth <= rank_of(x), "the last axis of the indices must have a known size")
+    dtype, depth = splits_type_of([x, picks]), (rank_of(picks) and picks.shape[-1]) or 0
+    sizes.require(0 < depth <= rank_of(x), "the last axis of the indices must have a known size")
     if rank_of(picks) == 1:
         return _gather_nd(x, picks[None])[0]
-    picks = deepened(picks, rank_of(picks) - 2, dtype)
-    tuples = sizes.cast(flat_values_of(picks), dtype)
+    rows = deepened(picks, rank_of(picks) - 2, dtype)
+    tuples = sizes.cast(flat_values_of(rows), dtype)
     row, used = tuples[:, 0], 1
     while used < depth and isinstance(x, RaggedTensor):
-        x, row, used = x.values, _places(x, row, tuples[:, used]), used + 1
+        row, used = _places(x, row, tuples[:, used]), used + 1
+        x = x.values
     found = take_rows(x, row) if used == depth else raw.GatherNd(x, raw.ConcatV2([row[:, None], tuples[:, used:]], 1))
-    return divided(found, partitions_of(picks))
+    if isinstance(picks, Tensor) and isinstance(found, Tensor):
+        return sizes.reshape(found, [*sizes.of(picks, 0, -1), *sizes.of(found, 1)])
+    return divided(found, partitions_of(rows))
 
 
 @register(arrays.where, RaggedTensor)

@@ -60,13 +60,13 @@ def _common_rows(operands: Sequence[_Operand], axis: int, count: Any, dtype: DTy
     lengths = [None if length is None else sizes.settled(length) for length in given]
     ragged = [operand.rows(axis) for operand, length in zip(operands, lengths, strict=True) if length is None]
     uniform = [length for length in lengths if length is not None]
-    size = next((length for length in uniform if isinstance(length, int) and length != 1), None)
+    size = None if ragged else next((length for length in uniform if isinstance(length, int) and length != 1), None)
     if size is None and not ragged:
         size = 1
         for length in uniform:
             size = sizes.settled(raw.SelectV2(length == 1, convert(size, dtype), length))
     result = ragged[0] if size is None else RowPartition.from_uniform_row_length(size, None, count, False, dtype)
-    for rows in ragged:
+    for rows in ragged[1:]:
         check_same(result, rows, _MISMATCH)
     for length in uniform:
         if sizes.known(length) != 1:
@@ -84,20 +84,21 @@ def aligned(values: Sequence[Any]) -> tuple[list[RowPartition], list[Any]]:
     plain = [x for x in values if isinstance(x, Tensor) and x.ndim != 0]
     if len(ragged) == 1 and not plain:
         return partitions_of(ragged[0]), list(map(flat_values_of, values))
-    rank = max(map(rank_of, [*ragged, *plain]))
+    shaped: list[Values] = [*ragged, *plain]
+    rank = max(map(rank_of, shaped))
     inner_rank = min(rank_of(x) - x.ragged_rank - 1 for x in ragged)
-    walked = {id(x): x for x in [*ragged, *plain] if rank_of(x) > inner_rank}
+    walked = {id(x): x for x in shaped if rank_of(x) > inner_rank}
     layouts = {(rank_of(x), *(id(rows.row_splits()) for rows in partitions_of(x))) for x in walked.values()}
     if len(layouts) == 1:
         return partitions_of(ragged[0]), list(map(flat_values_of, values))
     depth = rank - inner_rank - 1
     operands = {key: _Operand(x, rank, depth, dtype) for key, x in walked.items()}
     partitions: list[RowPartition] = []
+    count: Any = 1
     for axis in range(depth + 1):
-        count = sizes.settled(partitions[-1].nvals()) if partitions else 1
-        if axis == 1:
-            count = sizes.settled(partitions[0].uniform_row_length())
-        partitions.append(_common_rows(list(operands.values()), axis, count, dtype))
+        partitions.append(rows := _common_rows(list(operands.values()), axis, count, dtype))
+        length = rows.uniform_row_length()
+        count = rows.nvals() if length is None else count * sizes.settled(length)
     flats = {key: operand.picked(operand.flat_values) for key, operand in operands.items()}
     return partitions[1:], [flats.get(id(x), x) for x in values]
 

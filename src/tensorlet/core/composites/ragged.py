@@ -98,7 +98,7 @@ class RaggedTensor(CompositeTensor):
     ) -> "RaggedTensor":
         """From the row of each value. Without `nrows`, the last value is in the last row."""
         ragged = cls._from(RowPartition.from_value_rowids, values, validate, value_rowids, nrows)
-        shapes.merge(ragged.value_rowids().shape, (ragged.values.shape or [None])[:1])
+        shapes.merge(ragged.value_rowids().shape, (static_rows(ragged.values),))
         return ragged
 
     @classmethod
@@ -187,7 +187,7 @@ class RaggedTensor(CompositeTensor):
         sizes.require(2 in [*(sparse.dense_shape.shape or ()), *(sparse.indices.shape or ())[1:]], "expected a matrix")
         rowids, columns, message = sparse.indices[:, 0], sparse.indices[:, 1], "the sparse tensor is not right-ragged"
         sizes.require(rowids[1:] >= rowids[:-1], message)
-        count = (sparse.shape or [None])[0] or sparse.dense_shape[0]
+        count = static_rows(sparse) or sparse.dense_shape[0]
         rows = RowPartition.from_value_rowids(rowids, count, validate=False)
         sizes.require(columns == rows.offsets_in_rows(), message)
         return cls(sparse.values, rows.with_dtype(row_splits_dtype))
@@ -269,7 +269,7 @@ class RaggedTensor(CompositeTensor):
         """Other values in the same rows."""
         values = as_values(new_values)
         sizes.require(values.shape != (), "the values of a ragged tensor must have at least one axis")
-        shapes.merge((self.values.shape or [None])[:1], (values.shape or [None])[:1])
+        shapes.merge_dim(static_rows(self.values), static_rows(values))
         if isinstance(values, RaggedTensor):
             splits_type_of([self, values])
         return RaggedTensor(values, self.row_partition)
@@ -359,8 +359,15 @@ class RaggedTensor(CompositeTensor):
     def __repr__(self) -> str:
         is_at_hand = all(isinstance(part, HostTensor) for part in (self.flat_values, *self.nested_row_splits))
         if is_at_hand and caller_expects_tensorflow():
-            return f"<tf.RaggedTensor {self.to_list()}>"
+            with np.printoptions(formatter={"all": _shown}):
+                return f"<tf.RaggedTensor {_shown(self.numpy())}>"
         return f"RaggedTensor(values={self.values}, row_splits={self.row_splits})"
+
+
+def _shown(item: Any) -> str:
+    if not isinstance(item, np.ndarray):
+        return str(item)
+    return np.array2string(item, separator=", ") if item.size else repr(item.tolist())
 
 
 def _levels(nested: Sequence[Any]) -> Sequence[Any]:
@@ -386,6 +393,11 @@ def positive_axis(axis: Any, x: Values, new_axes: int = 0) -> int:
     if not isinstance(index, int):
         raise errors.BadTypeError(f"an axis of a ragged tensor must be a constant integer, not {axis!r}")
     return index if index >= 0 and x.shape is None else shapes.axis(index, rank_of(x) + new_axes)
+
+
+def static_rows(x: "Values | SparseTensor") -> int | None:
+    """The size of the first axis, if it is known."""
+    return x.shape[0] if x.shape else None
 
 
 def count_rows(x: Values, dtype: DType = dtypes.int64) -> Any:
