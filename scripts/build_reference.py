@@ -13,6 +13,7 @@ import textwrap
 from pathlib import Path
 
 import tensorlet as tl
+from tensorlet.compat import names
 from tensorlet.distributed.parallel.device import StartedOp
 from tensorlet.formats.checkpoint.reader import Checkpoint
 from tensorlet.functions.concrete import ConcreteFunction
@@ -23,7 +24,6 @@ from tensorlet.model.signatures import Signature
 from tensorlet.runtime.registered import RegisteredFunctions
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
-MODULES = ("math", "nn", "random", "optimizers", "gfile", "errors")
 # Classes that users get as results, and never name.
 RESULTS = (
     Model,
@@ -46,8 +46,8 @@ INTERNAL = frozenset(_INTERNAL_NAMES.split())
 HEADER = """\
 # API reference
 
-Every public name, with its signature and docstring. `tl.raw_ops` has [every op](ops.md) under TensorFlow's name. A
-function that has no description here means what it does in TensorFlow. [The Python API](api.md) is the guide.
+Every public name. What is only listed has TensorFlow's parameters and meaning; the rest has its signature and docstring.
+`tl.raw_ops` has [every op](ops.md) under TensorFlow's name. [The Python API](api.md) is the guide.
 `python -m scripts.build_reference` writes this page.
 """
 
@@ -108,32 +108,51 @@ def class_section(title, kind, listed, *, is_made_by_users=True):
     return [f"### {title}", *call, *paragraphs(kind.__doc__), *bases, "\n".join(members(kind, listed))]
 
 
-def module_section(title, module, listed, seen):
-    items, classes, constants, aliases = [], [], [], []
+def is_tensorflows(path):
+    known = names.public()
+    return (path := path.removeprefix("tl.")) in known.aliases or path in known.constants
+
+
+def is_only_listed(path, value):
+    """The runtime's own classes and functions are described, also where TensorFlow has their names."""
+    return is_tensorflows(path) and (not callable(value) or value.__module__.startswith("tensorlet.api"))
+
+
+def public_modules(module=tl, title="tl"):
+    yield title, module
     for name in module.__all__:
-        value = getattr(module, name)
-        if inspect.ismodule(value):
+        if inspect.ismodule(value := getattr(module, name)) and value is not tl.raw_ops:
+            yield from public_modules(value, f"{title}.{name}")
+
+
+def wrapped(label, words):
+    return textwrap.fill(f"{label}: {', '.join(f'`{word}`' for word in words)}.", 120) if words else ""
+
+
+def module_section(title, module, listed, seen):
+    items, classes, as_in_tensorflow, others = [], [], [], []
+    for name in sorted(module.__all__):
+        if inspect.ismodule(value := getattr(module, name)):
             continue
-        if seen.setdefault(id(value), title) != title:
-            aliases.append(f"`{name}`")
+        if is_only_listed(f"{title}.{name}", value):
+            as_in_tensorflow.append(name)
+        elif not callable(value) or seen.setdefault(id(value), title) != title:
+            others.append(name)
         elif inspect.isclass(value) and issubclass(value, tl.errors.OpError) and value is not tl.errors.OpError:
             items.append(item(name, value.__doc__))
         elif inspect.isclass(value):
             classes += class_section(f"{title}.{name}", value, listed)
-        elif callable(value):
-            items.append(item(name + parameters(value), value.__doc__))
         else:
-            constants.append(f"`{name}`")
-    notes = [
-        f"{label}: {', '.join(names)}." for label, names in (("Dtypes", constants), ("As above", aliases)) if names
-    ]
+            items.append(item(name + parameters(value), value.__doc__))
+    notes = wrapped("As in TensorFlow", as_in_tensorflow), wrapped("Also", others)
     return [f"## {title}", *notes, "\n".join(items), *classes]
 
 
 def text():
-    modules = {"tl": tl} | {f"tl.{name}": getattr(tl, name) for name in MODULES}
-    values = [getattr(module, name) for module in modules.values() for name in module.__all__]
-    listed, seen = {value for value in values if inspect.isclass(value)} | set(RESULTS), {}
+    modules = dict(public_modules())
+    values = {f"{title}.{name}": getattr(module, name) for title, module in modules.items() for name in module.__all__}
+    listed = {value for path, value in values.items() if inspect.isclass(value) and not is_only_listed(path, value)}
+    listed, seen = listed | set(RESULTS), {}
     blocks = [block for title, module in modules.items() for block in module_section(title, module, listed, seen)]
     blocks.append("## Results")
     for kind in RESULTS:

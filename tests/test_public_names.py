@@ -1,9 +1,10 @@
-"""A public name stays for ever, so adding one means adding it here."""
+"""A public name stays for ever. One that TensorFlow lacks has to be listed here, and none that is listed may go."""
 
 import pytest
+import tensorflow as tf
 
 import tensorlet as tl
-from scripts.build_reference import INTERNAL
+from scripts.build_reference import INTERNAL, is_tensorflows, public_modules
 from tensorlet.graphs.operation import GraphTensor
 
 NAMES = {
@@ -13,7 +14,7 @@ NAMES = {
         SparseTensorSpec Tensor TensorArray TensorSpec
         UnconnectedGradients Variable abs add add_n argmax argmin as_dtype bfloat16 bool broadcast_to cast
         check_gradient clip_by_value complex128 complex64 concat cond constant control_dependencies convert_to_tensor
-        cos cumsum current_context custom_gradient device divide dtypes einsum equal errors exp expand_dims eye fill float16
+        cos cumsum current_context custom_gradient device divide einsum equal errors exp expand_dims eye fill float16
         float32 float64 floor from_dlpack function gather gather_nd gfile global_variables_initializer gradients
         greater greater_equal identity import_graph_def int16 int32 int64 int8 less less_equal load load_session
         logical_and logical_not logical_or math matmul maximum minimum multiply name_scope negative nn not_equal
@@ -89,7 +90,7 @@ MEMBERS = {
         function_def get_attr stack_traces
     """,
     tl.IndexedSlices: """
-        dense_shape dtype shape
+        dense_shape dtype experimental_ref ref shape
     """,
     tl.Operation: """
         add_control_input argument_length attr_metadata control_inputs control_outputs device get_attr inputs name
@@ -118,10 +119,10 @@ MEMBERS = {
         dtype shape
     """,
     tl.Tensor: """
-        backing_device device from_buffer get_shape ndim numpy set_shape shape
+        assign backing_device device from_buffer get_shape ndim numpy set_shape shape
     """,
     tl.TensorArray: """
-        concat gather read size stack unstack write
+        concat gather mark_used read size stack unstack write
     """,
     tl.TensorSpec: """
         dtype from_tensor is_compatible_with name shape
@@ -130,16 +131,17 @@ MEMBERS = {
         NONE ZERO
     """,
     tl.Variable: """
-        assign assign_add assign_sub device ndim numpy read_value scatter_add scatter_sub scatter_update sparse_read
-        value
+        assign assign_add assign_sub device is_initialized ndim numpy read_value scatter_add scatter_nd_max
+        scatter_nd_min scatter_sub scatter_update sparse_read value
     """,
 }
 
 
-@pytest.mark.parametrize("module", NAMES, ids=lambda module: module.__name__)
-def test_a_module_exports_these_names_and_no_others(module):
-    assert sorted(module.__all__) == NAMES[module].split()
-    assert all(hasattr(module, name) for name in module.__all__)
+@pytest.mark.parametrize(("title", "module"), public_modules(), ids=lambda value: getattr(value, "__name__", ""))
+def test_a_module_exports_these_names_and_otherwise_only_tensorflows(title, module):
+    values = {name: getattr(module, name) for name in module.__all__}
+    own = {name for name, value in values.items() if not (is_tensorflows(f"{title}.{name}") or type(value) is type(tl))}
+    assert own <= set(NAMES.get(module, "").split()) <= values.keys()
 
 
 def test_all_that_the_package_imports_is_exported():
@@ -154,8 +156,9 @@ def public(thing):
 @pytest.mark.parametrize(
     "kind", [kind for name in tl.__all__ if isinstance(kind := getattr(tl, name), type)], ids=lambda kind: kind.__name__
 )
-def test_a_class_has_these_public_members_and_no_others(kind):
-    assert public(kind) == MEMBERS[kind].split()
+def test_a_class_has_these_public_members_and_otherwise_only_tensorflows(kind):
+    own = set(public(kind)) - set(dir(getattr(tf, kind.__name__, None)))
+    assert own <= set(MEMBERS.get(kind, "").split()) <= set(public(kind))
 
 
 def test_a_graphs_tensor_adds_these_public_members_and_no_others():

@@ -41,6 +41,7 @@ from tensorlet.api.effects import no_op as no_op
 from tensorlet.api.effects import print as print
 from tensorlet.api.effects import timestamp as timestamp
 from tensorlet.api.effects import tuple as tuple
+from tensorlet.api.gradients import AggregationMethod as AggregationMethod
 from tensorlet.api.gradients import grad_pass_through as grad_pass_through
 from tensorlet.api.gradients import hessians as hessians
 from tensorlet.api.gradients import recompute_grad as recompute_grad
@@ -54,6 +55,7 @@ from tensorlet.api.inspection import is_symbolic_tensor as is_symbolic_tensor
 from tensorlet.api.inspection import is_tensor as is_tensor
 from tensorlet.api.inspection import make_ndarray as make_ndarray
 from tensorlet.api.inspection import make_tensor_proto as make_tensor_proto
+from tensorlet.api.inspection import type_spec_from_value as type_spec_from_value
 from tensorlet.api.linalg import eig as eig
 from tensorlet.api.linalg import eigvals as eigvals
 from tensorlet.api.linalg import norm as norm

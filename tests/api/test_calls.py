@@ -29,6 +29,14 @@ ARRAYS |= {
 }
 
 
+def uses(operator):
+    """What a linear operator of three rows and columns gives."""
+    x, row = ARRAYS["X"], ARRAYS["X"][:, 0]
+    products = operator.matmul(x, True), operator.matmul(x.T, adjoint_arg=True), operator.matvec(row)
+    measures = operator.determinant(), operator.log_abs_determinant(), operator.trace(), operator.shape_tensor()
+    return operator.to_dense(), products, measures, operator.solve(x, True), operator.solvevec(row)
+
+
 class Call:
     """A line as a function of the arrays that it names, on one runtime."""
 
@@ -41,6 +49,7 @@ class Call:
             "np": np,
             "collections": collections,
             "bags": lambda values: tf.SparseTensor([[0, 0], [0, 2], [2, 1]], values, [4, 3]),
+            "uses": uses,
             "samples": lambda counts: ([1, 4], counts[:, :1], counts[0, :2]),
         }
 

@@ -14,7 +14,14 @@ from tests.docstrings.examples import MODULES, names_of
 
 # What `tl` has promised in another form, what programs never construct, and a class that only declares its methods.
 OUR_OWN = (
-    *("tf.as_dtype", "tf.dtypes.as_dtype", "tf.Graph.", "tf.Variable.", "tf.DType.__init__", "tf.dtypes.DType.__init__"),
+    *(
+        "tf.as_dtype",
+        "tf.dtypes.as_dtype",
+        "tf.Graph.",
+        "tf.Variable.",
+        "tf.DType.__init__",
+        "tf.dtypes.DType.__init__",
+    ),
     *("tf.RaggedTensor.__init__", "tf.data.Dataset.__init__", "tf.data.NumpyIterator.__init__"),
 )
 
@@ -60,4 +67,6 @@ def takes_the_same(ours, theirs):
 def test_the_parameters_are_tensorflows(module):
     found = [pair for pair in pairs(module) if not pair[0].startswith(OUR_OWN)]
     assert found
-    assert not [f"{path}{inspect.signature(theirs)}" for path, ours, theirs in found if not takes_the_same(ours, theirs)]
+    assert not [
+        f"{path}{inspect.signature(theirs)}" for path, ours, theirs in found if not takes_the_same(ours, theirs)
+    ]

@@ -9,7 +9,15 @@ from tensorlet.autodiff import GradientTape, custom_gradient, gradients
 from tensorlet.core.apply import convert, state, using
 from tensorlet.core.tensor import Tensor
 
-__all__ = ["grad_pass_through", "hessians", "recompute_grad"]
+__all__ = ["AggregationMethod", "grad_pass_through", "hessians", "recompute_grad"]
+
+
+class AggregationMethod:
+    """The values of the hint `aggregation_method`."""
+
+    ADD_N = DEFAULT = 0
+    EXPERIMENTAL_TREE = 1
+    EXPERIMENTAL_ACCUMULATE_N = 2
 
 
 def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,13 +5,21 @@ from typing import Any
 import numpy as np
 
 from tensorlet import proto
+from tensorlet.api.data.elements import Boxed
 from tensorlet.core import dtypes, errors, shapes, tensor_proto
 from tensorlet.core.composites import Composite
 from tensorlet.core.tensor import Operand, Tensor, to_array
 from tensorlet.core.tracing import Traced
 from tensorlet.graphs.operation import GraphTensor
 
-__all__ = ["get_static_value", "is_symbolic_tensor", "is_tensor", "make_ndarray", "make_tensor_proto"]
+__all__ = [
+    "get_static_value",
+    "is_symbolic_tensor",
+    "is_tensor",
+    "make_ndarray",
+    "make_tensor_proto",
+    "type_spec_from_value",
+]
 
 
 def is_tensor(x: Any) -> bool:
@@ -21,6 +29,12 @@ def is_tensor(x: Any) -> bool:
 
 def is_symbolic_tensor(tensor: Any) -> bool:
     return isinstance(tensor, Traced | GraphTensor)
+
+
+def type_spec_from_value(value: Any) -> Any:
+    if isinstance(value, Boxed):
+        return value.type_spec()
+    return composites.spec_of(value if isinstance(value, Composite) else convert(value))
 
 
 def get_static_value(tensor: Any, partial: bool = False) -> Any:

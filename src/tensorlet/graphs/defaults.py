@@ -48,8 +48,12 @@ def import_graph_def(
     input_map: Mapping[str, Any] | None = None,
     return_elements: Iterable[str] | None = None,
     name: str | None = None,
+    op_dict: Any = None,
+    producer_op_list: Any = None,
 ) -> list[Any] | None:
     """Imports a GraphDef under a unique prefix, by default "import". `Graph.merge` has more options."""
+    if producer_op_list is not None:
+        raise errors.UnimplementedError("the argument 'producer_op_list' of import_graph_def is not supported")
     graph, message = _graph("import_graph_def"), as_message(proto.GraphDef, graph_def)
     present = {node.name for node in message.node}
     if unknown := [key for key in input_map or () if parse_edge(key.removeprefix("^"))[0] not in present]:

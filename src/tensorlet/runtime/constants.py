@@ -37,7 +37,7 @@ def cast_as_numpy_would(value: Any, dtype: DType) -> Any:
     return value.astype(dtype.numpy) if is_cast else value
 
 
-def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = None) -> Tensor:
+def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = "Const") -> Tensor:
     """A tensor with a copy of the value. With `shape`, a single value is repeated and any other is reshaped."""
     if dtype is not None:
         value = cast_as_numpy_would(value, dtypes.as_dtype(dtype))

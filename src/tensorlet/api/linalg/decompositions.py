@@ -4,7 +4,7 @@ import math as builtin_math
 from typing import Any
 
 from tensorlet.api import arrays, math
-from tensorlet.api.arguments import dim
+from tensorlet.api.arguments import choice, dim, refuse
 from tensorlet.api.factories import name_functions, named, of_input, one, several
 from tensorlet.api.linalg.matrices import band_part, diag, diag_part, set_diag
 from tensorlet.api.products import matmul
@@ -18,6 +18,7 @@ __all__ = [
     "det",
     "eig",
     "eigh",
+    "eigh_tridiagonal",
     "eigvals",
     "eigvalsh",
     "expm",
@@ -101,7 +102,29 @@ def eigvals(tensor: Any, name: str | None = None) -> Tensor:
     return _eig(tensor, False, name)[0]
 
 
-def epsilon(x: Tensor) -> float:
+def eigh_tridiagonal(
+    alpha: Any,
+    beta: Any,
+    eigvals_only: bool = True,
+    select: str = "a",
+    select_range: Any = None,
+    tol: Any = None,
+    name: str | None = None,
+) -> Any:
+    """The eigenvalues for a diagonal and the one above it: "a"ll, those of a range of "i"ndices, or of "v"alues."""
+    choice("select", select, ("a", "i", "v"))
+    refuse("eigh_tridiagonal", tol=tol)
+    values, vectors = eigh(diag(alpha) + diag(beta, k=1) + diag(math.conj(beta), k=-1), name)
+    values = math.real(values)
+    if select != "a":
+        low, high = select_range
+        places = arrays.range(dim(values, 0))
+        kept = (low <= places) & (places <= high) if select == "i" else (low < values) & (values <= high)
+        values, vectors = arrays.boolean_mask(values, kept), arrays.boolean_mask(vectors, kept, 1)
+    return values if eigvals_only else (values, vectors)
+
+
+def _epsilon(x: Tensor) -> float:
     return float(dtypes.type_info(x.dtype.numpy).eps)
 
 
@@ -119,14 +142,14 @@ def _real_matrix(a: Tensor) -> Tensor:
 
 def matrix_rank(a: Any, tol: Any = None, validate_args: bool = False, name: str | None = None) -> Tensor:
     s = svd(a := _real_matrix(convert(a)), compute_uv=False)
-    tol = epsilon(a) * _longer_side(a) * math.reduce_max(s, -1, keepdims=True) if tol is None else tol
+    tol = _epsilon(a) * _longer_side(a) * math.reduce_max(s, -1, keepdims=True) if tol is None else tol
     return math.count_nonzero(s > tol, -1, dtype=dtypes.int32, name=name)
 
 
 def pinv(a: Any, rcond: Any = None, validate_args: bool = False, name: str | None = None) -> Tensor:
     """The pseudo-inverse. Singular values up to `rcond` times the largest count as zero."""
     s, u, v = svd(a := _real_matrix(convert(a)))
-    rcond = 10 * _longer_side(a) * epsilon(a) if rcond is None else rcond
+    rcond = 10 * _longer_side(a) * _epsilon(a) if rcond is None else rcond
     s = arrays.where(s > (math.reduce_max(s, -1) * rcond)[..., None], s, builtin_math.inf)
     return matmul(v / s[..., None, :], u, adjoint_b=True, name=name)
 
