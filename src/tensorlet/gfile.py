@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from tensorlet import fs
-from tensorlet.core import errors
+from tensorlet.core import conventions, errors
 from tensorlet.fs import AnyPath, join, paths, registry
 from tensorlet.fs.file_object import GFile
 
@@ -57,7 +57,10 @@ def listdir(path: AnyPath) -> list[str]:
 def glob(pattern: AnyPath | list[AnyPath] | tuple[AnyPath, ...]) -> list[str]:
     """The paths that match a pattern, or each of several. `*` and `?` stop at `/`."""
     patterns = pattern if isinstance(pattern, list | tuple) else [pattern]
-    return [path for each in patterns for path in fs.glob(each)]
+    found = [path for each in patterns for path in fs.glob(each)]
+    return (
+        [path if "/" in path else f"./{path}" for path in found] if conventions.caller_expects_tensorflow() else found
+    )
 
 
 def walk(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.docstrings import outcomes
 from tests.docstrings.examples import MODULES
-from tests.docstrings.outcomes import DIFFERS, REFUSED, VERDICTS
+from tests.docstrings.outcomes import ACCEPTED, DIFFERS, REFUSED, VERDICTS
 
 
 def main():
@@ -29,7 +29,7 @@ def main():
         [pair for pair in oracle if pair[0].module in modules or pair[0].name.startswith(starts)]
     )
     for judgement in judgements:
-        if judgement.verdict in (options.show or (DIFFERS, REFUSED)):
+        if judgement.verdict in (options.show or (DIFFERS, ACCEPTED, REFUSED)):
             print(judgement)
     for module in (*MODULES, "in all"):
         if found := [j for j in judgements if module in (j.docstring.module, "in all")]:

@@ -6,10 +6,10 @@ import re
 from typing import NamedTuple
 
 TOP = "tf"
-# `config` is last, since its examples change the process.
+# `config` is first, since its examples need a runtime that has not started.
 MODULES = (
-    *(TOP, "Module", "math", "nn", "linalg", "image", "io", "strings", "signal", "audio", "random", "sparse"),
-    *("ragged", "lookup", "data", "nest", "dtypes", "errors", "debugging", "saved_model", "train", "config"),
+    *("config", TOP, "Module", "math", "nn", "linalg", "image", "io", "strings", "signal", "audio", "random", "sparse"),
+    *("ragged", "lookup", "data", "nest", "dtypes", "errors", "debugging", "saved_model", "train"),
 )
 _NETWORK = re.compile(r"\w://|\.service\b|Server\b|connect_to_|get_file\b")
 

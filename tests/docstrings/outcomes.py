@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from tests.docstrings import values
 from tests.docstrings.examples import Docstring
 
 PROJECT = Path(__file__).resolve().parents[2]
-AGREES, REFUSED, DIFFERS, LEFT_OUT = VERDICTS = "agrees", "refused", "differs", "left out"
+AGREES, REFUSED, ACCEPTED, DIFFERS, LEFT_OUT = VERDICTS = "agrees", "refused", "accepted", "differs", "left out"
 _MAX_RESTARTS = 5
 
 
@@ -62,6 +63,13 @@ def _mismatch(got, expected):
     return (got, expected) if isinstance(got, Failure) else values.difference(got, expected)
 
 
+def _kind_of_mismatch(got, expected):
+    if not isinstance(got, Failure):
+        return ACCEPTED if isinstance(expected, Failure) else DIFFERS
+    # Keras refuses in its own words what a back end says that it lacks.
+    return REFUSED if "UnimplementedError" in got.kinds or "with the tensorlet backend" in got.message else DIFFERS
+
+
 def judge(docstring, ours, theirs):
     """A docstring agrees if all its statements do. The first one that does not decides between the other verdicts."""
     if not theirs:
@@ -74,13 +82,9 @@ def judge(docstring, ours, theirs):
         return Judgement(docstring, DIFFERS, "    it ended the process, or took too long")
     for statement, got, expected in zip(docstring.statements, ours, theirs, strict=False):
         if mismatch := _mismatch(got, expected):
-            is_refusal = isinstance(got, Failure) and "UnimplementedError" in got.kinds
-            shown = (
-                f">>> {statement.source.strip():.300}",
-                f"ours:   {mismatch[0]!r:.300}",
-                f"theirs: {mismatch[1]!r:.300}",
-            )
-            return Judgement(docstring, REFUSED if is_refusal else DIFFERS, "\n".join(f"    {line}" for line in shown))
+            shown = f">>> {statement.source.strip()}", f"ours:   {mismatch[0]}", f"theirs: {mismatch[1]}"
+            detail = "\n".join(f"    {textwrap.shorten(line, 300)}" for line in shown)
+            return Judgement(docstring, _kind_of_mismatch(got, expected), detail)
     return Judgement(docstring, AGREES)
 
 

@@ -1,10 +1,12 @@
 """The process that runs the examples on one runtime: python -m tests.docstrings.running RUNTIME FOLDER."""
 
 import ast
+import builtins
 import contextlib
 import faulthandler
 import functools
 import importlib
+import multiprocessing
 import os
 import pickle
 import random
@@ -58,11 +60,14 @@ def _run_once(docstring, tf, seed):
     tf.random.set_seed(None if "seed" in docstring.source else seed)
     np.random.seed(seed)
     random.seed(seed)
-    with contextlib.chdir(tempfile.mkdtemp()):
+    tempfile.tempdir = tempfile.mkdtemp(dir=Path.cwd())
+    with contextlib.chdir(tempfile.tempdir):
         Path("tmp").mkdir()
         file = Path("example.py").resolve()
         file.write_text(docstring.source, "utf-8")  # AutoGraph reads the source.
         vars(module).update(__file__=str(file), tf=tf, np=np, os=os, print=record)
+        if docstring.name.count(".") == 1 and (name := docstring.name.removeprefix("tf.")) not in vars(builtins):
+            setattr(module, name, getattr(tf, name))  # Some call their own function by its bare name.
         sys.modules[module.__name__] = module
         for statement in docstring.statements:
             try:
@@ -85,13 +90,18 @@ def _refuse_network(event, arguments):
         raise PermissionError("the examples may not use the network")
 
 
+def _run(docstring, tf, is_oracle, file):
+    faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
+    seeds = range(1, 1 + (_RUNS_THAT_VARY if is_oracle and _MAY_VARY.search(docstring.source) else 1))
+    file.write_bytes(pickle.dumps(functools.reduce(_merged, (_run_once(docstring, tf, seed) for seed in seeds))))
+
+
 def main(runtime, folder):
-    """Appends each docstring's outcomes to a file. A docstring that was begun before has ended the process."""
+    """Writes each docstring's outcomes to a file. One that was begun before has ended the process, and is passed over."""
     if not (is_oracle := runtime == "tensorflow"):
         importlib.import_module(runtime).install()  # Some examples import TensorFlow themselves.
     tf = importlib.import_module("tensorflow")
     sys.addaudithook(_refuse_network)
-    tempfile.tempdir = str(folder)
     listed, begun = folder / "docstrings", folder / "begun"
     if not listed.exists():
         listed.write_bytes(pickle.dumps(examples.collect(tf)))
@@ -99,10 +109,13 @@ def main(runtime, folder):
         if docstring.needs_network or (begun.exists() and index <= int(begun.read_text())):
             continue
         begun.write_text(str(index))
-        faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
-        seeds = range(1, 1 + (_RUNS_THAT_VARY if is_oracle and _MAY_VARY.search(docstring.source) else 1))
-        outcomes = functools.reduce(_merged, (_run_once(docstring, tf, seed) for seed in seeds))
-        (folder / f"{index}.outcomes").write_bytes(pickle.dumps(outcomes))
+        arguments = docstring, tf, is_oracle, folder / f"{index}.outcomes"
+        if docstring.module == "config":  # These need a runtime that has not started, and leave it changed.
+            child = multiprocessing.get_context("fork").Process(target=_run, args=arguments)
+            child.start()
+            child.join()
+        else:
+            _run(*arguments)
     (folder / "done").touch()
     os._exit(0)  # Some examples leave threads behind.
 

@@ -1,12 +1,15 @@
 """Values of either runtime as plain data, and the comparison of two such."""
 
+import contextlib
 import enum
 import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
+
+from tensorlet import proto
 
 _TOLERANCES = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 1e-5, "complex64": 1e-5, "float": 1e-5}
 _TOLERANCES |= {"float64": 1e-10, "complex128": 1e-10}
@@ -28,8 +31,18 @@ class Value(NamedTuple):
         )
 
 
+def _canonical(item):
+    """An Example has many serialisations, since the order of a map's entries is arbitrary."""
+    with contextlib.suppress(DecodeError, TypeError):
+        if (example := proto.Example.FromString(item)).features.feature:
+            return example.SerializeToString(deterministic=True)
+    return item
+
+
 def _array(kind, dtype, value):
     array = np.asarray(value, object if isinstance(value, str | bytes) else None)
+    if dtype in ("string", "bytes"):
+        array = np.array(list(map(_canonical, array.flat)), object).reshape(array.shape)
     return Value(kind, None, dtype, array.shape, array.astype(np.float32) if dtype == "bfloat16" else array)
 
 
@@ -85,8 +98,9 @@ def describe(value, tf):
         return structure(f"objects{value.shape}", value.reshape(-1))
     if isinstance(value, np.ndarray | np.generic):
         return _array("array" if isinstance(value, np.ndarray) else "scalar", value.dtype.name, value)
-    if isinstance(value, bool | int | float | complex | str | bytes):
-        return _array("Python", type(value).__name__, value)
+    for kind in (bool, int, float, complex, str, bytes):
+        if isinstance(value, kind):
+            return _array("Python", kind.__name__, kind(value))
     if isinstance(value, Mapping):
         return structure("dict", sorted(value.items(), key=lambda item: repr(item[0])))
     if isinstance(value, set | frozenset):

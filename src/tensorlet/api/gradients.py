@@ -1,7 +1,7 @@
 """Functions with other gradients, and second derivatives."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tensorlet.api import arrays, nest
@@ -32,6 +32,20 @@ def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
     return functools.wraps(f)(custom_gradient(passing))
 
 
+class _VariablesOnly:
+    """A recorder that tells others which variables are read, and nothing of the ops."""
+
+    def __init__(self, recorders: Iterable[Any]) -> None:
+        self._watchers = [recorder for recorder in recorders if hasattr(recorder, "watch_variable")]
+
+    def record(self, *application: Any) -> None:
+        pass
+
+    def watch_variable(self, variable: Any) -> None:
+        for watcher in self._watchers:
+            watcher.watch_variable(variable)
+
+
 def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
     """The function, which a tape runs again for its gradient rather than keep what it computed on the way."""
 
@@ -44,11 +58,10 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
             found = tape.gradient(results, (nest.flatten(inputs), list(variables)), list(upstream), "zero")
             return found if variables else found[0]
 
-        # The innermost recorder only lists the variables for `custom_gradient`.
-        with using(state.mode, state.recorders[-1:]):
+        with using(state.mode, (_VariablesOnly(state.recorders),)):
             return f(*args, **keywords), gradient
 
-    return functools.wraps(f)(custom_gradient(recomputing))
+    return functools.wraps(f, updated=())(custom_gradient(recomputing))
 
 
 def hessians(

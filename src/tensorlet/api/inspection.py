@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from tensorlet import proto
-from tensorlet.api.data.elements import Boxed
-from tensorlet.core import dtypes, errors, shapes, tensor_proto
+from tensorlet.core import composites, dtypes, errors, shapes, tensor_proto
+from tensorlet.core.apply import convert
 from tensorlet.core.composites import Composite
 from tensorlet.core.tensor import Operand, Tensor, to_array
 from tensorlet.core.tracing import Traced
@@ -32,7 +32,7 @@ def is_symbolic_tensor(tensor: Any) -> bool:
 
 
 def type_spec_from_value(value: Any) -> Any:
-    if isinstance(value, Boxed):
+    if hasattr(value, "type_spec"):  # A dataset or an optional.
         return value.type_spec()
     return composites.spec_of(value if isinstance(value, Composite) else convert(value))
 

@@ -134,6 +134,14 @@ def convert(value: Any, dtype: DType | None = None) -> Tensor:
     return current_mode().make_constant(*to_array(value, dtype))
 
 
+def wrapped(value: Any, dtype: DType) -> Any:
+    """Python's integers wrap around, as in TensorFlow, where they stand in for integers narrower than int32."""
+    if dtype.is_integer and dtype.size < 4 and isinstance(value, int | list | tuple):
+        with contextlib.suppress(errors.InvalidArgumentError):
+            return to_array(value, dtypes.int32)[0].astype(dtype.numpy) if _first_operand([value]) is None else value
+    return value
+
+
 def _first_operand(items: Sequence[Any]) -> Operand | None:
     for item in items:
         found = _first_operand(item) if isinstance(item, list | tuple) else item
@@ -243,7 +251,7 @@ def _bind(op: Op, arg: Arg, items: list[Any], attrs: dict[str, Any]) -> list[Ten
         expected = [dtypes.as_dtype(attrs[arg.type_attr] if arg.type_attr else arg.dtype)] * len(items)
     tensors = []
     for item, dtype in zip(items, expected, strict=True):
-        tensor = convert(item, dtypes.resource if arg.is_ref else dtype)
+        tensor = convert(item, dtypes.resource) if arg.is_ref else convert(wrapped(item, dtype), dtype)
         if tensor.dtype is not dtype and not (arg.is_ref and tensor.dtype is dtypes.resource):
             raise errors.BadTypeError(f"input {arg.name!r} must be {dtype}, not {tensor.dtype}")
         tensors.append(tensor)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet.core import dtypes, errors
-from tensorlet.core.apply import apply, convert
+from tensorlet.core.apply import apply, convert, wrapped
 from tensorlet.core.shortcuts import pointwise_binary
 from tensorlet.core.tensor import OPERATORS, Operand, Tensor
 
@@ -15,9 +15,9 @@ def operand_pair(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     """Two tensors. A tensor decides the dtype before an array does, and an array before a Python value."""
     if isinstance(x, Operand) or not (isinstance(y, Operand) or (hasattr(y, "dtype") and not hasattr(x, "dtype"))):
         x = convert(x)
-        return x, convert(y, x.dtype)
+        return x, convert(wrapped(y, x.dtype), x.dtype)
     y = convert(y)
-    return convert(x, y.dtype), y
+    return convert(wrapped(x, y.dtype), y.dtype), y
 
 
 def _simple(name: str) -> Callable[..., Any]:

@@ -42,6 +42,10 @@ class _Traces:
         """Whether a trace has failed because the Python needs the value of a tensor."""
 
 
+class _EmptyError(errors.FailedPreconditionError, ValueError):
+    """FAILED_PRECONDITION, and also TensorFlow's ValueError."""
+
+
 class PolymorphicFunction:
     """A Python function with its traces, as `tl.function` returns it."""
 
@@ -215,7 +219,7 @@ class _SavedTraces:
 
     def select(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[ConcreteFunction, Sequence[Argument]]:
         if not (traces := self.read()):
-            raise errors.FailedPreconditionError(f"{self.__name__!r} is empty: it was never called before it was saved")
+            raise _EmptyError(f"{self.__name__!r} is empty: it was never called before it was saved")
         fitting, reasons = [], {}
         for concrete in traces:
             try:

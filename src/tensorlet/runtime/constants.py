@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet.core import dlpack, dtypes, errors, limits
-from tensorlet.core.apply import convert, current_mode
+from tensorlet.core.apply import convert, current_mode, wrapped
 from tensorlet.core.conventions import caller_expects_tensorflow
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Operand, Tensor, to_array
@@ -34,7 +34,7 @@ def cast_as_numpy_would(value: Any, dtype: DType) -> Any:
     """TensorFlow truncates an array of floats that is asked to be of integers, and any array to booleans."""
     kinds = "fiu" if dtype.is_bool else "f" if dtype.is_integer else ""
     is_cast = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in kinds
-    return value.astype(dtype.numpy) if is_cast else value
+    return value.astype(dtype.numpy) if is_cast else wrapped(value, dtype)
 
 
 def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = "Const") -> Tensor:

@@ -116,10 +116,11 @@ def eigh_tridiagonal(
     refuse("eigh_tridiagonal", tol=tol)
     values, vectors = eigh(diag(alpha) + diag(beta, k=1) + diag(math.conj(beta), k=-1), name)
     values = math.real(values)
-    if select != "a":
-        low, high = select_range
-        places = arrays.range(dim(values, 0))
-        kept = (low <= places) & (places <= high) if select == "i" else (low < values) & (values <= high)
+    if select == "i":
+        span = slice(select_range[0], select_range[1] + 1)
+        values, vectors = values[span], vectors[:, span]
+    elif select == "v":
+        kept = (select_range[0] < values) & (values <= select_range[1])
         values, vectors = arrays.boolean_mask(values, kept), arrays.boolean_mask(vectors, kept, 1)
     return values if eigvals_only else (values, vectors)
 

@@ -24,6 +24,7 @@ from tensorlet.api.nn.losses import *
 from tensorlet.api.nn.normalization import *
 from tensorlet.api.nn.pools import *
 from tensorlet.api.nn.sampled import *
+from tensorlet.api.random.candidates import all_candidate_sampler as all_candidate_sampler
 from tensorlet.core import exports as _exports
 
 if not _typing.TYPE_CHECKING:

@@ -8,8 +8,8 @@ from tensorlet.api.factories import several
 from tensorlet.api.nn.embeddings import embedding_lookup
 from tensorlet.api.nn.losses import sigmoid_cross_entropy_with_logits, softmax_cross_entropy_with_logits
 from tensorlet.api.products import einsum, matmul
-from tensorlet.core import dtypes, errors
-from tensorlet.core.apply import convert
+from tensorlet.api.random.candidates import log_uniform_candidate_sampler
+from tensorlet.core import dtypes
 from tensorlet.core.tensor import Tensor
 
 __all__ = ["compute_accidental_hits", "nce_loss", "sampled_softmax_loss"]
@@ -22,24 +22,25 @@ def compute_accidental_hits(
     return several(name, "ComputeAccidentalHits", true_classes, sampled_candidates, num_true=num_true)
 
 
+def _drawn(labels: Any, num_true: int, num_sampled: int, num_classes: int, seed: int | None, given: Any) -> Any:
+    """The true classes in rows, and the sample."""
+    true = arrays.reshape(arrays.cast(labels, dtypes.int64), [-1, num_true])
+    return true, given or log_uniform_candidate_sampler(true, num_true, num_sampled, True, num_classes, seed)
+
+
 def _sampled_logits(
-    weights: Any, biases: Any, labels: Any, inputs: Any, num_true: int, sampled_values: Any, removes_hits: bool
+    weights: Any, biases: Any, inputs: Any, true: Tensor, sample: Any, removes_hits: bool
 ) -> tuple[Tensor, Tensor]:
     """The labels and the logits of the true classes and then the sampled ones, less their log frequencies."""
-    if sampled_values is None:
-        raise errors.UnimplementedError("the candidate samplers are not supported; give sampled_values")
-    inputs, true = convert(inputs), arrays.reshape(arrays.cast(labels, dtypes.int64), [-1, num_true])
-    drawn = arrays.cast(sampled_values[0], dtypes.int64)
-    true_counts, drawn_counts = (arrays.stop_gradient(counts) for counts in sampled_values[1:])
+    drawn, true_counts, drawn_counts = arrays.cast(sample[0], dtypes.int64), *map(arrays.stop_gradient, sample[1:])
     of_true = einsum("bd,btd->bt", inputs, embedding_lookup(weights, true)) + embedding_lookup(biases, true)
     of_drawn = matmul(inputs, embedding_lookup(weights, drawn), transpose_b=True) + embedding_lookup(biases, drawn)
     if removes_hits:
-        of_drawn += arrays.where(
-            math.reduce_any(true[..., None] == drawn, 1), of_drawn.dtype.min, arrays.zeros_like(of_drawn)
-        )
+        is_hit = math.reduce_any(true[..., None] == drawn, 1)
+        of_drawn += arrays.where(is_hit, of_drawn.dtype.min, arrays.zeros_like(of_drawn))
     logits = arrays.concat([of_true - math.log(true_counts), of_drawn - math.log(drawn_counts)], 1)
     logits.set_shape((None, None))
-    shares = arrays.cast(arrays.range(dim(logits, 1)) < num_true, logits.dtype) / num_true
+    shares = arrays.cast(arrays.range(dim(logits, 1)) < dim(true, 1), logits.dtype) / dim(true, 1)
     return arrays.broadcast_to(shares, arrays.shape(logits)), logits
 
 
@@ -56,7 +57,8 @@ def nce_loss(
     name: str | None = "nce_loss",
 ) -> Tensor:
     """Noise-contrastive estimation."""
-    pair = _sampled_logits(weights, biases, labels, inputs, num_true, sampled_values, remove_accidental_hits)
+    true, sample = _drawn(labels, num_true, num_sampled, num_classes, None, sampled_values)
+    pair = _sampled_logits(weights, biases, inputs, true, sample, remove_accidental_hits)
     return math.reduce_sum(sigmoid_cross_entropy_with_logits(*pair), 1, name=name)
 
 
@@ -73,5 +75,6 @@ def sampled_softmax_loss(
     seed: int | None = None,
     name: str | None = "sampled_softmax_loss",
 ) -> Tensor:
-    pair = _sampled_logits(weights, biases, labels, inputs, num_true, sampled_values, remove_accidental_hits)
+    true, sample = _drawn(labels, num_true, num_sampled, num_classes, seed, sampled_values)
+    pair = _sampled_logits(weights, biases, inputs, true, sample, remove_accidental_hits)
     return softmax_cross_entropy_with_logits(*pair, name=name)

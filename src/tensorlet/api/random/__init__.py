@@ -1,6 +1,7 @@
 """Random tensors. With the same seeds they are TensorFlow's."""
 
 from tensorlet.api.random import experimental as experimental
+from tensorlet.api.random.candidates import *
 from tensorlet.api.random.generator import *
 from tensorlet.api.random.seeds import *
 from tensorlet.api.random.stateful import *
