@@ -46,8 +46,8 @@ INTERNAL = frozenset(_INTERNAL_NAMES.split())
 HEADER = """\
 # API reference
 
-Every public name. What is only listed has TensorFlow's parameters and meaning; the rest has its signature and docstring.
-`tl.raw_ops` has [every op](ops.md) under TensorFlow's name. [The Python API](api.md) is the guide.
+Every public name. What is only listed has TensorFlow's parameters and meaning; the rest has its signature and
+docstring. `tl.raw_ops` has [every op](ops.md) under TensorFlow's name. [The Python API](api.md) is the guide.
 `python -m scripts.build_reference` writes this page.
 """
 

@@ -1,7 +1,7 @@
 """Files on any file system, with the names and meanings of `tf.io.gfile`."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tensorlet import fs
 from tensorlet.core import conventions, errors
@@ -54,9 +54,9 @@ def listdir(path: AnyPath) -> list[str]:
     return sorted(system.list_dir(name))
 
 
-def glob(pattern: AnyPath | list[AnyPath] | tuple[AnyPath, ...]) -> list[str]:
+def glob(pattern: AnyPath | Iterable[AnyPath]) -> list[str]:
     """The paths that match a pattern, or each of several. `*` and `?` stop at `/`."""
-    patterns = pattern if isinstance(pattern, list | tuple) else [pattern]
+    patterns = [pattern] if isinstance(pattern, str | bytes) or not isinstance(pattern, Iterable) else pattern
     found = [path for each in patterns for path in fs.glob(each)]
     return (
         [path if "/" in path else f"./{path}" for path in found] if conventions.caller_expects_tensorflow() else found

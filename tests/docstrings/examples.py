@@ -11,7 +11,7 @@ MODULES = (
     *("config", TOP, "Module", "math", "nn", "linalg", "image", "io", "strings", "signal", "audio", "random", "sparse"),
     *("ragged", "lookup", "data", "nest", "dtypes", "errors", "debugging", "saved_model", "train"),
 )
-_NETWORK = re.compile(r"\w://|\.service\b|Server\b|connect_to_|get_file\b")
+_NETWORK = re.compile(r"\b(?!file:|ram:)\w+://|\.service\b|Server\b|connect_to_|get_file\b")
 
 
 class Statement(NamedTuple):
@@ -66,7 +66,7 @@ def _statements(text):
     # A Markdown fence would count as expected output, and some indentation breaks the parser's rules.
     lines = [line.strip() if line.lstrip().startswith((">>>", "...")) else line.lstrip() for line in text.splitlines()]
     return [
-        Statement(example.source.replace("/tmp/", "tmp/"), example.exc_msg is not None or "Error" in example.want)
+        Statement(example.source, example.exc_msg is not None or "Error" in example.want)
         for example in doctest.DocTestParser().get_examples(
             "\n".join(re.sub(r"^(>>>|\.\.\.)(?=\S)", r"\1 ", line) for line in lines)
         )

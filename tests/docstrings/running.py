@@ -24,7 +24,7 @@ from tests.docstrings.outcomes import Failure
 from tests.docstrings.values import Value, common, describe
 
 MAX_SECONDS = 60
-_MAY_VARY = re.compile(r"random|shuffle|sample|dropout|temp|time|keras|list_files|determin", re.IGNORECASE)
+_MAY_VARY = re.compile(r"random|shuffle|sample|dropout|te?mp|time|keras|list_files|determin", re.IGNORECASE)
 _RUNS_THAT_VARY = 6
 
 
@@ -49,12 +49,20 @@ def _run_statement(statement, first_line, module, printed):
     )
 
 
+def _own_names(docstring, tf):
+    """Some examples call their own class, or their own top-level function, by its bare name."""
+    value, parts = tf, docstring.name.split(".")[1:]
+    for name in parts[: max(len(parts) - 1, 1)]:
+        if callable(value := getattr(value, name)) and not hasattr(builtins, name):
+            yield name, value
+
+
 def _run_once(docstring, tf, seed):
     """The outcome of each statement, up to the first that fails and is not meant to."""
     module, printed, outcomes, line = types.ModuleType("example"), [], [], 0
 
     def record(*values, **options):
-        printed.append(describe(values, tf))
+        printed.append(describe([" ".join(x.split()) if isinstance(x, str) else x for x in values], tf))
 
     record.autograph_info__ = None  # Keeps AutoGraph out of it.
     tf.random.set_seed(None if "seed" in docstring.source else seed)
@@ -62,14 +70,13 @@ def _run_once(docstring, tf, seed):
     random.seed(seed)
     tempfile.tempdir = tempfile.mkdtemp(dir=Path.cwd())
     with contextlib.chdir(tempfile.tempdir):
-        Path("tmp").mkdir()
+        statements = [s._replace(source=s.source.replace("/tmp/", f"{Path.cwd()}/")) for s in docstring.statements]
         file = Path("example.py").resolve()
-        file.write_text(docstring.source, "utf-8")  # AutoGraph reads the source.
+        file.write_text("".join(statement.source for statement in statements), "utf-8")  # AutoGraph reads the source.
         vars(module).update(__file__=str(file), tf=tf, np=np, os=os, print=record)
-        if docstring.name.count(".") == 1 and (name := docstring.name.removeprefix("tf.")) not in vars(builtins):
-            setattr(module, name, getattr(tf, name))  # Some call their own function by its bare name.
+        vars(module).update(_own_names(docstring, tf))
         sys.modules[module.__name__] = module
-        for statement in docstring.statements:
+        for statement in statements:
             try:
                 outcomes.append(_run_statement(statement, line, module, printed))
             except Exception as error:
@@ -97,7 +104,7 @@ def _run(docstring, tf, is_oracle, file):
 
 
 def main(runtime, folder):
-    """Writes each docstring's outcomes to a file. One that was begun before has ended the process, and is passed over."""
+    """Writes each docstring's outcomes to a file. One that was begun before has ended the process, so it is skipped."""
     if not (is_oracle := runtime == "tensorflow"):
         importlib.import_module(runtime).install()  # Some examples import TensorFlow themselves.
     tf = importlib.import_module("tensorflow")

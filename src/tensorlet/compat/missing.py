@@ -26,7 +26,8 @@ class Missing(abc.ABCMeta):
 
     def __call__(cls, *args: Any, **keywords: Any) -> Any:
         caller = sys._getframe(1)
-        if linecache.getline(caller.f_code.co_filename, caller.f_lineno).lstrip().startswith("@"):
+        head, _, arguments = linecache.getline(caller.f_code.co_filename, caller.f_lineno).lstrip().partition("(")
+        if head.startswith("@") and f"{cls.__name__}(" not in arguments:
             return cls
         refuse(cls.missing_name)
 
