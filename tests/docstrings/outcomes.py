@@ -74,17 +74,16 @@ def judge(docstring, ours, theirs):
     """A docstring agrees if all its statements do. The first one that does not decides between the other verdicts."""
     if not theirs:
         return Judgement(docstring, LEFT_OUT, "    it needs the network, or ended TensorFlow's process")
-    if isinstance(theirs[-1], Failure) and not docstring.statements[len(theirs) - 1].is_meant_to_fail:
-        broken, theirs = theirs[-1], theirs[:-1]
-        if not theirs:
-            return Judgement(docstring, LEFT_OUT, f"    TensorFlow cannot run it here: {broken!r:.200}")
+    is_broken = isinstance(theirs[-1], Failure) and not docstring.statements[len(theirs) - 1].is_meant_to_fail
     if not ours:
         return Judgement(docstring, DIFFERS, "    it ended the process, or took too long")
-    for statement, got, expected in zip(docstring.statements, ours, theirs, strict=False):
+    for statement, got, expected in zip(docstring.statements, ours, theirs[: len(theirs) - is_broken], strict=False):
         if mismatch := _mismatch(got, expected):
             shown = f">>> {statement.source.strip()}", f"ours:   {mismatch[0]}", f"theirs: {mismatch[1]}"
             detail = "\n".join(f"    {textwrap.shorten(line, 300)}" for line in shown)
             return Judgement(docstring, _kind_of_mismatch(got, expected), detail)
+    if is_broken:
+        return Judgement(docstring, LEFT_OUT, f"    TensorFlow cannot run all of it: {theirs[-1]!r:.200}")
     return Judgement(docstring, AGREES)
 
 

@@ -49,12 +49,12 @@ def _run_statement(statement, first_line, module, printed):
     )
 
 
-def _own_names(docstring, tf):
-    """Some examples call their own class, or their own top-level function, by its bare name."""
-    value, parts = tf, docstring.name.split(".")[1:]
-    for name in parts[: max(len(parts) - 1, 1)]:
-        if callable(value := getattr(value, name)) and not hasattr(builtins, name):
-            yield name, value
+def _own_name(docstring, tf):
+    """Some examples call their own function or class by its bare name."""
+    value, parts = tf, iter(docstring.name.split(".")[1:])
+    while isinstance(value, types.ModuleType):
+        value = getattr(value, name := next(parts))
+    return {} if hasattr(builtins, name) else {name: value}
 
 
 def _run_once(docstring, tf, seed):
@@ -74,7 +74,7 @@ def _run_once(docstring, tf, seed):
         file = Path("example.py").resolve()
         file.write_text("".join(statement.source for statement in statements), "utf-8")  # AutoGraph reads the source.
         vars(module).update(__file__=str(file), tf=tf, np=np, os=os, print=record)
-        vars(module).update(_own_names(docstring, tf))
+        vars(module).update(_own_name(docstring, tf))
         sys.modules[module.__name__] = module
         for statement in statements:
             try:
