@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorlet.api import arrays, nest
 from tensorlet.api.factories import one
-from tensorlet.core import composites, errors
+from tensorlet.core import composites, dtypes, errors
 from tensorlet.core.apply import apply, convert, current_mode
 from tensorlet.core.composites import Composite, RaggedTensor
 from tensorlet.core.tensor import Operand, Tensor
@@ -86,5 +86,8 @@ def print(
         raise errors.BadValueError(f"output_stream must be sys.stdout, sys.stderr or 'file://PATH', not {stream!r}")
     tensors: list[Tensor] = []
     template = sep.join(_template(value, tensors) for value in inputs)
-    text = one(None, "StringFormat", tensors, template=template, placeholder=_PLACE, summarize=summarize)
+    if template == _PLACE and tensors[0].dtype is dtypes.string and tensors[0].ndim == 0:
+        text = tensors[0]  # A lone string has no quotes.
+    else:
+        text = one(None, "StringFormat", tensors, template=template, placeholder=_PLACE, summarize=summarize)
     return effect(name, "PrintV2", text, output_stream=stream, end=end)

@@ -16,6 +16,7 @@ from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.ops.control.python import PythonCall
 from tensorlet.runtime.constants import convert_to_tensor
 from tensorlet.runtime.context import current_context
+from tensorlet.runtime.variable import VariableTracker
 
 __all__ = ["numpy_function", "py_function"]
 
@@ -57,7 +58,10 @@ def _record(python: _Flat, inputs: Sequence[Tensor], types: Sequence[DType], nam
             ]
             return [output.host_array() for output in _run(python, tensors, types)]
 
-    call = HostTensor(dtypes.box(PythonCall(run)), dtypes.variant)
+    mode = current_mode()
+    while isinstance(mode, VariableTracker):  # A trace captures it from outside, as it does every handle.
+        mode = mode.outer
+    call = mode.make_constant(dtypes.box(PythonCall(run)), dtypes.variant)
     return list(apply_named(name, "_TlPythonCall", call, list(inputs), Tout=list(types)))
 
 
