@@ -66,6 +66,13 @@ def outermost_mode() -> Mode:
     return mode
 
 
+def note_creation() -> None:
+    """Tells the functions that are being traced that a variable is made, so that each is traced again without that."""
+    mode = current_mode()
+    while isinstance(mode, VariableTracker):
+        mode.creates_variables, mode = True, mode.outer
+
+
 def concrete_value(tensor: Tensor) -> Tensor:
     if isinstance(tensor, Traced) and isinstance(tensor.trace, VariableTracker):
         return tensor.trace.compute_now(tensor)
@@ -144,9 +151,7 @@ class Variable(Operand):
         self._create(initial_value, dtype, shape, name or "Variable", trainable, validate_shape)
 
     def _create(self, initial: Any, dtype: Any, shape: Any, name: str, trainable: bool, validate_shape: bool) -> None:
-        mode = current_mode()
-        while isinstance(mode, VariableTracker):
-            mode.creates_variables, mode = True, mode.outer
+        note_creation()
         if not callable(initial):
             initial = concrete_value(first_value(initial, dtype))
         with using(current_context()):

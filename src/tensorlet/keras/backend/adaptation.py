@@ -1,11 +1,13 @@
 """The settings of Keras that its interface for back ends does not reach. They make it act as it does on TensorFlow."""
 
 import sys
+from typing import Any
 
 from keras.src.backend import config
 from keras.src.backend.common import dtypes
 from keras.src.utils import backend_utils, module_utils
 
+from tensorlet.core.apply import current_mode
 from tensorlet.keras.legacy.hooks import upgrade_old_files
 
 
@@ -29,3 +31,30 @@ def _is_tensorflow_tracing() -> bool:
     return (
         tests_eagerness is not None and tests_eagerness.__module__.startswith("tensorflow.") and not tests_eagerness()
     )
+
+
+class _ConfigOfTensorFlow:
+    """Keras's settings, for a module that offers some of its features only on TensorFlow."""
+
+    def backend(self) -> str:
+        return "tensorflow"
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(config, name)
+
+
+# They are written with `tf`, which is `tensorlet.compat`, and so gives our tensors as it gives TensorFlow's own.
+_WRITTEN_WITH_TF = {"HashedCrossing", "IntegerLookup", "StringLookup", "TFSMLayer", "TextVectorization"}
+
+
+class BackendLayer:
+    """The base of every layer. Keras defines its layers after it imports the back end, so they are adapted here."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not cls.__module__.startswith("keras.src."):
+            return
+        if cls.__name__ in _WRITTEN_WITH_TF:
+            vars(sys.modules[cls.__module__]).update(config=_ConfigOfTensorFlow())
+        if "_is_tracing" in vars(cls):  # It knows only the traces of TensorFlow and JAX.
+            setattr(cls, "_is_tracing", lambda *_: not current_mode().is_eager)  # noqa: B010

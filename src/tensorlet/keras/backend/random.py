@@ -80,6 +80,11 @@ def shuffle(x: Any, axis: int = 0, seed: Any = None) -> Tensor:
     return op("GatherV2", x, indexing.argsort(keys), axis)
 
 
+def permuted(x: Any, seed: Any) -> Tensor:
+    """The rows in the order of `tf.random.experimental.stateless_shuffle`."""
+    return op("StatelessShuffle", x, *apply("StatelessRandomGetKeyCounter", integers(seed)), _AUTO_SELECT)
+
+
 def _drawn_type(dtype: Any) -> DType:
     return dtypes.float32 if dtype_of(dtype) is dtypes.bfloat16 else dtype_of(dtype)
 

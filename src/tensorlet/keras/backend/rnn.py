@@ -45,7 +45,8 @@ def rnn(
         output_layout[0], new_states = step_function(tree.pack_sequence_as(inputs, items), arguments)
         return tree.flatten(output_layout[0]), tree.flatten(new_states)
 
-    step, states = cell, list(map(convert_to_tensor, tree.flatten(layout)))
+    step: _Step = cell
+    states = list(map(convert_to_tensor, tree.flatten(layout)))
     count, steps = len(states), tensors.shape(sequences[0])[0]
     if unroll and not isinstance(steps, int):
         raise ValueError("a recurrent layer can be unrolled only if its number of time steps is fixed")
@@ -79,7 +80,7 @@ def _masked(cell: _Step, count: int) -> _Step:
 
         states, previous = carried[:count], carried[count:]
         outputs, new_states = cell(items[:-1], states)
-        outputs = list(map(choose, outputs, previous or [0] * len(outputs)))
+        outputs = list(map(choose, outputs, previous)) if previous else [choose(y, 0) for y in outputs]
         return outputs, [*map(choose, new_states, states), *(outputs if previous else ())]
 
     return step

@@ -3,25 +3,50 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from keras.src import tree
-
 from tensorlet.core import errors, nest, shapes
+from tensorlet.core.apply import convert
+from tensorlet.core.composites import Composite
 from tensorlet.core.shapes import Shape
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
 from tensorlet.functions.concrete import ConcreteFunction
 from tensorlet.functions.polymorphic import PolymorphicFunction
-from tensorlet.keras.backend.tensors import convert_to_tensor
+
+
+def as_tensor(leaf: Any) -> Any:
+    return leaf if leaf is None or isinstance(leaf, Composite) else convert(leaf)
 
 
 class _Traces:
-    """The traces of a step for batches of one structure and one set of dtypes."""
+    """The traces of a step for batches of one structure, with one set of dtypes and ranks."""
 
-    def __init__(self) -> None:
-        self.general: tuple[list[Shape], ConcreteFunction] | None = None
-        """The one that the next batches are likely to fit, with the shapes that it takes."""
-        self.needs_sizes = False
-        """Whether the step failed to trace with open sizes."""
+    def __init__(self, python: Callable[[Any], Any], batch: Any) -> None:
+        is_given = nest.map_structure(lambda leaf: leaf is not None, batch)
+
+        def step(*given: Any) -> Any:
+            remaining = iter(given)
+            return python(nest.map_structure(lambda has_value: next(remaining) if has_value else None, is_given))
+
+        self.function = PolymorphicFunction(step, None)
+        self._latest: tuple[list[Shape], ConcreteFunction] | None = None
+        self._needs_sizes = False
+
+    def select(self, given: Sequence[Tensor], batch_size_varies: bool) -> ConcreteFunction:
+        exact: list[Shape] = [x.shape for x in given]
+        if self._latest is not None and all(map(shapes.compatible, self._latest[0], exact)):
+            return self._latest[1]
+        wanted = exact if self._latest is None else list(map(shapes.relax, self._latest[0], exact))
+        if batch_size_varies:
+            wanted = [(None, *sizes[1:]) if sizes else sizes for sizes in wanted]
+        if wanted != exact and not self._needs_sizes:
+            try:
+                specs = [TensorSpec(sizes, x.dtype) for sizes, x in zip(wanted, given, strict=True)]
+                self._latest = wanted, self.function.get_concrete_function(*specs)
+                return self._latest[1]
+            except (errors.InvalidArgumentError, TypeError, ValueError):
+                self._needs_sizes = True  # If the fault lies elsewhere, the next trace raises it.
+        self._latest = exact, self.function.get_concrete_function(*given)
+        return self._latest[1]
 
 
 class CompiledStep:
@@ -29,43 +54,14 @@ class CompiledStep:
 
     def __init__(self, step: Callable[[Any], Any]) -> None:
         self._step = step
-        self._by_kind: dict[Hashable, tuple[PolymorphicFunction, _Traces]] = {}
+        self._by_kind: dict[Hashable, _Traces] = {}
 
     def __call__(self, batch: Any, batch_size_varies: bool = False) -> Any:
-        leaves = nest.flatten(batch)
-        given = [convert_to_tensor(leaf) for leaf in leaves if leaf is not None]
-        kind = nest.outline(batch), *(leaf is None for leaf in leaves), *((x.dtype, x.ndim) for x in given)
-        if kind not in self._by_kind:
-            self._by_kind[kind] = self._flat_function(nest.map_structure(lambda x: x is not None, batch)), _Traces()
-        return self._select(*self._by_kind[kind], given, batch_size_varies).call_flat(given)
-
-    def _flat_function(self, is_given: Any) -> PolymorphicFunction:
-        python = self._step
-
-        def step(*given: Tensor) -> Any:
-            remaining = iter(given)
-            return python(
-                tree.lists_to_tuples(nest.map_structure(lambda has: next(remaining) if has else None, is_given))
-            )
-
-        return PolymorphicFunction(step, None)
-
-    @staticmethod
-    def _select(
-        function: PolymorphicFunction, traces: _Traces, given: Sequence[Tensor], batch_size_varies: bool
-    ) -> ConcreteFunction:
-        exact: list[Any] = [x.shape for x in given]
-        if traces.general is not None and all(map(shapes.compatible, traces.general[0], exact)):
-            return traces.general[1]
-        wanted = exact if traces.general is None else list(map(shapes.relax, traces.general[0], exact))
-        if batch_size_varies:
-            wanted = [(None, *sizes[1:]) if sizes else sizes for sizes in wanted]
-        if wanted != exact and not traces.needs_sizes:
-            try:
-                specs = [TensorSpec(sizes, x.dtype) for sizes, x in zip(wanted, given, strict=True)]
-                traces.general = wanted, function.get_concrete_function(*specs)
-                return traces.general[1]
-            except (errors.InvalidArgumentError, TypeError, ValueError):
-                traces.needs_sizes = True  # If it was another fault, the next trace raises it.
-        traces.general = exact, function.get_concrete_function(*given)
-        return traces.general[1]
+        leaves = list(map(as_tensor, nest.flatten(batch)))
+        kind = nest.outline(batch), *(x if x is None else (x.dtype, len(x.shape)) for x in leaves)
+        if (traces := self._by_kind.get(kind)) is None:
+            traces = self._by_kind.setdefault(kind, _Traces(self._step, batch))
+        given = [x for x in leaves if x is not None]
+        if any(isinstance(x, Composite) for x in given):
+            return traces.function(*given)
+        return traces.select(given, batch_size_varies).call_flat(given)

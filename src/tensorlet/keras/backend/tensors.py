@@ -21,7 +21,7 @@ Size: TypeAlias = Any
 
 def op(name: str, /, *inputs: Any, **attrs: Any) -> Tensor:
     """Applies an op that has one output."""
-    return apply(name, *inputs, **attrs)  # type: ignore[no-any-return]
+    return apply(name, *inputs, **attrs)
 
 
 def dtype_of(name: Any) -> DType:
@@ -33,7 +33,8 @@ def is_tensor(x: Any) -> bool:
     return isinstance(x, Operand | SparseTensor | RaggedTensor)
 
 
-def convert_to_tensor(x: Any, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None) -> Tensor:
+def convert_to_tensor(x: Any, dtype: Any = None) -> Tensor:
+    """A dense tensor. A variable is read."""
     if isinstance(x, Operand):
         x = x.as_tensor()
     elif isinstance(x, SparseTensor):
@@ -63,11 +64,17 @@ def blank(dtype: DType) -> Tensor:
     return convert(b"" if dtype is dtypes.string else False, dtype)
 
 
+def as_sparse(x: Tensor) -> SparseTensor:
+    places = op("Where", x)
+    return SparseTensor(places, op("GatherNd", x, places), cast(integers(shape(x)), dtypes.int64))
+
+
 def cast(x: Any, dtype: Any) -> Tensor:
     return convert_to_tensor(x, dtype_of(dtype))
 
 
 def convert_to_numpy(x: Any) -> Array:
+    x = x.to_tensor() if isinstance(x, RaggedTensor) else x
     return np.array(convert_to_tensor(x) if is_tensor(x) else x)
 
 

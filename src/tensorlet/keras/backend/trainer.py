@@ -14,10 +14,12 @@ from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils.python_utils import pythonify_logs
 from keras.src.utils.traceback_utils import filter_traceback
 
+from tensorlet.api import arrays, sparse
 from tensorlet.autodiff.tape import GradientTape
+from tensorlet.core.composites import Composite, SparseTensor
 from tensorlet.keras.backend import tensors
-from tensorlet.keras.backend.batches import Epochs
-from tensorlet.keras.backend.steps import CompiledStep
+from tensorlet.keras.backend.batches import Epochs, with_text_as_tensors
+from tensorlet.keras.backend.steps import CompiledStep, as_tensor
 
 _Logs = dict[str, Any]
 
@@ -68,9 +70,7 @@ class Trainer(BaseTrainer):
 
         def execute(batches: Iterable[Any], batch_size_varies: bool = False) -> Any:
             results = [
-                step(tree.map_structure(tensors.convert_to_tensor, batch, none_is_leaf=False))
-                if compiled is None
-                else compiled(batch, batch_size_varies)
+                step(tree.map_structure(as_tensor, batch)) if compiled is None else compiled(batch, batch_size_varies)
                 for _, batch in zip(range(count), batches, strict=False)
             ]
             return results[0] if len(results) == 1 else join(results)
@@ -136,14 +136,14 @@ class Trainer(BaseTrainer):
             epochs = limit
         if validation_split and validation_data is None:
             (x, y, sample_weight), validation_data = array_slicing.train_validation_split(
-                (x, y, sample_weight), validation_split
+                with_text_as_tensors((x, y, sample_weight)), validation_split
             )
         data = self._epochs(
             x,
             y,
             sample_weight,
             batch_size=batch_size,
-            steps_per_epoch=steps_per_epoch,
+            steps=steps_per_epoch,
             shuffle=shuffle,
             class_weight=class_weight,
         )
@@ -193,7 +193,7 @@ class Trainer(BaseTrainer):
         return_dict: bool = False,
     ) -> Any:
         self._assert_compile_called("evaluate")
-        data = self._epochs(x, y, sample_weight, batch_size=batch_size, steps_per_epoch=steps)
+        data = self._epochs(x, y, sample_weight, batch_size=batch_size, steps=steps)
         callbacks = self._callback_list(callbacks, verbose, data)
         self.stop_evaluating = False
         self.make_test_function()
@@ -219,7 +219,7 @@ class Trainer(BaseTrainer):
         steps: int | None = None,
         callbacks: Any = None,
     ) -> Any:
-        data = self._epochs(x, batch_size=batch_size, steps_per_epoch=steps)
+        data = self._epochs(x, batch_size=batch_size, steps=steps)
         callbacks = self._callback_list(callbacks, verbose, data)
         self.stop_predicting = False
         self.make_predict_function()
@@ -259,7 +259,7 @@ class Trainer(BaseTrainer):
 
     def predict_on_batch(self, x: Any) -> Any:
         self.make_predict_function()
-        return tree.map_structure(tensors.convert_to_numpy, self.predict_function([(x,)]), none_is_leaf=False)
+        return _joined([self.predict_function([(x,)])])
 
     # Custom steps that were written for Keras 2 use these two.
 
@@ -283,11 +283,13 @@ class _CompiledMetrics:
 
 
 def _joined(outputs: list[Any]) -> Any:
-    """The outputs of several batches as those of one, in NumPy arrays."""
+    """The outputs of several batches as those of one, in NumPy arrays unless they are sparse or ragged."""
 
     def join(*parts: Any) -> Any:
+        if isinstance(parts[0], Composite):
+            return sparse.concat(0, parts) if isinstance(parts[0], SparseTensor) else arrays.concat(parts, 0)
         if len(parts) == 1:
-            return tensors.convert_to_numpy(parts[0])
+            return np.array(parts[0])
         return np.concatenate([np.atleast_1d(np.asarray(part)) for part in parts])
 
     return tree.map_structure(join, *outputs, none_is_leaf=False)

@@ -8,29 +8,17 @@ from keras.src.backend.common import KerasVariable, in_stateless_scope
 from tensorlet.core.apply import current_mode, device, state, using
 from tensorlet.core.dtypes import DType
 from tensorlet.core.shapes import TensorShape
+from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.tensor import Tensor
 from tensorlet.keras.backend.tensors import convert_to_tensor
 from tensorlet.runtime import variable
 from tensorlet.runtime.context import current_context
 
 # Given an int as their seed, these depend on nothing but the shape, and refuse none.
-_PURE_INITIALIZERS = frozenset(
-    [
-        "GlorotNormal",
-        "GlorotUniform",
-        "HeNormal",
-        "HeUniform",
-        "LecunNormal",
-        "LecunUniform",
-        "RandomNormal",
-        "RandomUniform",
-        "TruncatedNormal",
-        "VarianceScaling",
-        "Orthogonal",
-        "Ones",
-        "Zeros",
-    ]
-)
+_PURE_INITIALIZERS = {
+    *("GlorotNormal", "GlorotUniform", "HeNormal", "HeUniform", "LecunNormal", "LecunUniform", "VarianceScaling"),
+    *("RandomNormal", "RandomUniform", "TruncatedNormal", "Orthogonal", "Ones", "Zeros"),
+}
 _lock = threading.RLock()
 
 
@@ -99,6 +87,7 @@ class Variable(KerasVariable, variable.VariableWrapper):
 
     def _initialize_with_initializer(self, initializer: Any) -> None:
         if _can_wait(initializer, self._shape):
+            variable.note_creation()
             self._pending = initializer, current_context(), state.device, self._trainable
         else:
             self._initialize(lambda: convert_to_tensor(initializer(self._shape, dtype=self._dtype), self._dtype))
@@ -108,6 +97,15 @@ class Variable(KerasVariable, variable.VariableWrapper):
             self._settle(value)
         else:
             self.wrapped.assign(value)
+
+    def assign_add(self, value: Any) -> Any:
+        return self.wrapped.scatter_add(value) if self._takes_rows(value) else super().assign_add(value)
+
+    def assign_sub(self, value: Any) -> Any:
+        return self.wrapped.scatter_sub(value) if self._takes_rows(value) else super().assign_sub(value)
+
+    def _takes_rows(self, value: Any) -> bool:
+        return isinstance(value, IndexedSlices) and value.dtype.name == self._dtype and not in_stateless_scope()
 
     def _convert_to_tensor(self, value: Any, dtype: Any = None) -> Any:
         is_adopted = isinstance(value, variable.Variable) and self._shape is None and dtype in (None, value.dtype.name)

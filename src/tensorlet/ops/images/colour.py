@@ -9,7 +9,7 @@ from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import Array
 from tensorlet.core.facts import Fact
 from tensorlet.core.gradients import Call
-from tensorlet.core.registry import composite, gradient, op
+from tensorlet.core.registry import composite, gradient, no_gradient, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.tensor import Tensor
 
@@ -70,6 +70,9 @@ def hsv_to_rgb(images: Array) -> Array:
     hue, saturation, value = _planes(images)
     white = images.dtype.type(1) - saturation
     return np.stack([(white + saturation * pure) * value for pure in _pure_colours(hue)], -1)
+
+
+no_gradient("HSVToRGB")
 
 
 @gradient("RGBToHSV")

@@ -23,7 +23,7 @@ def dot_product_attention(
     flash_attention: bool | None = None,
     attn_logits_soft_cap: float | None = None,
 ) -> Tensor:
-    """The axes are batch, position, head and feature. The compiler chooses the kernel, whatever `flash_attention` is."""
+    """The axes are batch, position, head and feature. `flash_attention` is a hint, and changes nothing here."""
     query, key, value = tensors.promote(query, key, value)
     if {query.ndim, key.ndim, value.ndim} != {4}:
         raise ValueError(f"attention takes tensors of rank 4, not {query.shape}, {key.shape} and {value.shape}")

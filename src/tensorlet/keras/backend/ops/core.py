@@ -15,7 +15,9 @@ from tensorlet.autodiff import custom
 from tensorlet.autodiff.tape import GradientTape
 from tensorlet.core import dtypes
 from tensorlet.core.apply import device
+from tensorlet.core.composites import RaggedTensor, SparseTensor
 from tensorlet.core.facts import Fact
+from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.tensor import Tensor
 from tensorlet.functions import control_flow
 from tensorlet.functions.tracing import PythonTrace
@@ -23,7 +25,8 @@ from tensorlet.keras.backend import tensors
 from tensorlet.keras.backend.ops import creation, elementwise, indexing, shaping
 from tensorlet.keras.backend.ops.shaping import unstack
 from tensorlet.keras.backend.ops.vectorization import associative_scan, map, scan, vectorized_map
-from tensorlet.keras.backend.tensors import cast, convert_to_numpy, convert_to_tensor, integers, is_tensor, op, shape
+from tensorlet.keras.backend.rows import Rows
+from tensorlet.keras.backend.tensors import convert_to_numpy, integers, is_tensor, op, shape
 
 __all__ = [
     "associative_scan",
@@ -54,6 +57,19 @@ _Function = Callable[..., Any]
 _SCATTERS = {None: "Update", "add": "Add", "max": "Max", "min": "Min", "mul": None}
 
 
+def convert_to_tensor(x: Any, dtype: Any = None, sparse: bool | None = None, ragged: bool | None = None) -> Any:
+    """Sparse and ragged tensors stay so, unless they are told not to. The ops make them dense."""
+    if isinstance(x, IndexedSlices):
+        return Rows(tensors.convert_to_tensor(x.values, dtype), x.indices, x.dense_shape)
+    if (isinstance(x, SparseTensor) and sparse is not False) or (isinstance(x, RaggedTensor) and ragged is not False):
+        return x if dtype is None else x.with_values(convert_to_tensor(x.values, dtype))
+    return tensors.convert_to_tensor(x.to_tensor() if isinstance(x, RaggedTensor) else x, dtype)
+
+
+def cast(x: Any, dtype: Any) -> Any:
+    return convert_to_tensor(x, tensors.dtype_of(dtype))
+
+
 def compute_output_spec(fn: _Function, *args: Any, **kwargs: Any) -> Any:
     """Traces a function on symbolic tensors, and keeps only the dtypes and shapes of its results."""
     scratch = PythonTrace("symbolic")
@@ -62,7 +78,9 @@ def compute_output_spec(fn: _Function, *args: Any, **kwargs: Any) -> Any:
         return scratch.parameter(Fact(tensors.dtype_of(x.dtype), tuple(x.shape))) if isinstance(x, KerasTensor) else x
 
     def symbolic(x: Any) -> Any:
-        return KerasTensor(tensors.static_shape(x), tensors.dtype_of(x.dtype).name) if is_tensor(x) else x
+        if not is_tensor(x):
+            return x
+        return KerasTensor(tensors.static_shape(x), tensors.dtype_of(x.dtype).name, isinstance(x, SparseTensor))
 
     with StatelessScope(), SymbolicScope(), scratch.recording():
         args, kwargs = tree.map_structure(traced, (args, kwargs))
@@ -74,7 +92,7 @@ def device_scope(device_name: str) -> contextlib.AbstractContextManager[None]:
 
 
 def cond(pred: Any, true_fn: _Function, false_fn: _Function) -> Any:
-    known = convert_to_tensor(pred).fact.value if is_tensor(pred) else pred
+    known = tensors.convert_to_tensor(pred).fact.value if is_tensor(pred) else pred
     if known is None and pred is not None:
         return control_flow.cond(pred, true_fn, false_fn)
     return true_fn() if known else false_fn()
@@ -83,7 +101,7 @@ def cond(pred: Any, true_fn: _Function, false_fn: _Function) -> Any:
 def switch(index: Any, branches: Sequence[_Function], *operands: Any) -> Any:
     if len(branches) == 1:
         return branches[0](*operands)
-    index, half = cast(index, dtypes.int32), len(branches) // 2
+    index, half = tensors.cast(index, dtypes.int32), len(branches) // 2
     return cond(
         index < half,
         lambda: switch(index, branches[:half], *operands),
@@ -104,29 +122,29 @@ def fori_loop(lower: Any, upper: Any, body_fun: _Function, init_val: Any) -> Any
 
 def scatter(indices: Any, values: Any, shape: Any) -> Tensor:
     indices = indexing.as_indices(indices)
-    return op("ScatterNd", indices, convert_to_tensor(values), cast(integers(shape), indices.dtype))
+    return op("ScatterNd", indices, tensors.convert_to_tensor(values), tensors.cast(integers(shape), indices.dtype))
 
 
 def scatter_update(inputs: Any, indices: Any, updates: Any, reduction: str | None = None) -> Tensor:
     tensors.one_of("reduction", reduction, _SCATTERS)
-    x, indices = convert_to_tensor(inputs), indexing.as_indices(indices)
-    updates = cast(updates, x.dtype)
+    x, indices = tensors.convert_to_tensor(inputs), indexing.as_indices(indices)
+    updates = tensors.cast(updates, x.dtype)
     if reduction != "mul":
         return op(f"TensorScatter{_SCATTERS[reduction]}", x, indices, updates)
     indexed = shape(x)[: tensors.static_shape(indices)[-1]]
-    strides = cast(integers([math.prod(indexed[axis + 1 :]) for axis in range(len(indexed))]), indices.dtype)
+    strides = tensors.cast(integers([math.prod(indexed[axis + 1 :]) for axis in range(len(indexed))]), indices.dtype)
     factors = op("UnsortedSegmentProd", updates, op("Sum", indices * strides, -1), math.prod(indexed))
     return x * shaping.reshape(factors, shape(x))
 
 
 def slice(inputs: Any, start_indices: Any, shape: Any) -> Tensor:
-    return op("Slice", convert_to_tensor(inputs), integers(start_indices), integers(shape))
+    return op("Slice", tensors.convert_to_tensor(inputs), integers(start_indices), integers(shape))
 
 
 def slice_update(inputs: Any, start_indices: Any, updates: Any) -> Tensor:
     """A start that is too large for the updates to fit is moved back."""
-    x = convert_to_tensor(inputs)
-    updates = cast(updates, x.dtype)
+    x = tensors.convert_to_tensor(inputs)
+    updates = tensors.cast(updates, x.dtype)
     room = integers(shape(x)) - integers(shape(updates))
     before = elementwise.clip(integers(start_indices), 0, room)
     widths = op("Pack", [before, room - before], axis=1)
@@ -135,7 +153,7 @@ def slice_update(inputs: Any, start_indices: Any, updates: Any) -> Tensor:
 
 
 def stop_gradient(variable: Any) -> Tensor:
-    return op("StopGradient", convert_to_tensor(variable))
+    return op("StopGradient", tensors.convert_to_tensor(variable))
 
 
 def custom_gradient(fun: _Function) -> _Function:
@@ -155,7 +173,7 @@ def grad(f: _Function, argnums: Any = 0) -> _Function:
         with GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(sources)
             result = f(*(watched.get(i, arg) for i, arg in enumerate(args)), **kwargs)
-        found = builtins.map(convert_to_tensor, tape.gradient(result, sources, unconnected_gradients="zero"))
+        found = builtins.map(tensors.convert_to_tensor, tape.gradient(result, sources, unconnected_gradients="zero"))
         grads = tree.pack_sequence_as(tuple(watched.values()), list(found))
         return grads[0] if isinstance(argnums, int) else grads
 

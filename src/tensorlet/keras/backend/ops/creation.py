@@ -108,12 +108,12 @@ def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Tensor:
 
 def tril(x: Any, k: Any = 0) -> Tensor:
     x = convert_to_tensor(x)
-    return op("SelectV2", _offsets(*tensors.shape(x)[-2:], k=k) <= 0, x, tensors.blank(x.dtype))
+    return op("SelectV2", _offsets(tensors.shape(x)[-2], tensors.shape(x)[-1], k) <= 0, x, tensors.blank(x.dtype))
 
 
 def triu(x: Any, k: Any = 0) -> Tensor:
     x = convert_to_tensor(x)
-    return op("SelectV2", _offsets(*tensors.shape(x)[-2:], k=k) >= 0, x, tensors.blank(x.dtype))
+    return op("SelectV2", _offsets(tensors.shape(x)[-2], tensors.shape(x)[-1], k) >= 0, x, tensors.blank(x.dtype))
 
 
 def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:

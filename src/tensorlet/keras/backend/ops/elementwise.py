@@ -1,6 +1,5 @@
 """NumPy's elementwise functions."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,25 +10,10 @@ from tensorlet.core.tensor import Tensor
 from tensorlet.functions.control_flow import while_loop
 from tensorlet.keras.backend import tensors
 from tensorlet.keras.backend.ops import indexing
+from tensorlet.keras.backend.rows import on_rows
 from tensorlet.keras.backend.tensors import as_float, cast, convert_to_tensor, op, promote
 
 _Function = Callable[..., Any]
-
-
-def _on_rows(function: _Function) -> _Function:
-    """Applies a function to the rows of a sparse gradient, if its other operands are scalars.
-
-    Rows with the same index are not summed first. Optimisers square such gradients, so their steps depend on that.
-    """
-
-    @functools.wraps(function)
-    def apply(x: Any, *others: Any, **options: Any) -> Any:
-        if isinstance(x, IndexedSlices) and all(getattr(other, "ndim", 0) == 0 for other in others):
-            if not any(isinstance(other, IndexedSlices) for other in others):
-                return IndexedSlices(function(x.values, *others, **options), x.indices, x.dense_shape)
-        return function(x, *others, **options)
-
-    return apply
 
 
 def _float_function(name: str) -> _Function:
@@ -58,16 +42,16 @@ arctan, arctanh, cos, cosh = map(_float_function, ("Atan", "Atanh", "Cos", "Cosh
 sin, sinh, tan, tanh = map(_float_function, ("Sin", "Sinh", "Tan", "Tanh"))
 ceil, floor, exp, expm1 = map(_float_function, ("Ceil", "Floor", "Exp", "Expm1"))
 log, log1p, reciprocal, i0 = map(_float_function, ("Log", "Log1p", "Reciprocal", "BesselI0"))
-sqrt = _on_rows(_float_function("Sqrt"))
+sqrt = on_rows(_float_function("Sqrt"))
 subtract, maximum, minimum, power = map(_arithmetic, ("Sub", "Maximum", "Minimum", "Pow"))
-divide = true_divide = _on_rows(_arithmetic("RealDiv", to_float=True))
+divide = true_divide = on_rows(_arithmetic("RealDiv", to_float=True))
 divide_no_nan = _arithmetic("DivNoNan", to_float=True)
 arctan2 = _on_common_type("Atan2", to_float=True)
 equal, not_equal, less, less_equal = map(_on_common_type, ("Equal", "NotEqual", "Less", "LessEqual"))
 greater, greater_equal = map(_on_common_type, ("Greater", "GreaterEqual"))
 bitwise_and, bitwise_or, bitwise_xor = map(_on_common_type, ("BitwiseAnd", "BitwiseOr", "BitwiseXor"))
 logical_and, logical_or, logical_xor, logical_not = map(_logical, ("LogicalAnd", "LogicalOr", "NotEqual", "LogicalNot"))
-_scale = _on_rows(_arithmetic("Mul"))
+_scale = on_rows(_arithmetic("Mul"))
 
 
 def multiply(x1: Any, x2: Any) -> Any:
@@ -99,7 +83,7 @@ def mod(x1: Any, x2: Any) -> Tensor:
     return op("FloorMod", *map(_countable, promote(x1, x2)))
 
 
-@_on_rows
+@on_rows
 def absolute(x: Any) -> Tensor:
     x = convert_to_tensor(x)
     return x if x.dtype.is_unsigned or x.dtype.is_bool else x.__abs__()
@@ -108,12 +92,12 @@ def absolute(x: Any) -> Tensor:
 abs = absolute
 
 
-@_on_rows
+@on_rows
 def negative(x: Any) -> Tensor:
     return op("Neg", convert_to_tensor(x))
 
 
-@_on_rows
+@on_rows
 def square(x: Any) -> Tensor:
     return op("Square", _countable(x))
 
@@ -130,7 +114,12 @@ def signbit(x: Any) -> Tensor:
     return _countable(x) < 0
 
 
-@_on_rows
+def copysign(x1: Any, x2: Any) -> Tensor:
+    x1, x2 = promote(x1, x2, to_float=True)
+    return op("SelectV2", signbit(x2), -absolute(x1), absolute(x1))
+
+
+@on_rows
 def clip(x: Any, x_min: Any, x_max: Any) -> Tensor:
     x = _countable(x)
     return op("Maximum", op("Minimum", x, cast(x_max, x.dtype)), cast(x_min, x.dtype))
@@ -165,7 +154,7 @@ def _log_of_sum(x1: Any, x2: Any, log_base: float) -> Tensor:
     a, b = (op("SelectV2", is_ordinary, x, 0) for x in (x1, x2))
     shift = op("StopGradient", maximum(a, b))
     ordinary = shift + log(exp((a - shift) * log_base) + exp((b - shift) * log_base)) / log_base
-    return op("SelectV2", is_ordinary, ordinary, maximum(x1, x2))
+    return where(is_ordinary, ordinary, where(isnan(x1) | isnan(x2), x1 + x2, maximum(x1, x2)))
 
 
 def logaddexp(x1: Any, x2: Any) -> Tensor:
@@ -200,9 +189,9 @@ def nextafter(x1: Any, x2: Any) -> Tensor:
         return op("NextAfter", x, goal)
     # Floats of one sign are ordered as their bits are. A zero first takes the sign of the goal.
     start = op("SelectV2", x == 0, op("SelectV2", goal < 0, cast(-0.0, x.dtype), 0), x)
-    grows = cast((goal > x) != signbit(start), dtypes.int16)
+    grows = cast(logical_xor(goal > x, signbit(start)), dtypes.int16)
     moved = op("Bitcast", op("Bitcast", start, type=dtypes.int16) + (2 * grows - 1), type=x.dtype)
-    return op("SelectV2", isnan(x) | isnan(goal), math.nan, op("SelectV2", x == goal, goal, moved))
+    return op("SelectV2", isnan(x) | isnan(goal), math.nan, op("SelectV2", equal(x, goal), goal, moved))
 
 
 def _shift(name: str) -> _Function:

@@ -160,15 +160,15 @@ def map_coordinates(
     tensors.one_of("fill_mode", fill_mode, (*_FILL_MODES, "mirror"))
     tensors.one_of("order", order, (0, 1))
     x, coordinates = convert_to_tensor(inputs), as_float(coordinates)
-    if rank(coordinates) < 2 or tensors.static_shape(coordinates)[0] != rank(x):
+    if rank(coordinates) < 2 or tensors.static_shape(coordinates)[0] not in (rank(x), None):
         raise ValueError(f"coordinates of shape {coordinates.shape} need a row for each axis of the shape {x.shape}")
     sizes, terms = tensors.shape(x), []
-    for corner in itertools.product(*(_taps(place, order) for place in shaping.unstack(coordinates))):
+    for corner in itertools.product(*(_taps(place, order) for place in shaping.unstack(coordinates, rank(x)))):
         indices, weights = zip(*corner, strict=True)
         inside = shaping.stack([_folded(i, size, fill_mode) for i, size in zip(indices, sizes, strict=True)], -1)
         values = op("GatherNd", x, inside)
         if fill_mode == "constant":
-            is_inside = reductions.all(inside == shaping.stack(indices, -1), -1)
+            is_inside = reductions.all(elementwise.equal(inside, shaping.stack(indices, -1)), -1)
             values = op("SelectV2", is_inside, values, cast(fill_value, x.dtype))
         terms.append(math.prod(weights, start=cast(values, coordinates.dtype)))
     total = op("AddN", terms)

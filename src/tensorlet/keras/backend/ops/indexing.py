@@ -100,15 +100,14 @@ def isin(x1: Any, x2: Any, assume_unique: bool = False, invert: bool = False) ->
     return ~found if invert else found
 
 
-def bincount(x: Any, weights: Any = None, minlength: Any = 0, sparse: bool = False) -> Tensor:
-    if sparse:
-        raise ValueError("`bincount` gives no sparse tensors on Tensorlet")
+def bincount(x: Any, weights: Any = None, minlength: Any = 0, sparse: bool = False) -> Any:
     x = convert_to_tensor(x)
     dtype = dtypes.int32 if weights is None else tensors.result_type(x.dtype, convert_to_tensor(weights).dtype)
     x = as_indices(x)
     amounts = tensors.widened(cast([] if weights is None else weights, dtype))
     length = op("Maximum", op("Max", shaping.ravel(x), 0) + 1, cast(minlength or 0, x.dtype))
-    return cast(op("DenseBincount", x, length, amounts if amounts.dtype.size >= 4 else as_indices(amounts)), dtype)
+    counts = cast(op("DenseBincount", x, length, amounts if amounts.dtype.size >= 4 else as_indices(amounts)), dtype)
+    return tensors.as_sparse(counts) if sparse else counts
 
 
 def _row_order(rows: Tensor) -> Tensor:

@@ -14,17 +14,17 @@ from tensorlet.keras.backend.ops import activations, elementwise, indexing, redu
 from tensorlet.keras.backend.tensors import as_float, cast, convert_to_tensor, op, rank
 
 
-def one_hot(x: Any, num_classes: Any, axis: int = -1, dtype: Any = None, sparse: bool = False) -> Tensor:
-    if sparse:
-        raise ValueError("`one_hot` and `multi_hot` give no sparse tensors on Tensorlet")
+def one_hot(x: Any, num_classes: Any, axis: int = -1, dtype: Any = None, sparse: bool = False) -> Any:
     x, dtype = indexing.as_indices(x), dtype or "float32"
     axis = shapes.axis(axis, rank(x) + 1)
-    return op("OneHot", x, cast(num_classes, dtypes.int32), cast(1, dtype), cast(0, dtype), axis=axis)
+    hot = op("OneHot", x, cast(num_classes, dtypes.int32), cast(1, dtype), cast(0, dtype), axis=axis)
+    return tensors.as_sparse(hot) if sparse else hot
 
 
-def multi_hot(x: Any, num_classes: Any, axis: int = -1, dtype: Any = None, sparse: bool = False) -> Tensor:
-    hot = one_hot(x, num_classes, axis, dtype, sparse)
-    return reductions.max(hot, int(rank(hot) > 2), initial=0)
+def multi_hot(x: Any, num_classes: Any, axis: int = -1, dtype: Any = None, sparse: bool = False) -> Any:
+    each = one_hot(x, num_classes, axis, dtype)
+    hot = reductions.max(each, int(rank(each) > 2), initial=0)
+    return tensors.as_sparse(hot) if sparse else hot
 
 
 def _scores(output: Any, from_logits: bool) -> tuple[Tensor, bool]:

@@ -76,6 +76,9 @@ def _joined(pair: Any) -> Tensor:
     return op("Complex", real, imag, Tout=_complex_type(real))
 
 
+_get_complex_tensor_from_tuple = _joined  # `keras.ops.polar` calls it by this name.
+
+
 def _complex_type(real: Tensor) -> dtypes.DType:
     return dtypes.complex128 if real.dtype is dtypes.float64 else dtypes.complex64
 

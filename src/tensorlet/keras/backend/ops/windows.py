@@ -13,6 +13,7 @@ from keras.src.backend.common.backend_utils import (
     compute_conv_transpose_output_shape,
 )
 
+from tensorlet.api import nn as api_nn
 from tensorlet.core.tensor import Tensor
 from tensorlet.keras.backend import tensors
 from tensorlet.keras.backend.ops import shaping
@@ -29,7 +30,7 @@ def channels_last(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         if not 3 <= rank(x) <= 5:
             raise ValueError(f"`{function.__name__}` takes a batch with 1 to 3 spatial axes, not the shape {x.shape}")
         if len(args) == count:
-            *args, data_format = args
+            args, data_format = args[:-1], args[-1]
         if standardize_data_format(data_format) == "channels_last":
             return function(x, *args, **kwargs)
         return shaping.moveaxis(function(shaping.moveaxis(x, 1, -1), *args, **kwargs), -1, 1)
@@ -42,10 +43,10 @@ def _per_axis(sizes: Any, count: int) -> list[int]:
     return given * count if len(given) == 1 else given
 
 
-def _attr(sizes: Any, x: Tensor) -> list[int]:
+def _attr(sizes: Any, x: Tensor, lone: int = 1) -> list[int]:
     """The sizes for every axis of an op's input, in which a lone spatial axis has become the second of two."""
     spatial = _per_axis(sizes, rank(x) - 2)
-    return [1, *[1] * (len(spatial) == 1), *spatial, 1]
+    return [1, *[lone] * (len(spatial) == 1), *spatial, 1]
 
 
 def _as_planes(run: Callable[..., Tensor], x: Tensor, *kernels: Tensor) -> Tensor:
@@ -90,13 +91,41 @@ def adaptive_max_pool(inputs: Tensor, output_size: Any) -> Tensor:
     return _adaptive_pool("Max", inputs, output_size)
 
 
+def _spread(kernel: Tensor, rates: list[int]) -> Tensor:
+    """The kernel that does a dilated one's work, with zeros between its elements."""
+    for axis, rate in enumerate(rates):
+        sizes = list(tensors.shape(kernel))
+        widths = [(0, rate - 1 if other == axis + 1 else 0) for other in range(len(sizes) + 1)]
+        sizes[axis] *= rate
+        padded = shaping.reshape(shaping.pad(shaping.expand_dims(kernel, axis + 1), widths), sizes)
+        kernel = padded[(*[slice(None)] * axis, slice(sizes[axis] - rate + 1))]
+    return kernel
+
+
 @channels_last
 def _convolve(x: Tensor, name: str, kernel: Any, strides: Any, padding: str, dilation_rate: Any) -> Tensor:
-    steps = {"strides": _attr(strides, x), "dilations": _attr(dilation_rate, x), "padding": padding.upper()}
-    y = _as_planes(lambda *operands: op(name, *operands, **steps), x, cast(kernel, x.dtype))
+    """It keeps to what TensorFlow's kernels take, so that an exported model runs there."""
+    kernel, rates = cast(kernel, x.dtype), _per_axis(dilation_rate, rank(x) - 2)
+    if max(rates) > 1 and np.max(strides) > 1:
+        kernel, rates = _spread(kernel, rates), [1]
+    is_depthwise = name.startswith("Depthwise")
+    steps = _attr(strides, x, int(np.max(strides)) if is_depthwise else 1)
+
+    def run(planes: Tensor, weights: Tensor) -> Tensor:
+        def undilated(blocks: Tensor, _: int, padding: str) -> Tensor:
+            return op(name, blocks, weights, strides=steps, padding=padding)
+
+        if is_depthwise or rank(x) == 5:
+            window = integers(tensors.shape(weights))
+            return api_nn.with_space_to_batch(planes, _attr(rates, x)[1:-1], padding.upper(), undilated, window)
+        return op(name, planes, weights, strides=steps, dilations=_attr(rates, x), padding=padding.upper())
+
+    y = _as_planes(run, x, kernel)
     if 0 in tensors.static_shape(y)[1:] and 0 not in tensors.static_shape(x):
         raise ValueError(f"a convolution of the shape {x.shape} with a kernel of {kernel.shape} gives nothing")
-    return y
+    channels = tensors.static_shape(x)[-1]
+    # TensorFlow would fuse a grouped convolution with its bias, into a kernel that has no groups.
+    return y if is_depthwise or channels == tensors.static_shape(kernel)[-2] else op("EnsureShape", y, shape=y.shape)
 
 
 def conv(

@@ -1,0 +1,3 @@
+from tensorlet.keras.backend.adaptation import BackendLayer
+
+__all__ = ["BackendLayer"]
