@@ -92,6 +92,8 @@ def static_shape(x: Tensor) -> tuple[Any, ...]:
 def shape(x: Any) -> tuple[Size, ...]:
     if isinstance(x, KerasTensor):
         return tuple(x.shape)
+    if isinstance(x, RaggedTensor):
+        return shape(x.row_splits)[0] - 1, *x.shape[1:]
     if (known := getattr(x, "shape", None)) is not None and None not in known:
         return tuple(known)
     x = convert_to_tensor(x)
