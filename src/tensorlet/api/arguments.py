@@ -9,11 +9,12 @@ from tensorlet.api.factories import one
 from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.apply import convert
 from tensorlet.core.tensor import Operand, Tensor
-from tensorlet.runtime.constants import convert_to_tensor
+from tensorlet.runtime.constants import cast_as_numpy_would, convert_to_tensor
 
 
 def indices_of(value: Any) -> Tensor:
-    """Sizes or axes. An empty list is a list of integers too."""
+    """Sizes or axes. An empty list is a list of integers too, and NumPy's floats are truncated, as in TensorFlow."""
+    value = cast_as_numpy_would(value, dtypes.int32)
     return convert_to_tensor(value, dtype_hint=None if hasattr(value, "dtype") else dtypes.int32)
 
 

@@ -121,7 +121,7 @@ class Operand:
 class Tensor(Operand):
     """An immutable array with a dtype. In its shape, None stands for what is not known yet."""
 
-    __slots__ = ("__weakref__", "assign", "mirrors")
+    __slots__ = ("__dict__", "__weakref__", "assign", "mirrors")  # Keras and programs hang notes on tensors.
 
     assign: Callable[..., Any]
     """Set only on a slice of a variable, which it writes to."""

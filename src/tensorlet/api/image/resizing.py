@@ -10,6 +10,7 @@ from tensorlet.core.apply import convert, raw
 from tensorlet.core.composites import RaggedTensor
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
+from tensorlet.runtime.constants import cast_as_numpy_would
 
 __all__ = ["ResizeMethod", "crop_and_resize", "resize", "resize_with_pad"]
 
@@ -41,7 +42,7 @@ def batch_and_size(images: Any, size: Any, preserve_aspect_ratio: bool) -> tuple
     """The images as a batch, and the height and width that they are to have."""
     x = sizes.check_rank(convert(images), "images", 3, 4)
     try:
-        target = convert(size, dtypes.int32)
+        target = convert(cast_as_numpy_would(size, dtypes.int32), dtypes.int32)
     except errors.InvalidArgumentError:
         target = convert(size)
     if target.dtype is not dtypes.int32 or not shapes.compatible(target.fact.shape, (2,)):

@@ -66,7 +66,7 @@ def _new_layer(original: Method, layer: Any, /, *args: Any, **keywords: Any) -> 
     batch_shape, weights = keywords.pop("batch_input_shape", shape), keywords.pop("weights", None)
     original(layer, **keywords)
     with tracking.DotNotTrackScope():
-        layer._batch_input_shape = batch_shape
+        layer.batch_input_shape = batch_shape
     if not type(layer).__module__.startswith("keras.src.") or weights is not None:
         layer.build = _as_keras_2_builds(layer.build, layer, weights)
 
@@ -89,8 +89,8 @@ def _as_keras_2_builds(build: Method, layer: Any, weights: Any) -> Method:
 
 @_wraps(keras.Sequential, "add")
 def _add_layer(original: Method, model: Any, /, layer: Any, rebuild: bool = True) -> None:
-    shape = getattr(layer, "_batch_input_shape", None)
-    if shape is not None and not model._layers:
+    shape = getattr(layer, "batch_input_shape", None)
+    if shape is not None and not model._layers:  # Private: `layers` leaves out the input layer.
         original(model, keras.layers.InputLayer(batch_shape=tuple(shape), name=f"{layer.name}_input"), False)
     original(model, layer, rebuild)
 

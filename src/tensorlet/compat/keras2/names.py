@@ -52,7 +52,7 @@ def add_to(keras: Any) -> None:
         setattr(keras.layers, name, getattr(layers, name))
     for path in _KEPT_FOR_TF_KERAS:
         target = vars(module(keras, path))
-        target |= vars(module(keras._tf_keras.keras, path)) | target
+        target |= vars(module(keras, f"_tf_keras.keras.{path}")) | target
     for path, aliases in _ALIASES.items():
         target = vars(module(keras, path))
         target |= {old: target[new] for old, new in aliases.items()} | target

@@ -156,8 +156,8 @@ def custom_objects_in_scope() -> Config:
 
 
 def all_layers(layer: Any) -> list[Any]:
-    """A layer and those in it, each after the one that holds it. Keras has no public name for this."""
-    return layer._flatten_layers()  # type: ignore[no-any-return]
+    """A layer and those in it, each after the one that holds it."""
+    return list(layer._flatten_layers())  # Private: Keras has no other way to list them.
 
 
 def passing_masks(build: Callable[[], Any]) -> Any:
