@@ -37,6 +37,7 @@ INPUTS = {
     tf.image.resize_with_crop_or_pad(x, 8, 3), tf.image.resize_with_crop_or_pad(xs, three, 9)
     flat: tf.image.extract_patches(xs, [1, 2, 3, 1], [1, 2, 1, 1], [1, 1, 2, 1], 'SAME')
     flat: tf.image.extract_glimpse(xs, [3, 2], [[0.0, 1.0]] * 4, centered=False, normalized=False, noise='zero')
+    tf.image.resize(xs, np.array([4.5, 9.0])), tf.zeros(np.array([2.5, 3.0]))
     [tf.image.resize(xs, [4, 9], m) for m in ('bilinear', 'nearest', 'bicubic', 'lanczos3', 'gaussian')]
     [tf.image.resize(x, two_sizes, m, antialias=True) for m in ('bilinear', 'bicubic', 'lanczos5', 'mitchellcubic')]
     tf.image.resize(u8, [5, 5], 'area'), tf.image.resize(u8, (9, 9), tf.image.ResizeMethod.NEAREST_NEIGHBOR, True)

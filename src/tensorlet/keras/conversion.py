@@ -79,9 +79,9 @@ def _save(keras: Any, model: Any, folder: str) -> None:
         is_named = not isinstance(outputs, dict) and len(set(names)) == len(flat)
         return dict(zip(names, flat, strict=True)) if is_named else outputs
 
-    lists = ("variables", "trainable_variables", "non_trainable_variables")
-    root = {name: list(map(unwrap, getattr(model, name))) for name in lists} | {"__call__": call}
-    save(root, folder, {"serving_default": function(serve, input_signature=specs)})
+    lists = ("", "trainable_", "non_trainable_")
+    root = {f"{kind}variables": list(map(unwrap, getattr(model, f"{kind}weights"))) for kind in lists}
+    save(root | {"__call__": call}, folder, {"serving_default": function(serve, input_signature=specs)})
 
 
 if __name__ == "__main__":
