@@ -4,6 +4,7 @@ It uses the engine's compiler. The library is for Linux only, so elsewhere nothi
 """
 
 import argparse
+import os
 import runpy
 import sys
 import tempfile
@@ -41,10 +42,10 @@ def build(target=LIBRARY, flags=(), compiler=None, cache=CACHE):
         includes = [*ENGINE["include_flags"](), f"-I{generated}", f"-I{SOURCE}"]
         sources = [generated / "entries.c", *sorted(SOURCE.glob("*.c"))]
         objects = pool.map(lambda source: ENGINE["compile_file"](command, includes, source, cache), sources)
-        ENGINE["run"]([*compiler, *flags, *objects, *LINKING, "-o", generated / "library"])
         # A process that has the old library loaded must keep its file.
-        target.unlink(missing_ok=True)
-        target.write_bytes((generated / "library").read_bytes())
+        partial = target.with_suffix(f".{os.getpid()}.so")
+        ENGINE["run"]([*compiler, *flags, *objects, *LINKING, "-o", partial])
+    partial.replace(target)
     return [target]
 
 

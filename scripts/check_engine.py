@@ -13,7 +13,7 @@ import shutil
 import subprocess
 import sys
 
-from scripts import build_engine
+from scripts import build_c_library, build_engine
 from scripts.build_engine import PACKAGE, PROJECT, SANITIZERS, SOURCE, WARNINGS, build, run, zig
 
 BUILDS = PROJECT / "build" / "checks"
@@ -33,9 +33,12 @@ ROUNDS = {"OP_TEST_ROUNDS": "1", "RANDOM_PROGRAMS": "8"}
 
 
 def lint():
-    sources = [path for path in sorted(SOURCE.rglob("*")) if path.suffix in (".c", ".h", ".inc")]
+    folders = (SOURCE, build_c_library.PACKAGE, *(PROJECT / name for name in ("tests", "benchmarks", "examples")))
+    sources = [path for top in folders for path in sorted(top.rglob("*")) if path.suffix in (".c", ".cc", ".h", ".inc")]
     run(["clang-format", "--dry-run", "--Werror", *sources])
     build(BUILDS / "strict", flags=WARNINGS)
+    build_c_library.build(BUILDS / "strict" / "libtensorflow.so", WARNINGS)
+    build_c_library.build(BUILDS / "aarch64" / "libtensorflow.so", WARNINGS, zig("-target", "aarch64-linux-gnu"))
     # Zig's Clang is the second compiler. Between them, these two have the intrinsics and the portable code.
     for machine in ("x86_64", "aarch64"):
         widest = dict([*build_engine.instruction_sets(machine).items()][-1:])

@@ -4,6 +4,7 @@ python3 scripts/dev.py demo [TEXT]        the demo, with only the product instal
 python3 scripts/dev.py test [PYTEST...]   the tests, with every extra and TensorFlow as their oracle
 python3 scripts/dev.py lint               ruff, mypy, the layer check, and the C's format and warnings
 python3 scripts/dev.py engine             the engine's tests with 64-byte vectors, and under sanitizers (needs GCC)
+python3 scripts/dev.py c-library          the C library under sanitizers, and its published clients (needs G++ and npm)
 python3 scripts/dev.py fuzz TARGET [...]  the native parsers under libFuzzer: examples, numbers or text (needs Clang)
 python3 scripts/dev.py bench NAME [...]   benchmarks/NAME.py
 python3 scripts/dev.py gpu [PYTEST...]    the tests and the benchmark of the XLA back end, on an NVIDIA GPU
@@ -70,6 +71,18 @@ def engine():
     check_engine("sanitized", *IN_PARALLEL)
 
 
+def c_library(*arguments):
+    checks = ("tests/capi/check_sanitized.py", "tests/capi/check_clients.py")
+    run(
+        environment(".venv", DEVELOPMENT) / "pytest",
+        "--quiet",
+        "--numprocesses=2",
+        "--dist=loadfile",
+        *checks,
+        *arguments,
+    )
+
+
 def lint():
     programs = environment(".venv", DEVELOPMENT)
     run(programs / "ruff", "check")
@@ -93,7 +106,7 @@ def gpu(*arguments):
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, test, lint, engine, fuzz, bench, gpu)}
+    tasks = {task.__name__.replace("_", "-"): task for task in (demo, test, lint, engine, c_library, fuzz, bench, gpu)}
     if sys.version_info < (3, 11):  # noqa: UP036  (this script is what tells an older Python so)
         sys.exit("Tensorlet needs Python 3.11 or later.")
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:

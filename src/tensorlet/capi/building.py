@@ -101,7 +101,7 @@ def TF_SetRequestedDevice(graph: CGraph, op: Operation, device: str) -> None:
 
 
 def TF_AddWhileInputHack(graph: CGraph, source: Port, op: Operation) -> None:
-    """The caller goes on to set the loop's attributes to match."""
+    """The caller has set the loop's attributes to match."""
     if op.node.kind is not registry.Kind.WHILE:
         raise errors.InvalidArgumentError(f"{op!r} is not a loop, so it takes no further input")
     _change(graph, op, inputs=(*op.node.inputs, tensor_of(graph, source).edge))

@@ -61,10 +61,11 @@ def _write(value: "Value", item: str, slot: str, levels: int) -> str:
 
 def _conditions(function: "Function") -> Iterator[str]:
     """What must hold before Python is called."""
+    sizes = {count for value in function.parameters for count in value.counts[1:]}
     for value in function.parameters:
         if value.type == "TF_Buffer *" and value.is_output:
             yield f"is_unfilled({value.name})"
-        elif value.type.endswith("*") and not value.counts and value is not function.status:
+        elif value.type.endswith("*") and not value.counts and value is not function.status and value.name not in sizes:
             is_data = value.base == "void" or ("raw" in value.marks and not value.is_output)
             if not is_data and not value.marks & {"optional", "taken", "unused"}:
                 yield f'is_given({value.name}, "{value.name}")'

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _TABLE = Path(__file__).with_name("signatures.txt")
-_TEMPLATES = Path(__file__).parents[1] / "include"
+TEMPLATES = Path(__file__).parents[1] / "include"
 _MARKS = frozenset(("out", "inout", "optional", "taken", "borrowed", "raw", "unused"))
 _NOT_PYTHON = ("C", "refused", "release")
 
@@ -110,7 +110,7 @@ def _value(text: str, *, is_named: bool) -> Value:
 
 def write_headers(folder: Path) -> None:
     """Copies the templates, with the opaque types in place of `// @types` and the prototypes of `// @functions`."""
-    texts = {path.relative_to(_TEMPLATES).as_posix(): path.read_text("utf-8") for path in _TEMPLATES.rglob("*.h")}
+    texts = {path.relative_to(TEMPLATES).as_posix(): path.read_text("utf-8") for path in TEMPLATES.rglob("*.h")}
     known = set(re.findall(r"(?m)^(?:typedef [^(\n]*|\}) (\w+);", "".join(texts.values())))
     listed = list(functions())
     for header in dict.fromkeys(function.header for function in listed):

@@ -77,6 +77,9 @@ static bool initialize(void *library, const Environment *env) {
     PyPreConfig first;
     CALL(PyPreConfig_InitIsolatedConfig, &first);
     first.utf8_mode = 1;
+#ifdef SANITIZED
+    first.allocator = PYMEM_ALLOCATOR_MALLOC;  // Handles are Python's objects, whose own allocator ASan cannot watch.
+#endif
     PyStatus status = CALL(Py_PreInitialize, &first);
     if (!status.err_msg) {
         // Its layout differs between versions, so no member is touched: the program's name leads to the environment.
