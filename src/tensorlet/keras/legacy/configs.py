@@ -49,6 +49,7 @@ _UNUSED = {
     "Conv1DTranspose": ("groups",),
     "Conv2DTranspose": ("groups",),
     "Conv3DTranspose": ("groups",),
+    "Discretization": ("trainable",),
     "Embedding": ("input_length", "sparse"),
     "GRU": ("input_dim", "input_length"),
     "LSTM": ("input_dim", "input_length"),
