@@ -1,14 +1,16 @@
 """`tensorlet serve` beside the same HTTP and gRPC servers calling a TensorFlow session. It needs Linux.
 
-python3 scripts/dev.py bench serving [engines] [overhead] [batching] [loading] [--seconds S] [--rounds N] [--work FOLDER]
+python3 scripts/dev.py bench serving [PART ...] [--seconds S] [--rounds N] [--work FOLDER]
 
 No binary of TensorFlow Serving is at hand, so none is measured. The servers take turns, each figure is the median over
-the rounds, and of TensorFlow with and without oneDNN the one with more requests per second counts. Answers are checked.
+the rounds, and answers are checked. The parts are:
 
-engines   32 clients send each model's own inputs, over each protocol
-overhead  one client sends the MLP one row; the server's CPU time per request, less that of a direct call
-batching  32 clients send one row each, without and with --enable_batching
-loading   the latency of the MLP for one client, while versions of the encoder load beside it
+engines   32 clients send each model's own inputs. TensorFlow is called through the model's signature, as a server in
+          Python would, and through a session's callable, which is the nearest to TensorFlow Serving's C++.
+overhead  One client sends the MLP one row. The server's CPU time per request is split into the model's, that of bare
+          uvicorn or grpcio giving a fixed answer, and the rest, which is ours.
+batching  32 clients send one row each, without and with --enable_batching.
+loading   The latency of the MLP for one client, while versions of the encoder load beside it.
 """
 
 import argparse
@@ -29,12 +31,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.engines import session_callable
 from benchmarks.inference import ENVIRONMENT
 from benchmarks.models import folder_of
 from benchmarks.report import table
 from benchmarks.serving_clients import Grpc, Rest, load
-from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor_proto import decode_tensor, encode_tensor
 from tensorlet.proto import serving as pb
 from tests.support.cases import ModelCase
@@ -42,38 +42,6 @@ from tests.support.cases import ModelCase
 CLIENTS = 32
 PROTOCOLS = {"REST": Rest, "gRPC": Grpc}
 PORTS = ["--port=auto", "--rest_api_port=auto", "--json"]
-
-
-def serve_tensorflow(folder):
-    """Our server, whose one signature is a session's callable: the quickest way from Python into TensorFlow."""
-    from tensorlet.serving import workers
-    from tensorlet.serving.servable import Endpoint, Servable
-    from tensorlet.serving.settings import Settings
-
-    def specs(arrays):
-        return {key: TensorSpec(None, array.dtype) for key, array in arrays.items()}
-
-    def load_version(settings, name, version, path):
-        import tensorflow.compat.v1 as tf
-
-        session = tf.Session(graph=tf.Graph())
-        with session.graph.as_default():
-            signature = tf.saved_model.load(session, ["serve"], path).signature_def["serving_default"]
-        feeds, fetches = (
-            [signature.inputs[k].name for k in case.inputs],
-            [signature.outputs[k].name for k in case.expected],
-        )
-        call = session_callable(session, feeds, fetches)
-
-        def run(inputs):
-            return dict(zip(case.expected, call(*map(inputs.get, case.inputs)), strict=True))
-
-        endpoint = Endpoint("serving_default", specs(case.inputs), specs(case.expected), run, is_repeatable=True)
-        return Servable(name, version, path, {endpoint.name: endpoint}, pb.SignatureDefMap(), session.close, {})
-
-    case = ModelCase(folder)
-    settings = Settings(model=str(case.path), model_name="default", port=-1, rest_api_port=-1)
-    workers.serve(settings, lambda greeting: print(json.dumps(greeting), flush=True), load_version)
 
 
 class Figures(NamedTuple):
@@ -98,23 +66,23 @@ class Server(contextlib.AbstractContextManager):
         return cls("-m", "tensorlet", "serve", case.path, "--model_name=default", *PORTS, *flags)
 
     @classmethod
-    def of_tensorflow(cls, case, onednn):
-        return cls("-m", "benchmarks.serving", "--serve", case.folder, TF_ENABLE_ONEDNN_OPTS=str(onednn))
+    def of_peer(cls, case, kind, onednn=1):
+        return cls("-m", "benchmarks.serving_peers", kind, case.folder, TF_ENABLE_ONEDNN_OPTS=str(onednn))
 
     def __exit__(self, *exception):
         self.process.kill()
         self.process.communicate()
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return time.clock_gettime(~self.process.pid << 3 | 2)  # Linux's id for the CPU clock of a process.
 
     def measure(self, protocol, case, clients, seconds):
-        body, clocks = body_of(protocol, case.inputs), (time.perf_counter, self.cpu_seconds, time.process_time)
-        before = [clock() for clock in clocks]
-        latencies, answer = load(PROTOCOLS[protocol], self.addresses[protocol.lower()], body, clients, seconds)
+        clocks, before = (time.perf_counter, self.cpu_seconds, time.process_time), []
+        request = PROTOCOLS[protocol], self.addresses[protocol.lower()], body_of(protocol, case.inputs)
+        latencies, answer = load(*request, clients, seconds, lambda: before.extend(clock() for clock in clocks))
         wall, cpu, own = ((clock() - start) / len(latencies) for clock, start in zip(clocks, before, strict=True))
-        case.check(outputs_of(protocol, answer, case.expected))
+        if "bare" not in self.process.args:
+            case.check(outputs_of(protocol, answer, case.expected))
         return Figures(1 / wall, np.percentile(latencies, 99), cpu, own)
 
 
@@ -135,8 +103,6 @@ def outputs_of(protocol, answer, expected):
 
 def race(servers, protocol, case, clients, options):
     """The median figures of each server."""
-    for server in servers:
-        server.measure(protocol, case, clients, options.seconds / 4)
     rounds = [[s.measure(protocol, case, clients, options.seconds) for s in servers] for _ in range(options.rounds)]
     return [Figures(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
 
@@ -153,18 +119,17 @@ def header(title, first, second):
 
 
 def engines(options):
-    rows = []
+    rows = {"signature": [], "session": []}
     for name in options.models:
         case = ModelCase(folder_of(name, options.work))
-        with (
-            Server.of_tensorlet(case) as ours,
-            Server.of_tensorflow(case, 0) as plain,
-            Server.of_tensorflow(case, 1) as onednn,
-        ):
+        with contextlib.ExitStack() as stack:
+            servers = [stack.enter_context(Server.of_tensorlet(case))]
+            servers += [stack.enter_context(Server.of_peer(case, kind, options.onednn)) for kind in rows]
             for protocol in PROTOCOLS:
-                figures, *theirs = race([ours, plain, onednn], protocol, case, CLIENTS, options)
-                rows.append([f"{name}, {protocol}", *compared(max(theirs), figures)])
-    return table(header(f"{CLIENTS} clients", "TensorFlow", "Tensorlet"), rows)
+                ours, *others = race(servers, protocol, case, CLIENTS, options)
+                for kind, theirs in zip(rows, others, strict=True):
+                    rows[kind].append([f"{name}, {protocol}", *compared(theirs, ours)])
+    return "\n\n".join(table(header(f"Beside a {kind}", "TensorFlow", "Tensorlet"), rows[kind]) for kind in rows)
 
 
 def overhead(options):
@@ -172,11 +137,12 @@ def overhead(options):
     call = functools.partial(case.function(case.load()), case.inputs)
     call()
     direct = timeit.timeit(call, number=1000, timer=time.thread_time) / 1000
-    with Server.of_tensorlet(case) as server:
+    with Server.of_tensorlet(case) as server, Server.of_peer(case, "bare") as libraries:
         for protocol in PROTOCOLS:
-            [figures] = race([server], protocol, case, 1, options)
-            rows.append([protocol, *(f"{1e3 * s:.3f}" for s in (1 / figures.rate, direct, figures.cpu - direct))])
-    return table(["One client (ms)", "Round trip", "The model", "The server's own CPU time"], rows)
+            ours, bare = race([server, libraries], protocol, case, 1, options)
+            times = 1 / ours.rate, ours.cpu, direct, bare.cpu, ours.cpu - direct - bare.cpu
+            rows.append([protocol, *(f"{1e3 * seconds:.3f}" for seconds in times)])
+    return table(["One client (ms)", "Round trip", "Server CPU", "The model", "The bare library", "Ours"], rows)
 
 
 def one_row(name, length, options):
@@ -225,11 +191,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=2, help="per server and round")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--work", type=Path, default=Path("build/models"), help="holds the generated models")
-    parser.add_argument("--serve", help=argparse.SUPPRESS)
+    parser.add_argument("--onednn", type=int, choices=[0, 1], default=1, help="for TensorFlow; it is on by default")
     options = parser.parse_args()
-    if options.serve:
-        serve_tensorflow(options.serve)
-        return
     for name in options.parts:
         print(parts[name](options), end="\n\n", flush=True)
 

@@ -17,14 +17,17 @@ CONTENT_LENGTH = re.compile(rb"content-length: (\d+)")
 class Client(asyncio.Protocol):
     """Sends the next request when the last has been answered, until the end of the run."""
 
-    def __init__(self, body, end):
-        self.body, self.end, self.buffer = body, end, b""
-        self.latencies, self.answer = [], None
-        self.done = asyncio.get_running_loop().create_future()
+    def __init__(self, body):
+        self.body, self.buffer = body, b""
 
     def connection_made(self, transport):
         self.transport = transport
+        self.run(0)
+
+    def run(self, end):
+        self.end, self.latencies, self.done = end, [], asyncio.get_running_loop().create_future()
         self.begin()
+        return self.done
 
     def begin(self):
         self.start = time.perf_counter()
@@ -37,7 +40,6 @@ class Client(asyncio.Protocol):
             self.begin()
         else:
             self.done.set_result(None)
-            self.transport.close()
 
     def fail(self, reason):
         if not self.done.done():
@@ -48,9 +50,9 @@ class Client(asyncio.Protocol):
 
 
 class Rest(Client):
-    def __init__(self, body, end):
+    def __init__(self, body):
         head = b"POST /v1/models/default:predict HTTP/1.1\r\nHost: bench\r\nContent-Length: %d\r\n\r\n" % len(body)
-        super().__init__(head + body, end)
+        super().__init__(head + body)
 
     def send(self):
         self.transport.write(self.body)
@@ -82,8 +84,8 @@ class Grpc(Client):
     FIRST_HEAD = b"".join(b"\x40%c%s%c%s" % (len(name), name, len(value), value) for name, value in FIELDS)
     LATER_HEAD = bytes(0x80 | 61 + place for place in range(len(FIELDS), 0, -1))
 
-    def __init__(self, body, end):
-        super().__init__(struct.pack(">BI", 0, len(body)) + body, end)
+    def __init__(self, body):
+        super().__init__(struct.pack(">BI", 0, len(body)) + body)
         self.stream, self.connection_window, self.initial_window = -1, DEFAULT_WINDOW, DEFAULT_WINDOW
 
     def connection_made(self, transport):
@@ -110,7 +112,7 @@ class Grpc(Client):
 
     def data_received(self, data):
         data, at = self.buffer + data, 0
-        while len(data) >= at + 9 and not self.done.done():
+        while len(data) >= at + 9:
             word, flags, stream = struct.unpack_from(">IBI", data, at)
             if len(data) < (end := at + 9 + (word >> 8)):
                 break
@@ -136,14 +138,18 @@ class Grpc(Client):
             self.fail("the server ended a call")
 
 
-def load(kind, address, body, clients, seconds):
-    """The latencies of a run, and the last answer."""
+def load(kind, address, body, clients, seconds, on_start=lambda: None):
+    """The latencies of a run, and the last answer. The run begins when the server has answered on each connection."""
 
     async def main():
         host, port = address.rpartition("/")[2].split(":")
-        loop, end = asyncio.get_running_loop(), time.perf_counter() + seconds
-        made = [(await loop.create_connection(lambda: kind(body, end), host, int(port)))[1] for _ in range(clients)]
+        loop = asyncio.get_running_loop()
+        made = [(await loop.create_connection(lambda: kind(body), host, int(port)))[1] for _ in range(clients)]
         await asyncio.gather(*(client.done for client in made))
+        on_start()
+        await asyncio.gather(*[client.run(time.perf_counter() + seconds) for client in made])
+        for client in made:
+            client.transport.close()
         return [latency for client in made for latency in client.latencies], made[0].answer
 
     return uvloop.run(main())

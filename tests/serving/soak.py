@@ -9,7 +9,6 @@ fifth change. Every tenth version is preceded by a damaged one.
 import argparse
 import contextlib
 import http.client
-import itertools
 import json
 import shutil
 import statistics
@@ -47,9 +46,8 @@ def save_model(folder, kind):
 def call_until(stop, server, number):
     """Gives how many requests it made. Each has ids that no other has, and one in eight has many."""
     with contextlib.closing(http.client.HTTPConnection(server.address, timeout=60)) as connection:
-        for count in itertools.count():
-            if stop.is_set():
-                return count
+        count = 0
+        while not stop.wait(0.02):  # The pause leaves the server a share of a small machine.
             ids = (number << 40) + (count << 10) + np.arange(900 if count % 8 == 0 else 1 + count % 3)
             if number % 2:
                 response = server.predictions.Predict(predict_request("default", ids=ids), 60)
@@ -63,7 +61,8 @@ def call_until(stop, server, number):
             assert np.array_equal(outputs["ids"], ids)
             [kind] = set(outputs["value"] - ids % ROWS)
             assert kind in kinds
-            time.sleep(0.02)  # Leaves the server a share of a small machine.
+            count += 1
+    return count
 
 
 def resident_megabytes(process):

@@ -60,6 +60,9 @@ class Table:
 def holds_only_bytes(array: _Array, /) -> bool:
     """Whether it is a dense array of objects that are all exactly `bytes`."""
 
+def set_crowded(is_crowded: bool, /) -> None:
+    """Says whether callers alone fill the cores. Then each works alone, as the pool's threads would only spin."""
+
 def flush_denormals() -> int:
     """Makes this thread treat denormal numbers as zero. Returns the mode to restore."""
 

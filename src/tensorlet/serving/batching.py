@@ -12,10 +12,9 @@ import numpy as np
 
 from tensorlet.core import errors, limits, shapes
 from tensorlet.core.dtypes import Array
-from tensorlet.serving import runner
 from tensorlet.serving.configs import Batching
+from tensorlet.serving.runner import Runner
 from tensorlet.serving.servable import Arrays, Endpoint
-from tensorlet.serving.threads import Threads
 
 
 class _Part(NamedTuple):
@@ -40,8 +39,8 @@ class _Batch:
 class Batcher:
     """A batch takes requests until it is full, or its time is up and one of the batch threads is free."""
 
-    def __init__(self, threads: Threads, max_running: int) -> None:
-        self._threads = threads
+    def __init__(self, runner: Runner, max_running: int) -> None:
+        self._runner = runner
         self._slots = asyncio.Semaphore(max_running)
         self._open: dict[Hashable, _Batch] = {}
         self._enqueued = collections.Counter[Endpoint]()
@@ -53,7 +52,7 @@ class Batcher:
                 f"the request has {rows} rows, over the max_batch_size of {config.max_request_size}"
             )
         if not rows or not _may_join(endpoint, inputs, config):
-            return await runner.run(endpoint, inputs, self._threads)
+            return await self._runner.run(endpoint, inputs)
         if self._enqueued[endpoint] + rows > config.max_enqueued_rows:
             raise errors.UnavailableError("the queue of batches is full (max_enqueued_batches)")
         size = config.max_batch_size
@@ -121,7 +120,7 @@ class Batcher:
         is_alone = len(parts) == 1 and padded == rows
         try:
             inputs = parts[0].inputs if is_alone else _merge(parts, padded)
-            outputs = await runner.run(batch.endpoint, inputs, self._threads)
+            outputs = await self._runner.run(batch.endpoint, inputs)
             results = [outputs] if is_alone else _split(outputs, parts, padded)
         except Exception as error:
             for part in parts:

@@ -2,12 +2,16 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 # Loading is mostly Python. The event loop waits for the GIL after each system call, by default 5 ms each time.
 _LOADING_SWITCH_SECONDS = 5e-5
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MAX_REUSED_BYTES = 4 << 20
 _usual_switch_seconds = sys.getswitchinterval()
 _loads = 0
 
@@ -26,14 +30,23 @@ def loading() -> Iterator[None]:
             sys.setswitchinterval(_usual_switch_seconds)
 
 
-def freeze_modules() -> None:
-    """Spares each later collection, which stops all threads, the walk through what the imports have made."""
+def prepare() -> None:
+    """For a process that is about to do nothing but serve."""
     gc.collect()
-    gc.freeze()
+    gc.freeze()  # Later collections, which stop all threads, skip what the imports have made.
+    if mallopt := _from_glibc("mallopt"):
+        # By default, the copies of each large message are made in fresh pages, at a sixth of such a request's time.
+        mallopt(_M_MMAP_THRESHOLD, _MAX_REUSED_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _MAX_REUSED_BYTES)
 
 
 def give_memory_back() -> None:
     """glibc keeps freed memory for the process until it is asked. Other allocators return it by themselves."""
     gc.collect()
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+    if trim := _from_glibc("malloc_trim"):
         trim(0)
+
+
+@functools.cache
+def _from_glibc(name: str) -> Any:
+    return getattr(ctypes.CDLL(None), name, None) if sys.platform == "linux" else None

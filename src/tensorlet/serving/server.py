@@ -99,7 +99,7 @@ def run(server: Server, ready: Ready) -> None:
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, signal.SIG_IGN)
 
-    process.freeze_modules()
+    process.prepare()
     if sys.platform == "win32":
         asyncio.run(main())
     else:

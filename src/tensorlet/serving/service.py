@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 from tensorlet.compiler.cores import available_cores
 from tensorlet.core import errors
 from tensorlet.core.errors import Code
-from tensorlet.serving import configs, runner
+from tensorlet.serving import configs
 from tensorlet.serving.batching import Batcher
 from tensorlet.serving.calls import Call
 from tensorlet.serving.metrics import UNKNOWN_MODEL, Metrics
 from tensorlet.serving.models import Models
 from tensorlet.serving.pending import Pending
+from tensorlet.serving.runner import Runner
 from tensorlet.serving.servable import Arrays, Endpoint, Servable
 from tensorlet.serving.settings import Settings
 from tensorlet.serving.threads import Threads
@@ -38,9 +39,9 @@ class Service:
         self._batching = configs.Batching.read(settings.batching_parameters_file) if settings.enable_batching else None
         threads = max(settings.rest_api_num_threads, settings.grpc_max_threads) or _THREADS_PER_CORE * available_cores()
         batch_threads = self._batching.threads if self._batching else 0
-        self._threads = Threads("run", max(threads, batch_threads, 1))
+        self._runner = Runner(max(threads, batch_threads, 1))
         self._converter = Threads("convert", 1)  # More would only take turns at the GIL.
-        self._batcher = Batcher(self._threads, batch_threads)
+        self._batcher = Batcher(self._runner, batch_threads)
 
     @property
     def is_ready(self) -> bool:
@@ -48,7 +49,7 @@ class Service:
 
     async def close(self) -> None:
         await self.models.stop()
-        self._threads.close()
+        self._runner.close()
         self._converter.close()
 
     def authenticate(self, authorization: bytes) -> None:
@@ -72,7 +73,7 @@ class Service:
         if batching := servable.batching or self._batching:
             outputs = await self._batcher.run(endpoint, inputs, batching)
         else:
-            outputs = await runner.run(endpoint, inputs, self._threads)
+            outputs = await self._runner.run(endpoint, inputs)
         if self.metrics_path:
             # Dashboards for TensorFlow Serving select the runtime by this name.
             self.metrics.observe(("runtime_latency", servable.name, api, "TF1"), time.perf_counter() - start)

@@ -23,13 +23,13 @@ class Threads:
         self._name = name
         self._max_threads = max_threads
         self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._started = self.unfinished = 0
+        self._started = self._unfinished = 0
 
     async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         cancellation = CancellationManager()
-        self.unfinished += 1
-        if self._started < min(self.unfinished, self._max_threads):
+        self._unfinished += 1
+        if self._started < min(self._unfinished, self._max_threads):
             self._started += 1
             spawn(self._name, self._serve)
         self._jobs.put((future, cancellation, work, arguments))
@@ -70,7 +70,7 @@ class Threads:
     def _finish(self, outcome: list[Any]) -> None:
         future, result, error = outcome
         outcome.clear()
-        self.unfinished -= 1
+        self._unfinished -= 1
         if future.cancelled():
             return
         if error is None:
