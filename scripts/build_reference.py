@@ -40,7 +40,7 @@ _INTERNAL_NAMES = """
     array as_tensor bind_op bound_call call_flat check_open device_name device_set dispatch edge fact from_handle
     from_library hand_over held home host_array ir_function is_closed is_eager is_ref is_understood make_constant
     match matcher mirrors naming node note_use optional_parameters output_fact output_name parameters plain_host
-    preload runnable runs_at_once services store submit trace variable_class with_flow write_node_def
+    preload row_partition runnable runs_at_once services store submit trace variable_class with_flow write_node_def
 """
 INTERNAL = frozenset(_INTERNAL_NAMES.split())
 HEADER = """\

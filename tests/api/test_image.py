@@ -59,6 +59,7 @@ def test_geometry(line):
 @lines("""
     [tf.image.convert_image_dtype(u8, t) for t in (tf.float32, tf.float16, tf.int8, tf.uint16, tf.int32, tf.uint8)]
     [tf.image.convert_image_dtype(i16, t, True) for t in (tf.float64, tf.uint8, tf.uint16, tf.int64)]
+    flat: tf.image.convert_image_dtype(x * 3, tf.int32, saturate=True)
     flat: [tf.image.convert_image_dtype(x * 2 - 0.5, t, True) for t in (tf.uint8, tf.int16, tf.float64)]
     [f(x, 0.3) for f in (tf.image.adjust_brightness, tf.image.adjust_gamma)], tf.image.adjust_gamma(u8, 2, 1.5)
     flat: [f(xs, half) for f in (tf.image.adjust_contrast, tf.image.adjust_hue, tf.image.adjust_saturation)]

@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tensorlet as tl
+import tensorlet.compat as compat
 from tests.support.expressions import Sparse, check, lines
 
 
@@ -120,6 +121,15 @@ def test_a_program_reads_and_writes_its_own_files(tmp_path):
     for found in (tl.io.matching_files(tmp_path / "*" / "*"), tl.io.match_filenames_once(f"{tmp_path}/new/*")):
         assert found.numpy().tolist() == [bytes(path)]
     assert tl.io.gfile.exists(path)
+
+
+@pytest.mark.parametrize("pattern", ["*.txt", "a.txt", "./*.txt", "*/b.txt", "sub/*", ["s*", "sub/b.txt"]])
+def test_relative_patterns_give_tensorflows_paths(tmp_path, monkeypatch, pattern):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.txt", "sub/b.txt"):
+        tl.io.write_file(name, b"")
+    assert compat.io.gfile.glob(pattern) == tf.io.gfile.glob(pattern)
+    assert tl.io.matching_files(pattern).numpy().tolist() == tf.io.matching_files(pattern).numpy().tolist()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tensorlet as tl
+import tensorlet.compat as compat
 from tests.support.expressions import Ragged, Sparse, check, lines
 
 WORDS = np.array([b"b", b"x", b"a", b"yy"], object)
@@ -91,3 +92,25 @@ def test_a_table_can_be_made_in_a_function_or_a_graph():
         session.run(mutable.insert([1], [2.5]))
         assert session.run(found).tolist() == [1, -1, 0, -1]
         assert session.run(mutable[found]).tolist() == [2.5, 0, 0, 0]
+
+
+@pytest.mark.parametrize(("writer", "reader"), [(compat, tf), (tf, compat)], ids=["ours", "theirs"])
+def test_checkpoints_hold_mutable_tables(tmp_path, writer, reader):
+    def tables(library):
+        kinds = library.lookup.experimental
+        return [
+            kinds.MutableHashTable(library.string, library.int64, 0),
+            kinds.DenseHashTable(library.string, library.int64, 0, "", "-", initial_num_buckets=8),
+            kinds.MutableHashTable(library.string, library.int64, 0, checkpoint=False),
+        ]
+
+    for table in (written := tables(writer)):
+        table.insert(["a", "b"], [1, 2])
+    path = writer.train.Checkpoint(early=written[0], late=written[1], unlisted=written[2]).write(str(tmp_path / "ckpt"))
+    early, late, unlisted = tables(reader)
+    early.insert(["x"], [9])
+    checkpoint = reader.train.Checkpoint(early=early, unlisted=unlisted)
+    checkpoint.read(path)
+    checkpoint.late = late
+    found = [table.lookup(reader.constant(["b", "x"])).numpy().tolist() for table in (early, late, unlisted)]
+    assert found == [[2, 0], [2, 0], [2, 0]]

@@ -118,6 +118,9 @@ def test_methods_and_operators(line):
     tf.math.bincount(ids, maxlength=2, binary_output=True)
     tf.matmul(wide, cube[:1, :2] * column[..., None]), tf.matmul(wide, wide, transpose_b=True)
     tf.matmul(wide, wide, transpose_a=True)[3], tf.matmul(tf.ragged.constant([[1.0, 2, 3]]), m, transpose_b=True)
+    tf.debugging.check_numerics(r, 'bad'), tf.math.zeta(r + 1, column), tf.type_spec_from_value(deep).ragged_rank * two
+    eager: tf.debugging.assert_less(r, r + 1), tf.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, x * 2), (0, even))
+    !tf.debugging.assert_equal(r, r + 1)
     !tf.ragged.map_flat_values(tf.add, r, other)
     !tf.reduce_sum(r, 2)
     !tf.transpose(r)

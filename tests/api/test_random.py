@@ -19,6 +19,10 @@ INPUTS = {
     flat: tf.random.shuffle(rates), tf.random.categorical(logits, 6, tf.int32), tf.random.categorical(logits, 2, seed=1)
     tf.random.gamma([2], rates, [[1.0], [2.0]]), tf.random.gamma([3], 0.1, dtype=tf.float64, seed=2)
     flat: tf.random.poisson([4], rates), tf.random.poisson([], 3.0, tf.int32, seed=5)
+    [tf.random.learned_unigram_candidate_sampler(dims[None], 2, 4, True, 6, seed=1) for _ in range(3)]
+    tf.random.fixed_unigram_candidate_sampler(dims[None], 2, 3, True, 5, '', 0.5, 1, unigrams=[9, 1, 4, 2])
+    tf.random.uniform_candidate_sampler(dims[None], 2, 3, False, 9), tf.random.all_candidate_sampler([[1]], 1, 3, True)
+    tf.random.log_uniform_candidate_sampler(dims[None], 2, 3, True, 900, seed=2)
     !tf.random.uniform([2], dtype=tf.int32)
     !tf.random.uniform([2], 0, 5, tf.uint8)
     !tf.random.categorical(logits, 2, tf.float32)
@@ -58,6 +62,11 @@ def test_stateless(line):
 """)
 def test_generators(line):
     check(f"eager: {line}", INPUTS)
+
+
+def test_unigrams_from_a_file(tmp_path):
+    (tmp_path / "counts.csv").write_text("a,9\nb,c,1.5\nd,4\n")
+    check("tf.random.fixed_unigram_candidate_sampler([[1]], 1, 8, False, 3, path)", {"path": f"{tmp_path}/counts.csv"})
 
 
 def test_a_saved_generator_goes_on_where_it_stood(tmp_path):

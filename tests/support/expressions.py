@@ -95,7 +95,7 @@ def _assert_same(ours, theirs, tolerance, tells_uniform=False):
             scale = np.abs(values[np.isfinite(values)]).max(initial=0)
             np.testing.assert_allclose(mine.numpy(), values, rtol=tolerance, atol=tolerance * scale, err_msg=kind)
         else:
-            assert np.asarray(mine.numpy()).tolist() == np.asarray(wanted.numpy(), mine.dtype.numpy).tolist(), kind
+            assert np.asarray(mine).tolist() == np.asarray(wanted.numpy(), mine.dtype.numpy).tolist(), kind
 
 
 def _static_shapes(tf, value):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.api import arrays, math
+from tensorlet.api import arrays, dispatch, math
 from tensorlet.api.arguments import dim, static_ints
 from tensorlet.api.effects import effect, group, no_op
 from tensorlet.api.factories import name_functions, one
@@ -57,6 +57,7 @@ def _require(holds: Tensor, data: list[Any], message: Any, summarize: int | None
 
 
 def _comparison(compare: Callable[[Any, Any], Tensor], sign: str) -> Callable[..., Any]:
+    @dispatch.elementwise
     def check(x: Any, y: Any, message: Any = None, summarize: int | None = None, name: str | None = None) -> Any:
         x, y = operand_pair(x, y)
         return _require(compare(x, y), [f"Condition x {sign} y did not hold. x:", x, "y:", y], message, summarize, name)
@@ -86,6 +87,7 @@ def assert_none_equal(
     return _comparison(math.not_equal, "!=")(x, y, message, summarize, name)
 
 
+@dispatch.elementwise
 def assert_near(
     x: Any,
     y: Any,
@@ -102,6 +104,7 @@ def assert_near(
     return _require(math.abs(x - y) < atol + rtol * math.abs(y), data, message, summarize, name)
 
 
+@dispatch.elementwise
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
     """The tensor, unless it holds NaN or an infinity."""
     return one(name, "CheckNumerics", tensor, message=message)

@@ -7,7 +7,7 @@ import keyword
 from collections.abc import Callable
 from typing import Any
 
-from tensorlet.core import dtypes, errors, registry
+from tensorlet.core import dtypes, errors
 from tensorlet.core.apply import apply_named, convert
 from tensorlet.core.registry import Op
 from tensorlet.core.signature import REQUIRED, Arg, Attr
@@ -91,16 +91,6 @@ def make_function(op: Op) -> Callable[..., Any]:
     function.__doc__ = summary(op)
     function.__signature__ = python_signature(op)  # type: ignore[attr-defined]
     return function
-
-
-@functools.cache
-def _function(op: str) -> Callable[..., Any]:
-    return make_function(registry.lookup(op))
-
-
-def call(name: str | None, op: str, /, *inputs: Any, **attrs: Any) -> Any:
-    """Applies an op as `tl.raw_ops` does: None asks for an attribute's default, and outputs come as a named tuple."""
-    return _function(op)(*inputs, name=name, **attrs)
 
 
 def _takes_none(op: Op, key: str) -> bool:

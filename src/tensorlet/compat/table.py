@@ -68,6 +68,9 @@ DIFFERENCES = {
         test.is_gpu_available python.client.device_lib.list_local_devices
     """,
     "compat.tf2.distribute": "distribute.*",
+    "api.ragged.shaping": "experimental.DynamicRaggedShape",
+    "core.composites.partitions": "experimental.RowPartition",
+    "compat.tf2.files": "io.gfile.glob",
     "compat.tf2.functions": """
         function autograph.{set_verbosity to_graph trace} autograph.experimental.*
         config.{experimental_functions_run_eagerly experimental_run_functions_eagerly}

@@ -16,6 +16,11 @@ def is_literal(pattern: str) -> bool:
     return literal_start(pattern) == pattern
 
 
+def tensorflow_prefix(pattern: str) -> str:
+    """What TensorFlow puts before each match: "./" if the pattern has a wildcard before it names any folder."""
+    return "" if is_literal(pattern) or re.search(r"[/:]", literal_start(pattern)) or pattern[0] == "\\" else "./"
+
+
 def matcher(component: str) -> Callable[[str], object]:
     """A test of one bare name against one component of a pattern."""
     runs = [""]

@@ -29,9 +29,12 @@ def _refill(structure: Any, tensors: Sequence[Tensor]) -> Any:
     def refill(leaf: Any) -> Any:
         if leaf is None:
             return None
-        if isinstance(leaf, Composite):  # Its shape may be another in the other branch, or in the next iteration.
+        if isinstance(leaf, Composite):
             spec: Any = composites.spec_of(leaf)
-            return composites.fill(dataclasses.replace(spec, shape=None), remaining)
+            # In a trace, its shape may be another in the other branch, or in the next iteration.
+            return composites.fill(
+                spec if current_mode().is_eager else dataclasses.replace(spec, shape=None), remaining
+            )
         return leaf.with_flow(next(remaining)) if isinstance(leaf, TensorArray) else next(remaining)
 
     return nest.map_structure(refill, structure)

@@ -14,7 +14,7 @@ from tensorlet.core.registry import Tag, op
 from tensorlet.core.shapes import Shape
 from tensorlet.core.signature import as_bytes, as_text
 from tensorlet.fs.mounts import Member, Mount
-from tensorlet.fs.patterns import matcher
+from tensorlet.fs.patterns import matcher, tensorflow_prefix
 from tensorlet.ops.strings.common import items, scalar, scalar_shape, vector
 
 if TYPE_CHECKING:  # The formats bring in protobuf, so kernels import them on first use.
@@ -67,7 +67,8 @@ def write_file(filename: Array, contents: Array, *, ctx: KernelContext) -> None:
 def matching_files(patterns: Array, *, ctx: KernelContext) -> Array:
     if patterns.ndim > 1:
         raise errors.InvalidArgumentError(f"the patterns must be a scalar or a vector, not of rank {patterns.ndim}")
-    found = [path for pattern in items(patterns) for path in _glob(as_text(pattern), ctx.env.files)]
+    texts = map(as_text, items(patterns))
+    found = [tensorflow_prefix(pattern) + path for pattern in texts for path in _glob(pattern, ctx.env.files)]
     return vector(sorted(map(as_bytes, found)))
 
 

@@ -129,6 +129,18 @@ def _(draw):
     yield Case(np.int64([[-1]]), num_true=1, num_sampled=2, unique=False, **limit)
 
 
+@samples("LearnedUnigramCandidateSampler", "FixedUnigramCandidateSampler")
+def _(draw):
+    classes, limit = {"true_classes": draw.ints((3, 2), np.int64, 0, 5)}, {"range_max": 9}
+    if draw.op.startswith("Fixed"):
+        weights = draw.floats((16,), low=0.1, high=9).tolist()
+        sharded = {"unigrams": weights, "num_reserved_ids": 2, "num_shards": 2, "shard": 1, "distortion": 0.75}
+        limit |= draw.pick({"unigrams": weights[:9]}, sharded)
+    for unique in (False, True):
+        yield from seeded(draw, classes, num_true=2, num_sampled=7, unique=unique, **limit)
+    yield Case(np.int64([[9]]), num_true=1, num_sampled=2, unique=False, **limit)
+
+
 @samples("ComputeAccidentalHits")
 def _(draw):
     yield Case(draw.ints((4, 2), np.int64, 0), draw.ints((draw.int(0, 8),), np.int64, 0), num_true=2)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import one
 from tensorlet.api.image import colour
 from tensorlet.api.image.geometry import COLUMNS, ROWS, as_images
 from tensorlet.api.random.stateful import uniform

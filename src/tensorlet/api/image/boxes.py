@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import named, one, several
 from tensorlet.api.random.seeds import get_seed
-from tensorlet.api.raw import call
 from tensorlet.core import dtypes, sizes
 from tensorlet.core.apply import apply_named, convert, raw
 from tensorlet.core.tensor import Tensor
@@ -78,7 +77,7 @@ def combined_non_max_suppression(
     """Suppresses within each class of each image. Gives the boxes, scores and classes, and how many are valid."""
     limits = max_output_size_per_class, max_total_size, iou_threshold, score_threshold
     options = {"pad_per_class": pad_per_class, "clip_boxes": clip_boxes}
-    return call(name, "CombinedNonMaxSuppression", boxes, scores, *limits, **options)
+    return several(name, "CombinedNonMaxSuppression", boxes, scores, *limits, **options)
 
 
 def _overlaps(box: Tensor, boxes: Tensor) -> Any:
@@ -141,7 +140,7 @@ def non_max_suppression_padded(
         is_valid = raw.Range(0, max_output_size, 1) < valid[:, None]
         taken = raw.SelectV2(is_valid, raw.GatherV2(order, taken, 1, batch_dims=1), 0)
     indices = sizes.reshape(taken, [*outer, max_output_size]) if pad_to_max_output_size else taken[0, : valid[0]]
-    return one(name, "Identity", indices), sizes.reshape(valid, outer)
+    return named(indices, name), sizes.reshape(valid, outer)
 
 
 def draw_bounding_boxes(images: Any, boxes: Any, colors: Any, name: str | None = None) -> Tensor:
@@ -149,6 +148,11 @@ def draw_bounding_boxes(images: Any, boxes: Any, colors: Any, name: str | None =
     if colors is None:
         return one(name, "DrawBoundingBoxes", images, boxes)
     return one(name, "DrawBoundingBoxesV2", images, boxes, colors)
+
+
+def _crop_options(*values: Any) -> dict[str, Any]:
+    names = "aspect_ratio_range", "area_range", "max_attempts", "use_image_if_no_bounding_boxes"
+    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
 
 
 def sample_distorted_bounding_box(
@@ -164,16 +168,13 @@ def sample_distorted_bounding_box(
 ) -> Any:
     """A random crop that covers enough of some box: its `begin` and `size` for `slice`, and itself as a box."""
     outer, inner = get_seed(seed) if seed else (0, 0)
-    return call(
+    return several(
         name,
         "SampleDistortedBoundingBoxV2",
         *(image_size, bounding_boxes, min_object_covered),
         seed=outer,
         seed2=inner,
-        aspect_ratio_range=aspect_ratio_range,
-        area_range=area_range,
-        max_attempts=max_attempts,
-        use_image_if_no_bounding_boxes=use_image_if_no_bounding_boxes,
+        **_crop_options(aspect_ratio_range, area_range, max_attempts, use_image_if_no_bounding_boxes),
     )
 
 
@@ -189,12 +190,9 @@ def stateless_sample_distorted_bounding_box(
     name: str | None = None,
 ) -> Any:
     """As `sample_distorted_bounding_box`, but a pure function of its seed."""
-    return call(
+    return several(
         name,
         "StatelessSampleDistortedBoundingBox",
         *(image_size, bounding_boxes, min_object_covered, seed),
-        aspect_ratio_range=aspect_ratio_range,
-        area_range=area_range,
-        max_attempts=max_attempts,
-        use_image_if_no_bounding_boxes=use_image_if_no_bounding_boxes,
+        **_crop_options(aspect_ratio_range, area_range, max_attempts, use_image_if_no_bounding_boxes),
     )

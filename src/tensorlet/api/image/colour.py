@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.api.arrays import one
+from tensorlet.api.arrays.casting import saturate_cast
+from tensorlet.api.factories import named, one
 from tensorlet.api.image.geometry import as_images
 from tensorlet.core import dtypes, sizes
 from tensorlet.core.apply import convert, current_mode, raw
@@ -38,35 +39,24 @@ _RGB_TO_YUV = [[0.299, 0.587, 0.114], [-0.14714119, -0.28886916, 0.43601035], [0
 _YUV_TO_RGB = [[1, 0, 1.13988303], [1, -0.394642334, -0.58062185], [1, 2.03206185, 0]]
 
 
-def _narrowed(x: Tensor, dtype: DType, saturate: bool) -> Tensor:
-    """A cast to an integer type, which may first clip to the values that both types have."""
-    if saturate:
-        low, high = max(float(x.dtype.min), dtype.min), min(float(x.dtype.max), dtype.max)
-        if x.dtype.is_integer:
-            low, high = int(low), min(x.dtype.max, dtype.max)
-        elif float(bound := np.array(high, x.dtype.numpy)) > high:
-            high = float(np.nextafter(bound, np.zeros_like(bound)))
-        x = raw.ClipByValue(x, convert(low, x.dtype), convert(high, x.dtype))
-    return sizes.cast(x, dtype)
-
-
 def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False, name: str | None = None) -> Tensor:
     """Casts, and scales from the range of one type to that of the other."""
     x, target = convert(image), dtypes.as_dtype(dtype)
     for found in (target, x.dtype):
         if not (found.is_floating or found.is_integer):
             raise AttributeError(f"pixels must be floats or integers, not {found}")
+    narrowed = saturate_cast if saturate else sizes.cast
     if x.dtype is target or (x.dtype.is_floating and target.is_floating):
         result = sizes.cast(x, target)
     elif target.is_floating:
         result = sizes.cast(x, target) * (1.0 / x.dtype.max)
     elif x.dtype.is_floating:
-        result = _narrowed(x * (target.max + 0.5), target, saturate)
+        result = narrowed(x * (target.max + 0.5), target)
     elif x.dtype.max > target.max:
-        result = _narrowed(x // ((x.dtype.max + 1) // (target.max + 1)), target, saturate)
+        result = narrowed(x // ((x.dtype.max + 1) // (target.max + 1)), target)
     else:
-        result = _narrowed(x, target, saturate) * ((target.max + 1) // (x.dtype.max + 1))
-    return result if name is None else one(name, "Identity", result)
+        result = narrowed(x, target) * ((target.max + 1) // (x.dtype.max + 1))
+    return named(result, name)
 
 
 def _as_floats(image: Any) -> tuple[Tensor, DType]:

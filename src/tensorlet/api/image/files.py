@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import one
 from tensorlet.api.image.colour import convert_image_dtype
 from tensorlet.api.image.geometry import as_images
 from tensorlet.core import dtypes

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import named, one
 from tensorlet.core import dtypes, errors, shapes, sizes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.tensor import Tensor
@@ -62,7 +62,7 @@ def rot90(image: Any, k: Any = 1, name: str | None = None) -> Tensor:
     x, turns = as_images(image), sizes.scalar(k, "k") % 4
     half_turned = cond(turns >= 2, lambda: raw.ReverseV2(x, [ROWS, COLUMNS]), lambda: x)
     turned = cond(turns % 2 == 1, lambda: transpose(flip_left_right(half_turned)), lambda: half_turned)
-    return one(name, "Identity", turned)
+    return named(turned, name)
 
 
 def _window(x: Tensor, top: Any, left: Any, height: Any, width: Any) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import one
 from tensorlet.api.image.colour import convert_image_dtype
 from tensorlet.api.image.geometry import COLUMNS, ROWS, height_and_width
 from tensorlet.core import dtypes, shapes, sizes

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import one
 from tensorlet.api.image.geometry import as_ranked_images, height_and_width, pad_to_bounding_box
 from tensorlet.api.loops import map_fn
 from tensorlet.core import dtypes, errors, shapes, sizes

@@ -34,7 +34,9 @@ def untraced(value: Any, dtype: Any) -> Tensor:
 class Fillable(Protocol):
     key_dtype: DType
     value_dtype: DType
-    resource_handle: Tensor
+
+    @property
+    def resource_handle(self) -> Tensor: ...
 
 
 class Initializer:

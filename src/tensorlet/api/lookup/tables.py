@@ -12,6 +12,7 @@ from tensorlet.core.composites import Composite
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
 from tensorlet.graphs import Graph, Operation
+from tensorlet.model.saving import restoring, trackables
 from tensorlet.runtime.constants import convert_to_tensor
 
 __all__ = ["StaticHashTable", "StaticVocabularyTable"]
@@ -49,7 +50,11 @@ class _Table:
                 self.name = handle.op.name.rpartition("/")[2]
             else:
                 handle = one(None, f"Anonymous{kind}", *inputs, **attrs)
-        self.resource_handle: Tensor = handle
+        self._handle: Tensor = handle
+
+    @property
+    def resource_handle(self) -> Tensor:
+        return self._handle
 
     def size(self, name: str | None = None) -> Tensor:
         return one(name, "LookupTableSizeV2", self.resource_handle)
@@ -91,7 +96,19 @@ class StaticHashTable(_Table):
         """In a graph, the operation that fills it, which is in the collection "table_initializer" too."""
 
 
-class _MutableTable(_Table):
+class _MutableTable(_Table, trackables.MutableTable):
+    """As in TensorFlow, an object-based checkpoint holds its entries whatever `checkpoint` says."""
+
+    @property
+    def resource_handle(self) -> Tensor:
+        restoring.retry_restorations()  # A checkpoint that was restored before the table existed may hold its entries.
+        return self._handle
+
+    def restore(self, keys: Any, values: Any) -> None:
+        """Replaces all the entries by those that `export` gave."""
+        entries = convert_to_tensor(keys, self.key_dtype), convert_to_tensor(values, self.value_dtype)
+        effect(None, "LookupTableImportV2", self._handle, *entries)
+
     def insert(self, keys: Any, values: Any, name: str | None = None) -> Operation | None:
         """Adds entries, or replaces their values."""
         entries = _keys(keys, self.key_dtype), convert_to_tensor(values, self.value_dtype)
@@ -115,7 +132,6 @@ class MutableHashTable(_MutableTable):
         experimental_is_anonymous: bool = False,
     ) -> None:
         super().__init__("MutableHashTable", name, (key_dtype, value_dtype), default_value)
-        self.is_checkpointed = checkpoint
 
     def lookup(self, keys: Any, dynamic_default_values: Any = None, name: str | None = None) -> Any:  # type: ignore[override]
         """The value of each key. `dynamic_default_values` is another default, or one for each key."""
@@ -141,7 +157,6 @@ class DenseHashTable(_MutableTable):
         super().__init__(
             "MutableDenseHashTable", name, (key_dtype, value_dtype), default_value, empty_key, deleted_key, **buckets
         )
-        self.is_checkpointed = checkpoint
 
     insert_or_assign, erase = _MutableTable.insert, _MutableTable.remove
 

@@ -279,6 +279,7 @@ def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
     return one(name, "Polygamma", a, x)
 
 
+@dispatch.elementwise
 def zeta(x: Any, q: Any, name: str | None = None) -> Tensor:
     return one(name, "Zeta", x, q)
 

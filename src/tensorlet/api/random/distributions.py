@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from tensorlet.api.arrays import indices_of, one
+from tensorlet.api.arguments import indices_of
+from tensorlet.api.factories import one
 from tensorlet.core import dtypes, sizes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.tensor import Tensor

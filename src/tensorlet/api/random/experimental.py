@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import one
 from tensorlet.api.random.generator import Generator, create_rng_state, get_global_generator, set_global_generator
 from tensorlet.api.random.stateless import Algorithm, fold_in, keyed, split
 from tensorlet.core import sizes

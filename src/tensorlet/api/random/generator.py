@@ -3,7 +3,8 @@
 import secrets
 from typing import Any, ClassVar, Self
 
-from tensorlet.api.arrays import indices_of, one
+from tensorlet.api.arguments import indices_of
+from tensorlet.api.factories import one
 from tensorlet.api.random import distributions
 from tensorlet.api.random.stateless import Algorithm, algorithm_number
 from tensorlet.core import dtypes, nest, shapes, sizes

@@ -29,7 +29,8 @@ def set_seed(seed: int | None) -> None:
     _Global.seed, _Global.op_seeds = seed, random.Random(seed)
     for cpu in current_context().device_set.cpus:
         for key, state in list(cpu.env.node_state.items()):
-            if isinstance(state, Stream):
+            # A sampler keeps its stream in a pair with what it has learned.
+            if isinstance(state[0] if isinstance(state, tuple) and state else state, Stream):
                 del cpu.env.node_state[key]
 
 

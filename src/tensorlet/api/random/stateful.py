@@ -3,7 +3,8 @@
 import functools
 from typing import Any
 
-from tensorlet.api.arrays import indices_of, one
+from tensorlet.api.arguments import indices_of
+from tensorlet.api.factories import one
 from tensorlet.api.random import distributions
 from tensorlet.api.random.seeds import get_seed
 from tensorlet.api.random.stateless import Algorithm

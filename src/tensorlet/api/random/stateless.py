@@ -3,7 +3,8 @@
 import enum
 from typing import Any
 
-from tensorlet.api.arrays import indices_of, one
+from tensorlet.api.arguments import indices_of
+from tensorlet.api.factories import one
 from tensorlet.api.random import distributions
 from tensorlet.core import dtypes, errors
 from tensorlet.core.apply import convert, raw

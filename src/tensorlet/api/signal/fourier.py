@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import named, one
 from tensorlet.core import dtypes, errors, shapes, sizes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
+from tensorlet.runtime.constants import convert_to_tensor
 
 __all__ = [
     "dct",
@@ -64,7 +63,7 @@ def ifft3d(input: Any, name: str | None = None) -> Tensor:
 
 def _operand(value: Any, default: DType, rank: int) -> Tensor:
     """A real or a complex operand, as `default` is."""
-    x = convert(value, None if hasattr(value, "dtype") and value.dtype != np.int64 else default)
+    x = convert_to_tensor(value, dtype_hint=default)
     allowed = list(_COMPLEX.values() if default.is_complex else _COMPLEX)
     sizes.require(x.dtype in allowed, f"this transform takes {allowed[0]} or {allowed[1]}, not {x.dtype}")
     return sizes.check_rank(x, "the input of the transform", rank)
@@ -145,7 +144,8 @@ def _over_axes(x: Tensor, fft_length: Any, axes: Any, norm: str | None, inverse:
     sizes.require(norm in (None, "backward", "ortho", "forward"), f"{norm!r} is not a norm")
     rank = sizes.rank_of(x, "the input of the transform")
     chosen = range(rank) if axes is None else sizes.known(axes)
-    sizes.require(chosen is not None, "axes must be constant")
+    if chosen is None:
+        raise errors.UnimplementedError("the axes of a transform must be constant")
     lengths = [None] * len(chosen) if fft_length is None else _lengths(fft_length, len(chosen))
     steps = list(enumerate(zip(chosen, lengths, strict=True), 1 - len(chosen)))
     for to_last, (axis, length) in steps if inverse else reversed(steps):
@@ -169,28 +169,28 @@ def fftnd(
 ) -> Tensor:
     """The transform of `axes`, by default all."""
     x = _operand(input_tensor, dtypes.complex64, 1)
-    return one(name, "Identity", _over_axes(x, fft_length, axes, norm, inverse=False, is_real=False))
+    return named(_over_axes(x, fft_length, axes, norm, inverse=False, is_real=False), name)
 
 
 def ifftnd(
     input_tensor: Any, fft_length: Any = None, axes: Any = None, norm: str | None = None, name: str | None = None
 ) -> Tensor:
     x = _operand(input_tensor, dtypes.complex64, 1)
-    return one(name, "Identity", _over_axes(x, fft_length, axes, norm, inverse=True, is_real=False))
+    return named(_over_axes(x, fft_length, axes, norm, inverse=True, is_real=False), name)
 
 
 def rfftnd(
     input_tensor: Any, fft_length: Any = None, axes: Any = None, norm: str | None = None, name: str | None = None
 ) -> Tensor:
     x = _operand(input_tensor, dtypes.float32, 1)
-    return one(name, "Identity", _over_axes(x, fft_length, axes, norm, inverse=False, is_real=True))
+    return named(_over_axes(x, fft_length, axes, norm, inverse=False, is_real=True), name)
 
 
 def irfftnd(
     input_tensor: Any, fft_length: Any = None, axes: Any = None, norm: str | None = None, name: str | None = None
 ) -> Tensor:
     x = _operand(input_tensor, dtypes.complex64, 1)
-    return one(name, "Identity", _over_axes(x, fft_length, axes, norm, inverse=True, is_real=True))
+    return named(_over_axes(x, fft_length, axes, norm, inverse=True, is_real=True), name)
 
 
 def _shifted(value: Any, axes: Any, direction: int, name: str | None) -> Tensor:
@@ -246,7 +246,7 @@ def dct(
         sizes.require(n >= 1, "n must be positive")
         x = fit(x, -1, sizes.scalar(n, "n"))
     sizes.require(type != 1 or (x.fact.shape or [None])[-1] not in (0, 1), "type 1 needs at least two values")
-    return one(name, "Identity", _cosine_transform(x, type, norm == "ortho"))
+    return named(_cosine_transform(x, type, norm == "ortho"), name)
 
 
 def idct(

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import one
 from tensorlet.api.signal.fourier import fit
-from tensorlet.core import shapes, sizes
+from tensorlet.core import errors, shapes, sizes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.tensor import Tensor
 
@@ -24,8 +24,8 @@ def frame(
     """Turns an axis into [frames, frame_length]. With `pad_end`, frames that run past the end are kept."""
     x = sizes.check_rank(convert(signal), "signal", 1)
     length, step = sizes.scalar(frame_length, "frame_length"), sizes.scalar(frame_step, "frame_step")
-    axis = sizes.known(axis)
-    sizes.require(isinstance(axis, int), "axis must be a constant integer")
+    if (axis := sizes.known(axis)) is None:
+        raise errors.UnimplementedError("the axis of `frame` must be constant")
     axis = axis if x.ndim is None else shapes.axis(axis, x.ndim)
     samples = sizes.along(x, axis)
     count = -(-samples // step) if pad_end else sizes.larger(1 + (samples - length) // step, 0)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import one
 from tensorlet.api.signal.fourier import dct, fit, irfft, rfft
 from tensorlet.api.signal.framing import frame, overlap_and_add
 from tensorlet.api.signal.windows import hann_window, vorbis_window

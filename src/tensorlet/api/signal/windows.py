@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tensorlet.api.arrays import one
+from tensorlet.api.factories import one
 from tensorlet.core import dtypes, sizes
 from tensorlet.core.apply import raw
 from tensorlet.core.tensor import Tensor

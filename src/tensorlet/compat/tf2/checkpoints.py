@@ -111,6 +111,9 @@ class Checkpoint(AutoTrackable):
             if isinstance(variable := item.value, Variable):
                 node.attributes.add(name="VARIABLE_VALUE", full_name=variable.name[:-2], checkpoint_key=key_of(item))
                 values[key_of(item)] = variable
+            elif isinstance(item.value, trackables.MutableTable):
+                node.attributes.add(name="table", checkpoint_key=(key := key_of(item, "table")))
+                values[f"{key}-keys"], values[f"{key}-values"] = item.value.export()
         checkpoints.write_checkpoint(file_prefix, {**values, OBJECT_GRAPH_KEY: graph.SerializeToString()})
         for callback in (options and options.experimental_write_callbacks) or ():
             callback(*[as_text(file_prefix)][: callback.__code__.co_argcount])

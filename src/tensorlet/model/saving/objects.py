@@ -158,6 +158,6 @@ def _add_gradient(graph: proto.SavedObjectGraph, gradient: WrittenGradient) -> N
         graph.nodes.add(captured_tensor={"name": name, "concrete_function": gradient.forward})
 
 
-def key_of(variable: Item) -> str:
-    path = "/".join(name.replace(".", "..").replace("/", ".S") for name in variable.path)
-    return f"{path}/.ATTRIBUTES/VARIABLE_VALUE"
+def key_of(item: Item, attribute: str = "VARIABLE_VALUE") -> str:
+    path = "/".join(name.replace(".", "..").replace("/", ".S") for name in item.path)
+    return f"{path}/.ATTRIBUTES/{attribute}"

@@ -76,6 +76,8 @@ class Restoration:
             if isinstance(value, Variable):
                 self._assign(value, number)
                 continue
+            if isinstance(value, trackables.MutableTable):
+                self._fill(value, number)
             parts = (_by_name if self._is_by_name else trackables.restorable_members)(value)
             for child in self._nodes[number].children:
                 part = parts.get(child.local_name)
@@ -101,6 +103,13 @@ class Restoration:
             self._unused.remove(number)
             self.restored[id(variable)] = variable
             assign_saved(variable, self._checkpoint, keys[0])
+
+    def _fill(self, table: trackables.MutableTable, number: int) -> None:
+        keys = [value.checkpoint_key for value in self._nodes[number].attributes if value.name == "table"]
+        if keys and number in self._unused:
+            self._unused.remove(number)
+            with using(current_context()):
+                table.restore(self._checkpoint[f"{keys[0]}-keys"], self._checkpoint[f"{keys[0]}-values"])
 
 
 def _tree(checkpoint: Checkpoint) -> proto.TrackableObjectGraph:

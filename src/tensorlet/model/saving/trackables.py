@@ -1,6 +1,6 @@
 """The objects that an object-based checkpoint follows, and the names by which it reaches their parts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tensorlet.core import errors
@@ -9,8 +9,6 @@ from tensorlet.runtime.variable import Variable, unwrap
 
 _CONTAINERS = (list, tuple, Mapping)
 _OWN_PACKAGE = "tensorlet.api."
-_OTHER_STATE = ("insert", "get_next")
-"""What marks a mutable table, and an iterator."""
 # Keras 2 and Keras 3 order these lists differently, and all that is in them has a name too.
 _UNRELIABLE_LISTS = ("_variables", "variables", "trainable_variables", "non_trainable_variables", "keras_api")
 
@@ -20,6 +18,13 @@ class Trackable:
 
     def tracked_members(self) -> dict[str, Any]:
         return vars(self)
+
+
+class MutableTable:
+    """A table whose entries a checkpoint holds."""
+
+    export: Callable[..., tuple[Any, Any]]
+    restore: Callable[[Any, Any], None]
 
 
 def is_keras_object(value: Any) -> bool:
@@ -53,8 +58,8 @@ def members(value: Any) -> dict[str, Any]:
 
 
 def saved_members(value: Any) -> dict[str, Any]:
-    """As `members`, but it refuses state that is not in variables, which would be lost."""
-    if type(value).__module__.startswith(_OWN_PACKAGE) and any(hasattr(type(value), name) for name in _OTHER_STATE):
+    """As `members`, but it refuses an iterator, whose position would be lost."""
+    if type(value).__module__.startswith(_OWN_PACKAGE) and hasattr(type(value), "get_next"):
         raise errors.UnimplementedError(f"a checkpoint cannot hold the state of a {type(value).__name__}")
     return members(value)
 

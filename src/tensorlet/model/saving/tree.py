@@ -11,7 +11,7 @@ from tensorlet.functions.concrete import ConcreteFunction
 from tensorlet.functions.polymorphic import PolymorphicFunction
 from tensorlet.model.loading import Model
 from tensorlet.model.restored import RestoredObject, saved_child, saved_kinds
-from tensorlet.model.saving import traces
+from tensorlet.model.saving import traces, trackables
 from tensorlet.runtime.variable import Variable, unwrap
 
 
@@ -25,7 +25,7 @@ class Item:
 
 
 def walk(root: Any, members: Callable[[Any], dict[str, Any]] | None = None) -> list[Item]:
-    """The root, and every object below it that leads to a variable or a function."""
+    """The root, and every object below it that leads to a variable, a function or, for a checkpoint, a table."""
     items = {id(root): Item(root, ())}
     queue, parents = list(items.values()), defaultdict[Item, list[Item]](list)
     for item in queue:
@@ -35,6 +35,7 @@ def walk(root: Any, members: Callable[[Any], dict[str, Any]] | None = None) -> l
             item.children[name] = items[id(value)]
             parents[items[id(value)]].append(item)
     leading = [item for item in queue if isinstance(item.value, (Variable, *traces.FUNCTIONS))]
+    leading += [item for item in queue if members and isinstance(item.value, trackables.MutableTable)]
     kept = {queue[0], *leading}
     for item in leading:
         leading += [parent for parent in dict.fromkeys(parents[item]) if parent not in kept]

@@ -13,6 +13,7 @@ from tensorlet.core.shapes import Shape
 
 def _shape(images: Fact, size: Fact, offsets: Fact) -> Shape:
     batch, _, _, channels = shapes.with_rank(images.shape, 4)
+    batch = shapes.merge_dim(batch, shapes.with_rank(offsets.shape, 2)[0])
     return (batch, *shapes.with_rank(size.ints(), 2), channels)
 
 

@@ -10,8 +10,12 @@ from tensorlet.ops.random.distributions import Distribution, Reserve, fill, requ
 SEEDS = "seed: int = 0; seed2: int = 0"
 
 
+def new_stream(seed: int, seed2: int) -> Stream | Unseeded:
+    return Stream(Philox.of(seed, 0, seed2)) if seed or seed2 else Unseeded()
+
+
 def stream_of(ctx: KernelContext, seed: int, seed2: int) -> Stream | Unseeded:
-    stream: Stream | Unseeded = ctx.state(lambda: Stream(Philox.of(seed, 0, seed2)) if seed or seed2 else Unseeded())
+    stream: Stream | Unseeded = ctx.state(lambda: new_stream(seed, seed2))
     return stream
 
 
