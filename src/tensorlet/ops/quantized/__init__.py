@@ -1,0 +1,1 @@
+"""The kernels of graphs that were rewritten to eight bits. They give TensorFlow's very integers."""
