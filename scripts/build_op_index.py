@@ -11,9 +11,13 @@ from unittest import mock
 from tensorlet import ops
 from tensorlet.core import registry
 
+# The ops that need a layer above `ops`.
+ELSEWHERE = ["tensorlet.autodiff.symbolic"]
+
 
 def families():
     names = [module.name for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}.") if not module.ispkg]
+    names += ELSEWHERE
     with mock.patch.dict(registry._MODULES, clear=True):  # The present index may be out of date.
         for name in names:
             importlib.import_module(name)

@@ -49,7 +49,7 @@ def _is_result(stored: StoredModel, name: str) -> bool:
         return stored.file.kind == "graph_def"  # In a training graph it belongs to the input pipeline.
     if op.tags & (Tag.EFFECT | Tag.FILES | Tag.HANDLE) and not op.function_attrs:
         return False
-    if op.kind in (Kind.SWITCH, Kind.EXIT) or op.name.endswith("Summary"):
+    if op.kind in (Kind.SWITCH, Kind.EXIT) or op.name.endswith(("Summary", "SummaryV2")):
         return False
     sources = [stored.graph.op_type(parse_edge(text)[0]) for text in definition.input[:1] if not text.startswith("^")]
     if op.kind is Kind.IDENTITY and list(map(registry.kind_of, sources)) == [Kind.SWITCH]:  # A TF1 branch's pivot.

@@ -109,3 +109,36 @@ def _map_axes(axes: Tensor, *, src_format: str, dst_format: str) -> Any:
 )
 def _scatter_add(x: Tensor, indices: Tensor, updates: Tensor, *, bad_indices_policy: str) -> Any:
     return raw.TensorScatterAdd(x, indices, updates, bad_indices_policy=bad_indices_policy)
+
+
+@composite("DataFormatVecPermute(x: T) -> (y: T)", _FORMATS, shape=lambda x: x.shape)
+def _permute_axes(x: Tensor, *, src_format: str, dst_format: str) -> Any:
+    """x has a number, or a pair of them, for each axis or for each spatial one."""
+    places = _places(dst_format, src_format)
+    if x.shape is None or None in x.shape:
+        return NotImplemented
+    if not x.shape or x.shape[0] not in (len(places), len(places) - 2) or x.shape[1:] not in ((), (2,)):
+        raise errors.InvalidArgumentError(f"the shape {shapes.show(x.shape)} does not go with the format {src_format}")
+    if x.shape[0] != len(places):
+        source, target = ([letter for letter in letters if letter in "DHW"] for letters in (src_format, dst_format))
+        places = list(map(source.index, target))
+    return raw.GatherV2(x, places, 0)
+
+
+@composite("ParallelConcat(values: N * T) -> (output: T)", "N: int >= 1; T: type; shape: shape")
+def _parallel_concat(rows: list[Tensor], *, shape: Shape) -> Any:
+    rows = [raw.EnsureShape(row, shape=shape and (1, *shape[1:])) for row in rows]
+    return raw.EnsureShape(raw.ConcatV2(rows, 0) if len(rows) > 1 else rows[0], shape=shape)
+
+
+@composite(
+    "BoostedTreesBucketize(float_values: num_features * float32, bucket_boundaries: num_features * float32)"
+    " -> (buckets: num_features * int32)",
+    "num_features: int >= 0",
+)
+def _bucketize_features(features: list[Tensor], boundaries: list[Tensor]) -> list[Any]:
+    """The first boundary that is not below each value, or else the last."""
+    return [
+        raw.LowerBound(raw.Reshape(edges, [-1])[None, :-1], raw.Reshape(x, [1, -1]))[0]
+        for x, edges in zip(features, boundaries, strict=True)
+    ]

@@ -47,3 +47,10 @@ def _(draw):
 def _(draw):
     yield Case(draw.floats((4, 3)), draw.ints((5, 1), low=0, high=3), draw.floats((5, 3)))
     yield Case(draw.floats((4, 3)), ((4,),), draw.floats((1, 3)))
+
+
+@samples("DataFormatVecPermute")
+def _(draw):
+    for formats in (("NHWC", "NCHW"), ("NCDHW", "WDHNC"), ("NHWC", "NWHC")):
+        for size in (len(formats[0]), len(formats[0]) - 2, 7):
+            yield Case(draw.ints(draw.pick((size,), (size, 2))), src_format=formats[0], dst_format=formats[1])

@@ -16,6 +16,10 @@ def normalize(function: Function) -> Function:
 
     The nodes must be in `ir.ordered` order. A function that needs none of this is returned as it is.
     """
+    if any(node.op in ("TensorArray", "TensorArrayV2", "Stack") for node in function.body.nodes):
+        from tensorlet.compiler.v1 import old_arrays
+
+        function = old_arrays.upgrade(function)
     function = references.make_reads_explicit(function)
     op_types = {node.op for node in function.body.nodes}
     if "TensorArrayV3" in op_types:

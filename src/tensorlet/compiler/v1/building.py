@@ -28,7 +28,7 @@ class UnstructuredError(Exception):
         super().__init__(f"{node.describe()} {reason}")
 
 
-def derive(source: Node, op: str, inputs: Iterable[Edge], controls: Iterable[str] = (), **attrs: Any) -> Node:
+def derive(source: Node, op: str, inputs: Iterable[Edge], controls: Iterable[str] = (), /, **attrs: Any) -> Node:
     """A node that takes the place and the name of the source."""
     return Node(
         source.name,

@@ -106,6 +106,10 @@ class Library:
                 if message.op in self.gradients:
                     node.gradient = custom_gradients.of_call(self, node.attrs["f"], given)
             return node
+        if node.op == "SymbolicGradient" and "f" in given and (rule := self.gradients.get(given["f"].func.name)):
+            node.op, node.attrs = "StatefulPartitionedCall", call_attrs(self.get(rule, given.pop("f").func.attr))
+            node.extras = {}
+            return node
         attrs = node.attrs = {}
         try:
             for name, attr in op.signature.attrs.items():
@@ -176,7 +180,7 @@ class Library:
         return self.normalize(function.with_body(kept, results)).body
 
     def _output_offset(self, node: Node, stored_op: str, output: str) -> int:
-        if stored_op != node.op:
+        if stored_op in self.definitions and stored_op != node.op:
             counts = {arg.name: 1 for arg in self.definitions[stored_op].signature.output_arg}
         elif op := registry.find(node.op):
             if op.signature.outputs and op.signature.outputs[0].name == output:

@@ -141,6 +141,29 @@ for _prefix in ("", "Stateless"):
     )(while_)
 
 
+def _for_facts(start: Fact, limit: Fact, delta: Fact, initial: list[Fact], *, body: Function, T: Types) -> list[Fact]:
+    _check_types(body, (dtypes.int32, *T), T)
+    return [Fact(fact.dtype) for fact in initial]
+
+
+@op(
+    "For(start: int32, limit: int32, delta: int32, input: T) -> (output: T)",
+    "T: list(type) >= 0; body: func",
+    shape=_for_facts,
+)
+def for_(
+    start: Array, limit: Array, delta: Array, values: list[Array], *, body: Function, T: Types, ctx: KernelContext
+) -> list[Array]:
+    first, end, stride = (int(bound.reshape(())) for bound in (start, limit, delta))
+    if first != end and (end - first) * stride <= 0:
+        raise errors.InvalidArgumentError(f"steps of {stride} do not lead from {first} to {end}")
+    iteration, step = _runner(body, (dtypes.int32, *T), T, ctx), current_step()
+    for index in range(first, end, stride or 1):
+        step.check()
+        values = iteration(np.array(index, np.int32), *values)
+    return values
+
+
 op("ToBool(input: T) -> (output: bool)", "T: type", shape=lambda x: ())(lambda x: np.asarray(is_true(x)))
 
 _BATCHING = (
