@@ -249,10 +249,10 @@ def test_missing_ops_are_reported_together_with_advice_and_only_when_needed(expo
         y = inner(v1.py_func(abs, [tf.negative(x, "outer")], tf.float32, name="python"))
         tf.negative(x, "unneeded"), tf.multiply(x, 3.0, "y")
         signature.inputs, signature.outputs = {"x": x}, {"y": y}
-    edit(signature.path, lambda graph: retype(graph, inner="SentencepieceOp", outer="Custom", unneeded="Unneeded"))
+    edit(signature.path, lambda graph: retype(graph, inner="SentenceFragments", outer="Custom", unneeded="Unneeded"))
     model = tl.load(signature.path)
     assert factor(model) == 3
-    with pytest.raises(errors.UnimplementedError, match="'Custom', 'PyFunc', 'SentencepieceOp'\\.") as refusal:
+    with pytest.raises(errors.UnimplementedError, match="'Custom', 'PyFunc', 'SentenceFragments'\\.") as refusal:
         model.signatures["run"](x=1)
     assert "Python code" in refusal.value.message
     assert "TensorFlow Text" in refusal.value.message

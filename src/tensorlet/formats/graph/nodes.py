@@ -7,17 +7,7 @@ from tensorlet.core import dtypes, errors, registry
 from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Edge, Function, Node, Param
-
-_ADVICE = {
-    ("XlaCallModule",): "The model was exported from JAX and needs the extra: pip install 'tensorlet[xla]'.",
-    ("PyFunc", "EagerPyFunc"): (
-        "The graph calls Python code that is not in the file. Feed the tensors that the call produces, or export the "
-        "model without it."
-    ),
-    ("TFText>", "Sentencepiece", "Wordpiece", "RegexSplitWithOffsets", "CaseFoldUTF8", "NormalizeUTF8", "FastWord"): (
-        "The model uses TensorFlow Text. Tokenise outside the model and feed the token ids."
-    ),
-}
+from tensorlet.formats.graph.advice import advice_for
 
 
 def parse_edge(text: str) -> Edge:
@@ -36,7 +26,7 @@ def require_ops(op_types: Iterable[str]) -> None:
     """Refuses, in one error, every op type that is lacking."""
     missing = sorted(name for name in set(op_types) if registry.find(name) is None)
     if missing:
-        advice = [text for starts, text in _ADVICE.items() if any(name.startswith(starts) for name in missing)]
+        advice = advice_for(missing)
         listed = errors.choices(missing, limit=len(missing))
         raise errors.UnimplementedError(" ".join([f"these op types are needed but not supported: {listed}.", *advice]))
 
