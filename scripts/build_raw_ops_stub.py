@@ -30,7 +30,9 @@ def declaration(op):
 
 
 def text():
-    return HEADER + "".join(declaration(op) for op in registry.all_ops() if not op.name.startswith("_"))
+    return HEADER + "".join(
+        declaration(op) for op in registry.all_ops() if op.name.isidentifier() and op.name[0] != "_"
+    )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.ops import map_ops  # noqa: F401  (registers their gradients)
 
 import tensorlet as tl
 

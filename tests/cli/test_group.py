@@ -10,6 +10,7 @@ import pytest
 import tensorlet as tl
 from tensorlet.cli import ops
 from tests.cli import graphs
+from tests.support.shared import shared
 
 COMMANDS = ["demo", "run", "inspect", "bench", "ops", "worker"]
 
@@ -91,3 +92,11 @@ def test_ctrl_c_stops_an_endless_model_quietly(saved, tmp_path):
             assert (process.communicate(timeout=120)[1], process.returncode) == (b"", 130)
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("listing", ["ops.txt", "more_ops.txt"])
+def test_ops_lists_every_op_that_is_asked_for(cli, listing):
+    lines = shared(listing).read_text().splitlines()
+    asked = {name for line in lines if not line.startswith("#") for name in line.split()}
+    assert len(asked) > 150
+    assert sorted(asked - set(cli("ops").splitlines())) == []

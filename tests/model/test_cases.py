@@ -9,13 +9,13 @@ from tests.support import benchmark_models, cases
 from tests.support.shared import SHARED, shared
 
 TENSORFLOW = ("tensorflow", "keras", "tf_keras")
-EXTRAS = ("onnxruntime", "ai_edge_litert", "jax", "grpc", "mpi4py", "fsspec")
+EXTRAS = ("onnxruntime", "ai_edge_litert", "jax", "grpc", "mpi4py", "fsspec", "sentencepiece")
 SETUPS = {
     "default_without_extras": (TENSORFLOW + EXTRAS, "auto"),
     "onnxruntime": (TENSORFLOW, "onnxruntime"),
     "numpy": (TENSORFLOW + EXTRAS, "numpy"),
 }
-FOLDERS = ("*", "exports/loading", "exports/datasets")
+FOLDERS = ("*", "exports/*")
 STORED = sorted(
     str(path.parent.relative_to(SHARED)) for folder in FOLDERS for path in SHARED.glob(f"{folder}/*/case.json")
 )
@@ -38,7 +38,7 @@ def run(request, processes):
 
 
 def test_all_the_stored_cases_are_found():
-    for folder, count in (("models", 97), ("edge_cases", 12), ("exports/loading", 1), ("exports/datasets", 2)):
+    for folder, count in (("models", 97), ("edge_cases", 12), ("exports", 9)):
         shared(folder)
         assert sum(name.startswith(folder) for name in STORED) >= count
 
@@ -52,6 +52,12 @@ def test_tensorflow_cannot_be_imported_where_the_cases_run(processes):
 @pytest.mark.parametrize("name", STORED)
 def test_a_stored_case_gives_tensorflows_outputs(name, run):
     run(cases.ModelCase(shared(name)))
+
+
+@pytest.mark.parametrize("backend", ["xnnpack", "xla"])
+@pytest.mark.parametrize("name", [name for name in STORED if name.startswith("exports")])
+def test_each_kind_of_export_runs_on_the_other_back_ends_too(name, backend, processes):
+    processes[TENSORFLOW].submit(cases.ModelCase(shared(name)).run, backend=backend).result()
 
 
 @pytest.mark.parametrize("name", benchmark_models.NAMES)

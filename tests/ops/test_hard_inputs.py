@@ -46,6 +46,8 @@ UNSPECIFIED = [
     (("denormal",), None, ("Expint", *named("BesselY"))),
     # No sample is ever accepted, and TensorFlow does not return.
     (NOT_FINITE, None, ("StatelessRandomBinomial", "StatelessRandomPoisson")),
+    # It is only passed on.
+    (("denormal",), None, ("ScalarSummary",)),
     # The matrix is then singular.
     (("denormal",), 0, SINGULAR),
     # All the scores then tie.
@@ -107,6 +109,7 @@ def test_pointwise_ops_agree_on_every_combination_of_edge_values(name):
 # TensorFlow does not check that these ops' shapes fit each other: it reads past an input, or crashes.
 UNCHECKED = {
     *named("AvgPoolGrad", "AvgPool3DGrad", "BlockLSTMGrad", "Fused", "Inplace", "LSTMBlockCell", "CropAndResizeGrad"),
+    *named("Fast", "TFText>", "SplitMerge", "TokenizerFromLogits", "UnicodeScriptTokenize", "WhitespaceTokenize"),
     *("Conv", "FractionalAvgPoolGrad", "FractionalMaxPoolGrad"),
     *("CTCLoss", "Conv2D", "Einsum", "RaggedCross", "SerializeSparse", "SparseAddGrad", "SparseSliceGrad"),
     *("InvGrad", "ReciprocalGrad", "RsqrtGrad", "SigmoidGrad", "SqrtGrad", "TanhGrad"),

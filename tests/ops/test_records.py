@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
 
 from tensorlet.core import dtypes, registry
 from tensorlet.core.signature import REQUIRED, as_text
-from tests.support import oracle  # noqa: F401  (registers the ops)
+from tests.support import oracle
 from tests.support.shared import shared
 
 # Ops whose names start with _Tl are the compiler's own.
@@ -49,7 +48,7 @@ def test_every_listed_op_is_defined():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_signature_and_defaults_are_tensorflows(name):
-    ours, theirs = registry.lookup(name).signature, op_def_registry.get(name)
+    ours, theirs = registry.lookup(name).signature, oracle.their_definition(name)
     for args, their_args in ((ours.inputs, theirs.input_arg), (ours.outputs, theirs.output_arg)):
         assert [
             (a.name, a.dtype.as_datatype_enum if a.dtype else 0, a.type_attr, a.count_attr, a.types_attr, a.is_ref)

@@ -1,10 +1,13 @@
 """Runs an op here and in TensorFlow, and compares the outcomes."""
 
+import functools
 import inspect
 import keyword
+from pathlib import Path
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
+from tensorflow.python.framework import op_def_registry
 
 from tensorlet.core import errors, registry
 from tests.support import outcomes
@@ -19,6 +22,7 @@ from tests.support.outcomes import (  # noqa: F401 (so that a test needs only th
     numpy_mode,
     ours,
 )
+from tests.support.text import tensorflow_text
 
 
 def flat(value):
@@ -33,8 +37,22 @@ def outcome(run):
         return Refusal(errors.Code(int(error.error_code)), error.message)
 
 
+@functools.cache
+def _text_libraries():
+    folder = Path(tensorflow_text().__file__).parent / "python" / "ops"
+    return [tf.load_op_library(str(path)) for path in sorted(folder.glob("_*.so"))]
+
+
 def _their_op(name):
-    return getattr(tf.raw_ops if hasattr(tf.raw_ops, name) else gen_xla_ops, name)
+    spelled = name.replace(">", "_")
+    found = getattr(tf.raw_ops, name, None) or getattr(gen_xla_ops, name, None)
+    return found or next(getattr(library, spelled) for library in _text_libraries() if hasattr(library, spelled))
+
+
+def their_definition(name):
+    if op_def_registry.get(name) is None:
+        _text_libraries()
+    return op_def_registry.get(name)
 
 
 class TheirOps:

@@ -136,6 +136,10 @@ class CompilingEnvironment(Environment):
         self.services[Options] = options
         self._variants: dict[Options, CompilingEnvironment] = {}
 
+    @property
+    def threads(self) -> int:
+        return self.services[Options].thread_count
+
     def prepare(self, function: Function) -> Runner:
         env = self.with_options(function.options)
         runners: dict[Environment, Runner] = function.runners

@@ -96,6 +96,11 @@ class Environment:
     services: Services = field(default_factory=Services)
     node_state: dict[Hashable, Any] = field(default_factory=dict)
 
+    @property
+    def threads(self) -> int:
+        """How many threads a kernel's library may use."""
+        return 1
+
     def prepare(self, function: Function) -> Runner:
         """The runner by which a kernel calls a function. A subclass interprets or compiles it."""
         raise NotImplementedError

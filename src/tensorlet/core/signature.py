@@ -181,7 +181,7 @@ def flatten(args: Sequence[Arg], grouped: Any) -> list[Any]:
 
 
 def parse(header: str, attr_text: str) -> OpSignature:
-    match = re.fullmatch(r"\w+\((.*?)\)(?: -> \((.*)\))?", " ".join(header.split()))
+    match = re.fullmatch(r"[\w>]+\((.*?)\)(?: -> \((.*)\))?", " ".join(header.split()))
     if match is None:
         raise ValueError(f"malformed op header: {header}")
     attrs = {attr.name: attr for text in attr_text.split("; ") if text.strip() for attr in [_parse_attr(text.strip())]}

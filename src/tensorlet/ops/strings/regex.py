@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from tensorlet.core import errors
 from tensorlet.core.dtypes import Array
 from tensorlet.core.registry import op
-from tensorlet.ops.strings.common import each, same_shape, scalar, show
+from tensorlet.ops.strings.common import each, same_shape, scalar
+from tensorlet.ops.strings.flat_patterns import compile_re2, flat_form
 
 _MULTIBYTE = rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})[\x80-\xbf]"
 # Plain text, or one class spelled in ASCII. Python's engine is linear on these, and far quicker to call.
@@ -16,18 +16,6 @@ _PLAIN = rb"[\w\t\n\r <>/,:;'\"&=#@%~!-]"
 _LITERAL = _PLAIN + b"+"
 _ESCAPE = rb"\\[!-/:-@\[-`{-~dnrstw]"
 _ASCII_CLASS = rb"(\[\^?+(?:\[:[a-z]+:\]|%s|[\t\n\r -Z^-~]|\[(?!:))+\]|\\[DSW]|%s|%s)(\+?)" % (_ESCAPE, _ESCAPE, _PLAIN)
-
-
-@functools.lru_cache(256)
-def _compile(pattern: bytes) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        raise errors.InvalidArgumentError(f"{show(pattern)} is not a valid pattern: {error}") from None
 
 
 def _matches(regex: Any, text: bytes) -> Iterator[Any]:
@@ -60,15 +48,15 @@ def plain_form(pattern: bytes) -> PlainPattern | None:
     if re.fullmatch(_LITERAL, pattern):
         return PlainPattern(pattern)
     if parts := re.fullmatch(_ASCII_CLASS, pattern):
-        members = bytes(byte for byte in range(128) if _compile(parts[1]).fullmatch(bytes([byte])))
-        is_negated = _compile(parts[1]).fullmatch("é".encode()) is not None
+        members = bytes(byte for byte in range(128) if compile_re2(parts[1]).fullmatch(bytes([byte])))
+        is_negated = compile_re2(parts[1]).fullmatch("é".encode()) is not None
         return PlainPattern(members, True, bool(parts[2]), is_negated) if members else None
     return None
 
 
 @functools.lru_cache(256)
 def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[bytes], bytes]:
-    regex = _compile(pattern)
+    regex = compile_re2(pattern)
     if b"\\" not in rewrite and (form := plain_form(pattern)):
         plain = re.escape(form.text)
         character = b"(?:[%s]|%s)" % (plain, _MULTIBYTE) if form.has_non_ascii else b"[%s]" % plain
@@ -94,7 +82,18 @@ def _replacer(pattern: bytes, rewrite: bytes, everywhere: bool) -> Callable[[byt
                 break
         return b"".join(pieces) + text[done:]
 
-    return replace
+    if b"\\" in rewrite or not rewrite.isascii() or not (flat := flat_form(pattern)):
+        return replace
+
+    def replace_quickly(text: bytes) -> bytes:
+        if not (prepared := flat.prepare(text)):
+            return replace(text)
+        simple, given = prepared
+        if given is text:
+            return bytes(simple.sub(rewrite, text, not everywhere))
+        return str(simple.sub(rewrite.decode(), given, not everywhere)).encode()
+
+    return replace_quickly
 
 
 @op(
@@ -117,7 +116,7 @@ def regex_replace(strings: Array, pattern: Array, rewrite: Array, *, replace_glo
 
 @op("StaticRegexFullMatch(input: string) -> (output: bool)", "pattern: bytes", shape=same_shape)
 def static_regex_full_match(strings: Array, *, pattern: bytes) -> Array:
-    fullmatch = _compile(pattern).fullmatch
+    fullmatch = compile_re2(pattern).fullmatch
     return each(lambda text: fullmatch(text) is not None, strings, bool)
 
 

@@ -23,6 +23,7 @@ from tensorlet.compiler.backends.native import (  # noqa: F401  (they register l
     sequences,
     sparse,
     strings,
+    tokenizers,
 )
 from tensorlet.compiler.backends.native.table import BACKEND
 

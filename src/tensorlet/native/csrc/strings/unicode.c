@@ -2,23 +2,7 @@
 #include "text.h"
 
 typedef enum { STRICT, REPLACE, IGNORE } Policy;
-enum { MALFORMED = -1, MAX_CODE_POINT = 0x10FFFF };
-
-// Reads one character, or the longest start of one that is valid, and moves the offset past it.
-INLINE int32_t read_character(String s, int64_t *offset) {
-    int32_t lead = byte_at(s, (*offset)++);
-    if (lead < 0x80) return lead;
-    if (lead < 0xC2 || lead > 0xF4) return MALFORMED;
-    int more = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
-    // The second byte rules out long forms, surrogates and what lies beyond the last plane.
-    int low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80, high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-    int32_t point = lead & 0x3F >> more;
-    for (; more--; low = 0x80, high = 0xBF) {
-        if (*offset == s.size || byte_at(s, *offset) < low || byte_at(s, *offset) > high) return MALFORMED;
-        point = point << 6 | (byte_at(s, (*offset)++) & 0x3F);
-    }
-    return point;
-}
+enum { MAX_CODE_POINT = 0x10FFFF };
 
 INLINE void put_character(Writer *writer, int32_t point) {
     int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);

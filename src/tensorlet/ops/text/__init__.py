@@ -1,0 +1,1 @@
+"""The ops of TensorFlow Text. Only those of SentencePiece need a library."""
