@@ -38,7 +38,7 @@ def test_a_made_up_input_takes_a_shape(cli, shape):
 
 
 def test_made_up_inputs_that_do_not_suit_are_named_as_the_cause(cli, saved, composites):
-    assert "The values of 'records' were made up" in cli.error("bench", saved, "-s", "parse")
+    assert "The values of 'words', 'x' were made up" in cli.error("bench", saved, "-s", "mixed")
     assert "cannot be made up" in cli.error("bench", composites, "-s", "ragged")
     assert "no made-up input 'z'" in cli.error("bench", saved, "--shape", "z=1")
     assert "over the limit" in cli.error("bench", saved, "--batch", 10**12)

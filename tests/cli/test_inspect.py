@@ -62,7 +62,8 @@ def test_a_model_with_damaged_weights_is_still_described(cli, saved):
 
 def test_a_function_is_said_to_run_only_if_a_call_succeeds(cli, saved):
     assert "runs, for" in cli("inspect", saved, "-s", "serving_default")
-    text = cli("inspect", saved, "-s", "parse")
+    assert "runs, for" in cli("inspect", saved, "-s", "parse")
+    text = cli("inspect", saved, "-s", "mixed")
     assert "did not run:" in text
     assert "runs, for" not in text
     assert "could write files" in cli("inspect", saved, "-s", "read", "--allow-files")

@@ -100,17 +100,17 @@ def serving(load=load_servable, **flags):
     flags = {name: os.fspath(value) if isinstance(value, Path) else value for name, value in flags.items()}
     defaults = {"port": -1, "rest_api_port": -1, "file_system_poll_wait_seconds": 0.02}
     settings, held = ports.settle(Settings(**defaults | flags))
-    for bound in held:
-        bound.close()
-    server, started = Server(settings, load), concurrent.futures.Future()
+    with held:
+        server, started, held = Server(settings, load), concurrent.futures.Future(), held.pop_all()
 
     async def main():
         stop = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, asyncio.current_task().cancel)
         try:
-            await server.serve(lambda greeting: started.set_result((greeting, stop)))
+            await server.serve(lambda greeting: started.set_result((greeting, stop)), held.close)
         except asyncio.CancelledError:
             pass
         except Exception as error:
+            held.close()
             started.set_exception(error)
 
     thread = threading.Thread(target=lambda: uvloop.run(main()), daemon=True)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -15,10 +16,12 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from tensorlet import errors
 from tensorlet.cli import main
 from tensorlet.serving import ports
 from tensorlet.serving.settings import Settings
 from tests.serving.servers import command, config_text, predict_request, publish, write
+from tests.support.shared import PROJECT
 from tests.support.workers import eventually
 
 
@@ -53,8 +56,7 @@ def test_srv_34_the_default_ports_are_8500_and_none_and_a_lone_model_gets_rest_t
     asked, original = [], ports.bind
     monkeypatch.setattr(ports, "bind", bind)
     for settings in (Settings(model_base_path="/m"), Settings(model="m")):
-        for bound in ports.settle(settings)[1]:
-            bound.close()
+        ports.settle(settings)[1].close()
     assert asked == [("127.0.0.1", 8500), ("127.0.0.1", 8501), ("127.0.0.1", 8500)]
 
 
@@ -103,9 +105,10 @@ def test_flags_that_only_tune_tensorflow_cost_one_log_line(parse, caplog):
         (["m", "--port=high"], "--port"),
         (["m", "--enable_batching=perhaps"], "--enable_batching"),
         (["m", "--use_alts_credentials"], "not supported"),
-        (["m", "--port=9000", "--rest_api_port=9000"], "differ"),
+        (["m", "--port=19703", "--rest_api_port=19703"], "differ"),
         (["--model_base_path=/m", "--port=0"], "nothing to listen on"),
         (["--model_base_path=relative", "--port=auto"], "absolute"),
+        ([f"--model_config_file={os.devnull}", "--port=auto"], "empty"),
         (["--model_config_file=absent", "--port=auto"], "absent"),
         (["--model_base_path=/m", "--port=auto", "--rest_api_enable_tls"], "--ssl_config_file"),
         (["--model_base_path=/m", "--port=auto", "--grpc_channel_arguments=x"], "KEY=VALUE"),
@@ -121,7 +124,7 @@ def test_bad_arguments_give_one_message(arguments, cause, monkeypatch):
 def test_a_port_that_is_taken_is_an_error(server):
     port = server.greeting["grpc"].partition(":")[2]
     for workers in (1, 2):
-        with pytest.raises(Exception, match="cannot listen"):
+        with pytest.raises(errors.UnavailableError, match="cannot listen"):
             ports.settle(Settings(model="m", port=int(port), rest_api_port=0, workers=workers))
 
 
@@ -198,3 +201,15 @@ def test_workers_share_the_ports_the_config_and_the_metrics_and_are_replaced(bas
     assert not any(Path(f"/proc/{pid}").exists() for pid in last)
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(server.address.split(":"))
+
+
+def test_the_dockerfiles_command_line_and_the_manifests_arguments_are_valid(parse):
+    """The shell runs the entry point, with a `tensorlet` that only prints its arguments."""
+    folder = PROJECT / "examples" / "serving"
+    *shell, script, name = json.loads(re.search(r"^ENTRYPOINT (.*)", (folder / "Dockerfile").read_text(), re.M)[1])
+    more = json.loads(re.search(r"args: (.*)", (folder / "kubernetes.yaml").read_text())[1])
+    line = [*shell, script.replace("exec tensorlet serve", "printf '%s\\n'"), name, *more]
+    environment = os.environ | {"MODEL_NAME": "my model", "MODEL_BASE_PATH": "/models"}
+    settings = parse(*subprocess.check_output(line, env=environment, text=True).splitlines())
+    assert (settings.model_base_path, settings.port, settings.rest_api_port) == ("/models/my model", 8500, 8501)
+    assert "max_connection_age" in settings.grpc_channel_arguments

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tensorlet import errors
 from tests.serving.conftest import traced
-from tests.serving.servers import publish, serving
+from tests.serving.servers import command, publish, serving
 from tests.support.cases import ModelCase
 from tests.support.shared import shared
 from tests.support.workers import eventually
@@ -76,6 +76,30 @@ def test_the_suggestion_finds_a_signature_and_sizes_that_work(tmp_path):
     tf.saved_model.save(tf.Module(), str(tmp_path / "m"), signatures)
     with serving(model=tmp_path / "m") as server:
         assert try_suggestion(server) == [1, 1]
+
+
+@pytest.mark.parametrize("kind", ["image", "base64", "sound", "example"])
+def test_the_suggestion_has_a_string_of_the_kind_that_the_model_reads(tmp_path, kind):
+    def parse(x):
+        features = {"photo": tf.io.FixedLenFeature([], tf.string), "size": tf.io.FixedLenFeature([2], tf.int64)}
+        return tf.io.decode_png(tf.io.parse_single_example(x, features)["photo"])
+
+    read = {
+        "image": tf.io.decode_jpeg,
+        "base64": lambda x: tf.io.decode_jpeg(tf.io.decode_base64(x)),
+        "sound": lambda x: tf.audio.decode_wav(x)[0],
+        "example": parse,
+    }[kind]
+    tf.saved_model.save(tf.Module(), str(tmp_path / "m"), traced(lambda x: tf.size(read(x)), x=([], tf.string)))
+    with serving(model=tmp_path / "m") as server:
+        assert try_suggestion(server) == (16_000 if kind == "sound" else 32 * 32 * 3)
+
+
+def test_a_keras_file_is_served(tmp_path):
+    model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1, kernel_initializer="ones")])
+    model.save(tmp_path / "sum.keras")
+    with command(tmp_path / "sum.keras") as (_, server):
+        assert server.post("sum:predict", {"instances": [[1, 2], [3, 4]]}) == (200, {"predictions": [[3], [7]]})
 
 
 def test_only_the_ops_refuse_a_shape_as_in_tensorflow_serving(tmp_path):

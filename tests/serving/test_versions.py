@@ -296,6 +296,13 @@ def test_srv_30_a_bad_warm_up_file_fails_the_load(lines, tmp_path, logs, error):
         pass
 
 
+def test_a_warm_up_that_never_ends_meets_the_time_limit(zoo_path, tmp_path):
+    base = with_warmup(zoo_path / "7", tmp_path, {"predict_log": {"request": predict_request("m", "spin", n=[2**62])}})
+    flags = {"max_num_load_retries": 0, "load_timeout_in_ms": 700}
+    with pytest.raises(errors.DeadlineExceededError), serving(model_base_path=base, **flags):
+        pass
+
+
 def test_no_request_waits_for_the_compiler(server, monkeypatch):
     monkeypatch.delattr("tensorlet.compiler.pipeline.make_plan")
     assert server.post("zoo:predict", {"signature_name": "pick", "inputs": [1, 0]}) == (200, {"outputs": [20, 10]})

@@ -127,8 +127,7 @@ class Request:
         if sizes:
             sizes = dataclasses.replace(sizes, shapes=inputs.name_sole_input(shapes, absent))
             _require(label, "made-up input", sizes.shapes, absent)
-            parses = any(op.startswith("Parse") for op in function.bound_call.function.op_types)
-            values |= samples.generate(absent, sizes, parses_records=parses)
+            values |= samples.generate(absent, sizes, function.bound_call.function)
         return Invocation(label, function, values, fetches, list(absent))
 
     def signature_name(self, model: Model) -> str | None:

@@ -60,11 +60,12 @@ _FLAGS = {
     "allow_reload_from": "A further folder that reload requests may name. Repeatable.",
     "rest_api_timeout_in_ms": "The time limit of a REST request.",
     "grpc_timeout_in_ms": "That of a gRPC request without a deadline.",
+    "load_timeout_in_ms": "That of loading and warming one version.",
     "shutdown_timeout_in_ms": "How long running requests may go on after SIGTERM.",
     "max_request_bytes": "The largest REST body, unpacked.",
     "max_pending_requests": "How many requests may run or wait.",
 }
-_POSITIVE = ("workers", "grpc_timeout_in_ms", "max_request_bytes", "max_pending_requests")
+_POSITIVE = ("workers", "grpc_timeout_in_ms", "load_timeout_in_ms", "max_request_bytes", "max_pending_requests")
 _TYPES: dict[str, Any] = {
     "backend": click.Choice(BACKENDS),
     "allow_reload_from": str,

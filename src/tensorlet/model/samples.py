@@ -9,9 +9,9 @@ import numpy as np
 from tensorlet.core import dtypes, errors, limits
 from tensorlet.core.composites import Spec, describe
 from tensorlet.core.dtypes import Array, DType
+from tensorlet.core.ir import Function
 from tensorlet.core.specs import TensorSpec
-
-_SENTENCE = b"the quick brown fox jumps over the lazy dog"
+from tensorlet.model import sample_strings
 
 
 @dataclass(frozen=True)
@@ -22,27 +22,30 @@ class Sizes:
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     dim: int = 32
     """For each other unknown dimension."""
+    rank: int = 0
+    """For an input that does not tell its own."""
 
 
-def generate(specs: Mapping[str, Spec], sizes: Sizes, *, parses_records: bool) -> dict[str, Any]:
-    """Seeded sample values for these inputs."""
+def generate(specs: Mapping[str, Spec], sizes: Sizes, function: Function) -> dict[str, Any]:
+    """Seeded sample values for these inputs of a function."""
     random, values = np.random.default_rng(0), {}
-    text = b"" if parses_records else _SENTENCE  # No bytes at all are a valid tf.Example.
     for name, spec in specs.items():
         if not isinstance(spec, TensorSpec) or spec.dtype in (dtypes.resource, dtypes.variant):
             raise errors.InvalidArgumentError(f"input {name!r} is {describe(spec)}, which cannot be made up")
         # An input of unknown rank is mostly a flag or a rate, or else a batch of records.
-        guess = (None,) if parses_records and spec.dtype is dtypes.string else ()
+        guess = (
+            (None,) if spec.dtype is dtypes.string and sample_strings.parses_records(function) else (None,) * sizes.rank
+        )
         declared = sizes.shapes.get(name, guess if spec.shape is None else spec.shape)
         shape = [(sizes.dim if axis else sizes.batch) if size is None else size for axis, size in enumerate(declared)]
         limits.check_tensor(shape, spec.dtype.size)
-        values[name] = _fill(shape, spec.dtype, random, text)
+        values[name] = _fill(shape, spec.dtype, random, function)
     return values
 
 
-def _fill(shape: list[int], dtype: DType, random: np.random.Generator, text: bytes) -> Array:
+def _fill(shape: list[int], dtype: DType, random: np.random.Generator, function: Function) -> Array:
     if dtype is dtypes.string:
-        return np.full(shape, text, object)
+        return np.full(shape, dtypes.box(sample_strings.guess(function)), object)
     if dtype.is_floating or dtype.is_complex:
         return np.asarray(random.random(shape, np.float32)).astype(dtype.numpy)
     # One is a valid id, length and mask almost everywhere, and False turns training off.

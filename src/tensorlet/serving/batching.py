@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorlet.core import errors, limits, shapes
+from tensorlet.core import errors, limits, logs, shapes
 from tensorlet.core.dtypes import Array
 from tensorlet.serving.configs import Batching
 from tensorlet.serving.runner import Runner
 from tensorlet.serving.servable import Arrays, Endpoint
+from tensorlet.serving.status import code_of
 
 
 class _Part(NamedTuple):
@@ -138,10 +139,8 @@ class Batcher:
 
 def _unshared(error: Exception) -> errors.OpError:
     """The message may quote another request's values."""
-    code = error.error_code if isinstance(error, errors.OpError) else errors.Code.INTERNAL
-    if isinstance(error, errors.FailedPreconditionError):
-        return error.copy()
-    return errors.from_code(code, "the batch that held this request failed; send it again alone to learn why")
+    logs.get_logger(__name__).warning("A batch failed: %.500r", str(error))
+    return errors.from_code(code_of(error), "the batch that held this request failed; the server's log says why")
 
 
 def _rows(inputs: Arrays) -> int:

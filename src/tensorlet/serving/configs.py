@@ -27,13 +27,22 @@ def initial_models(settings: Settings) -> pb.ModelServerConfig:
     """The models that the flags name."""
     if settings.model_config_file:
         config = read(settings.model_config_file, pb.ModelServerConfig)
+        if not config.HasField("model_config_list"):
+            raise errors.InvalidArgumentError(
+                f"{settings.model_config_file!r} is empty or all comment; to start with no models, "
+                "write model_config_list {}"
+            )
     else:
         path = absolute(settings.model) if settings.model else settings.model_base_path
-        stem = os.path.splitext(fs.basename(path))[0] if settings.model else ""
+        stem = _stem(path) if settings.model else ""
         only = pb.ModelConfig(name=settings.model_name or stem or "default", base_path=path)
         config = pb.ModelServerConfig(model_config_list=pb.ModelConfigList(config=[only]))
     check_models(config)
     return config
+
+
+def _stem(path: str) -> str:
+    return fs.basename(path) if fs.is_dir(path) else fs.basename(path).partition(".")[0]
 
 
 def absolute(path: str) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import numpy as np
 
 from tensorlet.core import errors
+from tensorlet.core.dtypes import Array
 from tensorlet.serving import json_reading, json_writing, ports
 from tensorlet.serving.servable import DEFAULT_SIGNATURE, Servable
 from tensorlet.serving.service import Service
@@ -37,13 +38,15 @@ def sample_body(servable: Servable) -> bytes:
     for endpoint in sorted(servable.endpoints.values(), key=lambda endpoint: endpoint.name != DEFAULT_SIGNATURE):
         specs = [*endpoint.inputs.values(), *endpoint.outputs.values()]
         if endpoint.sample is not None and all(spec.dtype in json_reading.CARRIED for spec in specs):
-            inputs = {
-                key: json_writing.tensor(np.asarray(x.round(2)) if x.dtype.kind == "f" else x)
-                for key, x in endpoint.sample.items()
-            }
+            inputs = {key: _shortened(array) for key, array in endpoint.sample.items()}
             named = {} if endpoint.name == DEFAULT_SIGNATURE else {"signature_name": endpoint.name}
             return json_writing.dump({**named, "inputs": inputs})
     raise errors.UnimplementedError(f"no signature of {servable.name!r} has only dtypes that JSON carries; use gRPC")
+
+
+def _shortened(array: Array) -> Any:
+    is_binary = array.dtype.hasobject and not all(item.isascii() and item.decode().isprintable() for item in array.flat)
+    return json_writing.tensor(np.asarray(array.round(2)) if array.dtype.kind == "f" else array, is_binary)
 
 
 def _curl(url: str, servable: Servable, has_token: bool) -> str | None:

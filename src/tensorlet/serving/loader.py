@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 
 from tensorlet import fs
+from tensorlet.compiler.cores import available_cores
 from tensorlet.core import errors, logs
 from tensorlet.formats.model_file import SeveralGraphsError
 from tensorlet.loading import load
@@ -42,7 +43,8 @@ def load_servable(settings: Settings, name: str, version: int, path: str) -> Ser
 
 
 def _load(settings: Settings, path: str) -> Model:
-    threads = max(settings.tensorflow_intra_op_parallelism or settings.tensorflow_session_parallelism, 0) or None
+    asked = settings.tensorflow_intra_op_parallelism or settings.tensorflow_session_parallelism
+    threads = asked if asked > 0 else max(available_cores() // settings.workers, 1)
     with_tags: Callable[[list[str] | None], Model] = functools.partial(
         load, path, backend=settings.backend, threads=threads, allow_files=settings.allow_files
     )

@@ -79,8 +79,7 @@ class Models:
             self.check_reload(config)
             await self._apply(config)
         for model in self.configured:
-            assert model.config is not None
-            if not any(servable.path.startswith(model.config.base_path) for servable in model.available.values()):
+            if not model.follows_base_path:
                 problem = model.problem
                 raise errors.from_code(problem.error_code, f"the model {model.name!r} did not load: {problem.message}")
 

@@ -1,5 +1,6 @@
 """Settles where a server listens."""
 
+import contextlib
 import dataclasses
 import ipaddress
 import socket
@@ -12,29 +13,25 @@ GRPC_PORT, REST_PORT = 8500, 8501
 _log = logs.get_logger(__name__)
 
 
-def settle(settings: Settings) -> tuple[Settings, list[socket.socket]]:
-    """The settings with an address for the host and with real ports, or 0 for none, and sockets that hold those."""
+def settle(settings: Settings) -> tuple[Settings, contextlib.ExitStack]:
+    """The settings with an address for the host and with real ports, or 0 for none, and what holds those ports."""
     host = _resolve(settings.host)
     if not ipaddress.ip_address(host).is_loopback and not settings.token:
         _log.warning("Anyone who can reach %s can call the models: there is no --token_file", host)
-    if settings.port == settings.rest_api_port and (settings.port or 0) > 0:
-        raise errors.InvalidArgumentError("--rest_api_port must differ from --port")
     if settings.port == 0 and not (settings.rest_api_port or settings.grpc_socket_path or settings.model):
         raise errors.InvalidArgumentError("--port=0 turns gRPC off, which leaves nothing to listen on; try --port=auto")
-    held: dict[str, socket.socket] = {}
     defaults = {"rest_api_port": REST_PORT if settings.model else 0, "port": GRPC_PORT}
-    try:
-        for name in sorted(defaults, key=lambda name: getattr(settings, name) is None):
+    ports = dict.fromkeys(defaults, 0)
+    with contextlib.ExitStack() as held:
+        for name, default in defaults.items():
             given = getattr(settings, name)
-            if port := defaults[name] if given is None else given:
-                held[name] = _hold(host, max(port, 0), settings.workers > 1, bool(settings.model) and given is None)
-    except errors.OpError:
-        for bound in held.values():
-            bound.close()
-        raise
-    ports = {name: held[name].getsockname()[1] if name in held else 0 for name in defaults}
-    settled = dataclasses.replace(settings, host=host, port=ports["port"], rest_api_port=ports["rest_api_port"])
-    return settled, list(held.values())
+            if port := default if given is None else given:
+                bound = _hold(host, max(port, 0), settings.workers > 1, bool(settings.model) and given is None)
+                ports[name] = held.enter_context(bound).getsockname()[1]
+        if ports["port"] == ports["rest_api_port"] != 0:
+            raise errors.InvalidArgumentError(f"--rest_api_port must differ from --port, which is {ports['port']}")
+        settled = dataclasses.replace(settings, host=host, port=ports["port"], rest_api_port=ports["rest_api_port"])
+        return settled, held.pop_all()
 
 
 def _hold(host: str, port: int, is_shared: bool, may_move: bool) -> socket.socket:

@@ -1,6 +1,7 @@
 """The REST interface, as an ASGI application."""
 
 import functools
+import gc
 import gzip
 import io
 import math
@@ -11,7 +12,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from tensorlet.core import errors
+from tensorlet.core import collector, errors
 from tensorlet.core.errors import Code
 from tensorlet.proto import serving as pb
 from tensorlet.serving import calls, greeting, json_reading, json_writing, metrics
@@ -36,6 +37,8 @@ _CORS = [
 ]
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_GZIP_RATIO = 1032
+# A longer body makes so many lists that the cycle collector would spend longer on them than the parser.
+_MAX_COLLECTED_BYTES = 16 << 10
 
 
 class _BodyTooLargeError(errors.ResourceExhaustedError):
@@ -180,6 +183,9 @@ class Rest:
 
 
 def _read_predict(servable: Servable, body: bytes) -> tuple[Endpoint, Arrays, bool]:
+    if len(body) > _MAX_COLLECTED_BYTES and gc.isenabled():
+        with collector.paused():
+            return _read_predict(servable, body)
     document = json_reading.parse(body)
     endpoint = servable.endpoint(json_reading.signature_name(document))
     calls.require_method(endpoint, PREDICT)

@@ -44,10 +44,11 @@ class Server:
         self._http = http.HttpServer(Rest(service, self._peers), tls if settings.rest_api_enable_tls else None)
         self._grpc: Any = None
 
-    async def serve(self, ready: Ready) -> None:
+    async def serve(self, ready: Ready, release_ports: Callable[[], object]) -> None:
         """Serves until it is cancelled. No port opens before each version has been tried, as clients wait for that."""
         try:
             await self._peers.start(self._config)
+            release_ports()
             await self._listen()
             ready(greeting.describe(self._service))
             await asyncio.Event().wait()
@@ -80,11 +81,11 @@ class Server:
             self._http.start(ports.bind(settings.host, settings.rest_api_port, settings.workers > 1))
 
 
-def run(server: Server, ready: Ready) -> None:
+def run(server: Server, ready: Ready, release_ports: Callable[[], object] = lambda: None) -> None:
     """Serves until SIGTERM or Ctrl-C."""
 
     async def main() -> None:
-        loop, serving = asyncio.get_running_loop(), asyncio.create_task(server.serve(ready))
+        loop, serving = asyncio.get_running_loop(), asyncio.create_task(server.serve(ready, release_ports))
 
         def stop() -> None:
             if not serving.cancelling():  # A worker may hear it from the terminal and from its parent.

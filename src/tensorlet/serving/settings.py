@@ -54,6 +54,7 @@ class Settings:
 
     rest_api_timeout_in_ms: int = 30_000
     grpc_timeout_in_ms: int = 600_000
+    load_timeout_in_ms: int = 1_800_000
     shutdown_timeout_in_ms: int = 30_000
     max_request_bytes: int = 128 << 20
     max_pending_requests: int = 1024

@@ -1,11 +1,11 @@
 """Turns a model's functions into endpoints, each compiled and, where that leaves no trace, run once."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tensorlet import proto
-from tensorlet.core import dtypes, errors, nest, registry, shapes
+from tensorlet.core import dtypes, errors, logs, nest, registry, shapes
 from tensorlet.core.cancellation import Step
 from tensorlet.core.composites import describe
 from tensorlet.core.ir import Function
@@ -26,6 +26,9 @@ PREDICT, CLASSIFY, REGRESS = (f"tensorflow/serving/{method}" for method in ("pre
 _SAMPLE_SECONDS = 5
 # What is tried for the open sizes other than the batch's, in this order.
 _SAMPLE_DIMS = (32, 1, 256)
+_MAX_SAMPLE_RANK = 4
+
+_log = logs.get_logger(__name__)
 
 
 def of_signature(name: str, function: Signature, optional: frozenset[str]) -> Endpoint:
@@ -49,6 +52,8 @@ def of_signature(name: str, function: Signature, optional: frozenset[str]) -> En
 
     takes, gives = _plain(function.structured_input_signature[1]), function.structured_outputs
     outputs = {key: spec for key, spec in gives.items() if _is_plain(spec)} or _plain(gives)
+    if left_out := sorted(gives.keys() - outputs.keys()):
+        _log.warning("The signature %r is served without %s: only dense tensors can be", name, errors.choices(left_out))
     return _warmed(Endpoint(name, takes, outputs, run, optional), function, lambda inputs: function.match([inputs], {}))
 
 
@@ -105,20 +110,32 @@ def _plain(specs: Mapping[str, Any]) -> dict[str, TensorSpec]:
 def _warmed(endpoint: Endpoint, function: ConcreteFunction, match: Callable[[Arrays], Any]) -> Endpoint:
     call = function.bound_call
     endpoint.is_repeatable = _is_repeatable(call.function)
-    parses = any(op.startswith("Parse") for op in call.function.op_types)
-    has_open_sizes = any(None in spec.shape[1:] for spec in endpoint.inputs.values() if spec.shape is not None)
-    for dim in _SAMPLE_DIMS if has_open_sizes else _SAMPLE_DIMS[:1]:
-        # The model may refuse made-up inputs and still take real ones.
-        with contextlib.suppress(errors.InvalidArgumentError, errors.OutOfRangeError, errors.ResourceExhaustedError):
-            sample = samples.generate(endpoint.inputs, samples.Sizes(dim=dim), parses_records=parses)
+    for sizes in _sample_sizes(endpoint):
+        try:
+            sample = samples.generate(endpoint.inputs, sizes, call.function)
             endpoint.sample = endpoint.sample or sample
             call.precompile(owned(match(sample)))
             if endpoint.is_repeatable:
-                with contextlib.suppress(errors.DeadlineExceededError, errors.NotFoundError), Step(_SAMPLE_SECONDS):
+                with contextlib.suppress(errors.DeadlineExceededError), Step(_SAMPLE_SECONDS):
                     endpoint.run(sample)
+        except errors.OpError as error:
+            # The model may refuse made-up inputs and take real ones, but no input mends a variable that is not set.
+            if isinstance(error, errors.CancelledError | errors.FailedPreconditionError):
+                raise
+        else:
             endpoint.sample = sample
             break
     return endpoint
+
+
+def _sample_sizes(endpoint: Endpoint) -> Iterator[samples.Sizes]:
+    declared = [spec.shape for spec in endpoint.inputs.values()]
+    lacks_ranks = any(shape is None for shape in declared)
+    has_open_sizes = any(None in shape[1:] for shape in declared if shape is not None)
+    for rank in range(_MAX_SAMPLE_RANK + 1 if lacks_ranks else 1):
+        for dim in _SAMPLE_DIMS if has_open_sizes or rank > 1 else _SAMPLE_DIMS[:1]:
+            if rank < _MAX_SAMPLE_RANK or dim <= _SAMPLE_DIMS[0]:
+                yield samples.Sizes(dim=dim, rank=rank)
 
 
 def _is_repeatable(function: Function) -> bool:

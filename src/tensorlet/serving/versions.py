@@ -8,7 +8,9 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from tensorlet import fs
 from tensorlet.core import errors, logs
+from tensorlet.core.cancellation import Step
 from tensorlet.proto import serving as pb
 from tensorlet.serving import folders, process
 from tensorlet.serving.servable import Servable
@@ -76,6 +78,12 @@ class Versions:
     def has_given_up(self) -> bool:
         return not self.available and {failure.retry_at for failure in self._failures.values()} == {math.inf}
 
+    @property
+    def follows_base_path(self) -> bool:
+        """Whether a version from the present base path is available, and not only those of an earlier one."""
+        base = self.config.base_path if self.config else ""
+        return any(x.path in (base, fs.join(base, fs.basename(x.path))) for x in self.available.values())
+
     def configure(self, config: pb.ModelConfig | None) -> "asyncio.Future[None]":
         """Takes a new config. The future is done when each version that it asks for has been tried."""
         self.config = config
@@ -100,7 +108,10 @@ class Versions:
                 self._found = {}
             elif interval > 0 or (waiters and not interval):
                 await self._list(self.config.base_path)
-            await self._reconcile()
+            try:
+                await self._reconcile()
+            except Exception:  # The model would otherwise never change again.
+                _log.exception("Cannot update the versions of %r", self.name)
             for waiter in waiters:
                 if not waiter.done():
                     waiter.set_result(None)
@@ -152,10 +163,7 @@ class Versions:
         for number in self._failures.keys() - tried:
             self._end_failure(number)
         # A config that points at nothing must not take a working model down, but deleting its versions does.
-        is_emptied = self.config is None or (
-            not self._found and all(x.path.startswith(self.config.base_path) for x in self.available.values())
-        )
-        if kept or is_emptied:
+        if kept or self.config is None or (not self._found and self.follows_base_path):
             for number in self.available.keys() - kept:
                 self._set_state(number, State.UNLOADING)
                 self._start(self._unload(self.available.pop(number)))
@@ -192,7 +200,8 @@ class Versions:
         is_folder_of_version = self.config is None or path != self.config.base_path  # Any other may hold logs too.
         if is_folder_of_version:
             folders.wait_if_fresh(contents)
-        servable = self._loading.load(settings, self.name, number, path)
+        with Step(settings.load_timeout_in_ms / 1000):
+            servable = self._loading.load(settings, self.name, number, path)
         if is_folder_of_version and folders.contents(path) != contents:
             servable.close()
             raise errors.AbortedError(f"{path!r} changed while it was being loaded")

@@ -1,6 +1,5 @@
 """Runs a server in this process, or in several that share its ports, and replaces those that die."""
 
-import contextlib
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -32,13 +31,12 @@ def serve(settings: Settings, ready: Ready, load: Loader = load_servable) -> Non
             "--workers needs Linux, which alone spreads a port's connections over processes"
         )
     settings, held = ports.settle(settings)
-    with contextlib.ExitStack() as stack:
-        for bound in held:
-            stack.enter_context(bound)
-        if settings.workers > 1:
-            _supervise(settings, ready, load, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            return
-    server.run(Server(settings, load), ready)
+    with held:
+        if settings.workers == 1:
+            server.run(Server(settings, load), ready, held.close)
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                _supervise(settings, ready, load, Path(folder))
 
 
 class _Worker:
@@ -61,6 +59,7 @@ def _work(settings: Settings, load: Loader, folder: Path, index: int, pipe: Any)
     try:
         server.run(Server(settings, load, folder, index), pipe.send)
     except errors.OpError as error:
+        _log.error("Worker %d did not start: %r", index, error.message)
         pipe.send(error.copy())
         sys.exit(1)
 
