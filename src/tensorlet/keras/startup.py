@@ -7,7 +7,8 @@ import sys
 import threading
 from types import ModuleType
 
-from tensorlet.core import errors
+from tensorlet.core import collector, errors
+from tensorlet.keras.deferral import optional_imports_deferred
 
 _SETTINGS = {
     "KERAS_BACKEND": "tensorlet",
@@ -38,7 +39,8 @@ def _import_keras() -> None:
     before = {name: os.environ.get(name) for name in _SETTINGS}
     os.environ.update(_SETTINGS)
     try:
-        importlib.import_module("keras")
+        with collector.paused(), optional_imports_deferred():
+            importlib.import_module("keras")
     except (ImportError, ValueError) as error:
         raise errors.FailedPreconditionError(
             f"Keras could not be imported ({error}). It must be 3.16 or later; {_INSTALL}"

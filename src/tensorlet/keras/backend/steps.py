@@ -28,25 +28,34 @@ class _Traces:
             return python(nest.map_structure(lambda has_value: next(remaining) if has_value else None, is_given))
 
         self.function = PolymorphicFunction(step, None)
-        self._latest: tuple[list[Shape], ConcreteFunction] | None = None
+        self._traces: list[tuple[list[Shape], ConcreteFunction]] = []
         self._needs_sizes = False
+        # Keras averages the losses of several outputs with the batch size that the trace knows. So to report what it
+        # does on TensorFlow, each batch must meet the trace that it would meet there: the first that it fits.
+        self._follows_tensorflow = isinstance(batch, tuple) and any(map(nest.is_nested, batch[1:2]))
 
     def select(self, given: Sequence[Tensor], batch_size_varies: bool) -> ConcreteFunction:
         exact: list[Shape] = [x.shape for x in given]
-        if self._latest is not None and all(map(shapes.compatible, self._latest[0], exact)):
-            return self._latest[1]
-        wanted = exact if self._latest is None else list(map(shapes.relax, self._latest[0], exact))
-        if batch_size_varies:
+        for accepted, concrete in self._traces:
+            if all(map(shapes.compatible, accepted, exact)):
+                return concrete
+        wanted = list(map(shapes.relax, self._traces[-1][0], exact)) if self._traces else exact
+        if batch_size_varies and not self._follows_tensorflow:
             wanted = [(None, *sizes[1:]) if sizes else sizes for sizes in wanted]
         if wanted != exact and not self._needs_sizes:
             try:
-                specs = [TensorSpec(sizes, x.dtype) for sizes, x in zip(wanted, given, strict=True)]
-                self._latest = wanted, self.function.get_concrete_function(*specs)
-                return self._latest[1]
+                return self._trace(wanted, given)
             except (errors.InvalidArgumentError, TypeError, ValueError):
                 self._needs_sizes = True  # If the fault lies elsewhere, the next trace raises it.
-        self._latest = exact, self.function.get_concrete_function(*given)
-        return self._latest[1]
+        return self._trace(exact, given)
+
+    def _trace(self, sizes: list[Shape], given: Sequence[Tensor]) -> ConcreteFunction:
+        specs = [TensorSpec(shape, x.dtype) for shape, x in zip(sizes, given, strict=True)]
+        concrete = PolymorphicFunction(self.function.python_function, specs).get_concrete_function()
+        # A trace that the new one covers is dropped where it can be, since its plan holds a copy of the weights.
+        kept = self._traces if self._follows_tensorflow or self._needs_sizes else []
+        self._traces = [*kept, (sizes, concrete)]
+        return concrete
 
 
 class CompiledStep:
