@@ -64,6 +64,7 @@ def open_stored(
     with tempfile.TemporaryDirectory(prefix="tensorlet-") as folder:
         weights = None if checkpoint is None else str(checkpoint)
         conversion.export(conversion.Source(source, weights, dict(custom_objects or {}), safe_mode), folder)
-        stored = loading.open_stored(folder, tags, **options | {"graph_only": False})
+        options.pop("graph_only", None)  # The folder is about to go.
+        stored = loading.open_stored(folder, tags, **options)
     stored.file = dataclasses.replace(stored.file, path=source)
     return stored

@@ -13,8 +13,8 @@ from keras.src.utils import tracking
 from tensorlet.core import errors
 from tensorlet.core.dtypes import DType
 from tensorlet.core.shapes import TensorShape
-from tensorlet.keras.legacy.configs import with_learning_rate
 from tensorlet.keras.legacy.topology import valid_name
+from tensorlet.keras.legacy.training import with_learning_rate
 
 Method: TypeAlias = Callable[..., Any]
 

@@ -7,8 +7,8 @@ from keras.src.backend.common import KerasVariable, in_stateless_scope
 
 from tensorlet.core.apply import current_mode, device, state, using
 from tensorlet.core.dtypes import DType
-from tensorlet.core.shapes import TensorShape
 from tensorlet.core.gradients import IndexedSlices
+from tensorlet.core.shapes import TensorShape
 from tensorlet.core.tensor import Tensor
 from tensorlet.keras.backend.tensors import convert_to_tensor
 from tensorlet.runtime import variable

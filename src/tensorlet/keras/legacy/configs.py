@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Container
+from collections.abc import Container
 from typing import Any, TypeAlias
 
 from tensorlet.core import errors
@@ -117,12 +117,12 @@ class Upgrader:
     """Upgrades Keras 2 configs. The classes and functions in `custom` are the caller's, and keep their arguments."""
 
     def __init__(self, custom: Container[str]) -> None:
-        self._custom = custom
+        self.custom = custom
 
     def layer(self, old: Config) -> Config:
         """The config of a layer or a model, from one with the keys `class_name` and `config`."""
         name = old["class_name"]
-        custom = next((key for key in (old.get("registered_name"), name) if key in self._custom), None)
+        custom = self._custom_name(old)
         if name in _MODELS and not custom:
             return self._model(name, old["config"])
         if not isinstance(old.get("config"), dict):
@@ -131,19 +131,22 @@ class Upgrader:
         batch_shape = arguments.pop("batch_input_shape", None)
         if custom:
             arguments.pop("dynamic", None)
-            return _entry(None, name, arguments, custom)
+            return entry_of(None, name, arguments, custom)
         if name == "InputLayer":
             return _input_layer(arguments.pop("name"), batch_shape, **arguments)
         if name in _OP_LAYERS:
             return _stand_in("OpLayer", {"name": arguments["name"]})
         return self._built_in(name, arguments)
 
+    def _custom_name(self, old: Config) -> str | None:
+        return next((key for key in (old.get("registered_name"), old["class_name"]) if key in self.custom), None)
+
     def _model(self, class_name: str, old: Any) -> Config:
         old = {"layers": old} if isinstance(old, list) else old
         arguments = {"name": topology.valid_name(old["name"])} if old.get("name") else {}
         if "input_layers" in old:
             layers = [self.layer(layer) for layer in old["layers"]]
-            return _entry("keras.src.models.functional", "Functional", arguments | topology.upgrade(old, layers))
+            return entry_of("keras.src.models.functional", "Functional", arguments | topology.upgrade(old, layers))
         if class_name != "Sequential":
             raise errors.BadValueError("the model is of a subclass of Model, which must be given in custom_objects")
         layers = list(map(self.layer, old["layers"]))
@@ -155,7 +158,7 @@ class Upgrader:
             if shape := first.get("batch_input_shape") or old.get("build_input_shape"):
                 dtype = first.get("input_dtype") or _dtype(first.get("dtype"))
                 layers.insert(0, _input_layer(f"{layers[0]['config']['name']}_input", shape, dtype))
-        entry = _entry("keras", "Sequential", arguments | {"layers": layers})
+        entry = entry_of("keras", "Sequential", arguments | {"layers": layers})
         if layers and layers[0]["class_name"] == "InputLayer":
             entry["build_config"] = {"input_shape": layers[0]["config"]["batch_shape"]}
         return entry
@@ -174,7 +177,7 @@ class Upgrader:
             return self._lambda(arguments)
         if name in _STAND_INS:
             return _stand_in(name, arguments)
-        entry = _entry("keras.layers", name, arguments)
+        entry = entry_of("keras.layers", name, arguments)
         if name == "Bidirectional" and arguments["layer"]["class_name"] == "TimeMajor":
             arguments |= {
                 key: arguments[key]["config"]["layer"] for key in ("layer", "backward_layer") if key in arguments
@@ -184,7 +187,8 @@ class Upgrader:
 
     def _lambda(self, arguments: Config) -> Config:
         for key in ("function", "output_shape", "mask"):
-            kind, value = arguments.pop(f"{key}_type", None), arguments.get(key)
+            kind = arguments.pop(f"{key}_type", None)
+            value: Any = arguments.get(key)
             if kind == "lambda":
                 code, defaults, closure = value
                 arguments[key] = {
@@ -192,7 +196,7 @@ class Upgrader:
                     "config": {"code": code, "defaults": defaults, "closure": closure},
                 }
             elif kind == "function":
-                arguments[key] = _function(value)
+                arguments[key] = function_named(value)
             elif value is None:
                 arguments.pop(key, None)
             arguments.pop(f"{key}_module", None)
@@ -222,80 +226,36 @@ class Upgrader:
         return self.layer(value) if is_layer else value
 
     def _activation(self, name: str) -> Any:
-        if name in self._custom:
-            return _function(name)
+        if name in self.custom:
+            return function_named(name)
         # Keras 3 gave this name to another slope.
-        return _function(f"{PACKAGE}>hard_sigmoid") if name == "hard_sigmoid" else _RENAMED_ACTIVATIONS.get(name, name)
+        return (
+            function_named(f"{PACKAGE}>hard_sigmoid")
+            if name == "hard_sigmoid"
+            else _RENAMED_ACTIVATIONS.get(name, name)
+        )
 
     def other(self, module: str, old: Config) -> Config:
         """The config of an initialiser, a regulariser, a constraint, a loss, a metric or a schedule."""
         name, arguments = old["class_name"], dict(old["config"])
-        if custom := next((key for key in (old.get("registered_name"), name) if key in self._custom), None):
-            return _entry(None, name, arguments, custom)
+        if custom := self._custom_name(old):
+            return entry_of(None, name, arguments, custom)
         arguments.pop("dtype" if module == "initializers" else "fn", None)  # The class of a loss says its function.
         if arguments.get("reduction") == "auto":
             del arguments["reduction"]
-        return _entry(f"keras.{module}", _RENAMED_CLASSES.get(name, name), arguments)
-
-    def compile_arguments(self, old: Config, revive: Callable[[Config], Any]) -> Config:
-        """The arguments of `compile`, from a file's training config. `revive` makes the object of a config."""
-
-        def objects(module: str, value: Any) -> Any:
-            if isinstance(value, list):
-                return [objects(module, item) for item in value]
-            if isinstance(value, dict) and value.get("class_name") == "function":
-                value = value["config"]
-            if not isinstance(value, dict):
-                return revive(_function(value)) if isinstance(value, str) and value in self._custom else value
-            if value.get("class_name") == "MeanMetricWrapper":
-                return objects(module, value["config"]["fn"])
-            if "class_name" in value:
-                return revive(self.other(module, value))
-            return {topology.valid_name(key): objects(module, item) for key, item in value.items()}
-
-        def per_output(value: Any) -> Any:
-            """Keras 2 wraps what belongs to a single output in one more list."""
-            return value[0] if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list) else value
-
-        return {
-            "optimizer": self._optimizer(old.get("optimizer_config") or old["optimizer"], revive),
-            "loss": objects("losses", old.get("loss")),
-            "loss_weights": objects("losses", old.get("loss_weights")),
-            **{key: objects("metrics", per_output(old.get(key))) or None for key in ("metrics", "weighted_metrics")},
-        }
-
-    def _optimizer(self, old: Config | str, revive: Callable[[Config], Any]) -> Any:
-        if isinstance(old, str):
-            return old
-        arguments = dict(old["config"])
-        if isinstance(rate := arguments.get("learning_rate"), dict):
-            arguments["learning_rate"] = self.other("optimizers.schedules", rate)
-        name = old["class_name"] if old["class_name"] in self._custom else old["class_name"].removeprefix("Custom>")
-        if name == "Nadam":  # Its decay was that of the momentum.
-            arguments.pop("decay", None)
-        return revive(self.other("optimizers", {"class_name": name, "config": with_learning_rate(arguments)}))
+        return entry_of(f"keras.{module}", _RENAMED_CLASSES.get(name) or name, arguments)
 
 
-def with_learning_rate(old: Config) -> Config:
-    """The arguments of an optimiser, with `lr` under its present name, and `decay` as the schedule that it was."""
-    unused = ("jit_compile", "is_legacy_optimizer", "adaptive_epsilon", "schedule_decay", "decay")
-    arguments = {"learning_rate" if key == "lr" else key: value for key, value in old.items() if key not in unused}
-    if old.get("decay") and isinstance(rate := arguments["learning_rate"], float | int):
-        schedule = {"initial_learning_rate": rate, "decay_steps": 1, "decay_rate": old["decay"]}
-        arguments["learning_rate"] = _entry("keras.optimizers.schedules", "InverseTimeDecay", schedule)
-    return arguments
-
-
-def _entry(module: str | None, class_name: str, arguments: Any, registered_name: str | None = None) -> Config:
+def entry_of(module: str | None, class_name: str, arguments: Any, registered_name: str | None = None) -> Config:
     return {"module": module, "class_name": class_name, "config": arguments, "registered_name": registered_name}
 
 
 def _stand_in(class_name: str, arguments: Config) -> Config:
-    return _entry(None, class_name, arguments, f"{PACKAGE}>{class_name}")
+    return entry_of(None, class_name, arguments, f"{PACKAGE}>{class_name}")
 
 
-def _function(name: str) -> Config:
-    return _entry("builtins", "function", name, "function")
+def function_named(name: str) -> Config:
+    return entry_of("builtins", "function", name, "function")
 
 
 def _time_major(layer: Config) -> Config:
@@ -304,7 +264,7 @@ def _time_major(layer: Config) -> Config:
 
 def _input_layer(name: str, shape: Any, dtype: str | None = None, **others: Any) -> Config:
     flags = {key: True for key in ("sparse", "ragged") if others.get(key)}
-    return _entry("keras.layers", "InputLayer", {"name": name, "batch_shape": shape, "dtype": dtype, **flags})
+    return entry_of("keras.layers", "InputLayer", {"name": name, "batch_shape": shape, "dtype": dtype, **flags})
 
 
 def _first_arguments(layer: Config) -> Config:

@@ -7,7 +7,6 @@ import contextlib
 import io
 import json
 import os
-import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any, TypeAlias
@@ -25,6 +24,7 @@ from tensorlet.formats.checkpoint import read_checkpoint
 from tensorlet.keras.legacy import configs, hdf5, op_layers, saved_models, trees  # noqa: F401 (op_layers registers)
 from tensorlet.keras.legacy.configs import Config
 from tensorlet.keras.legacy.layers import custom_objects_in_scope, passing_masks
+from tensorlet.keras.legacy.training import compile_as_stored
 
 Original: TypeAlias = Callable[..., Any]
 
@@ -161,7 +161,7 @@ def _from_hdf5(file: Any, compile: bool, safe_mode: bool) -> Any:
     model = _build(config, safe_mode)
     hdf5.load_weights(file, model)
     if compile and "training_config" in file.attrs:
-        _compile(model, configs.parse(as_text(file.attrs["training_config"]), "the file's training_config"))
+        compile_as_stored(model, configs.parse(as_text(file.attrs["training_config"]), "the file's training_config"))
     return model
 
 
@@ -185,7 +185,7 @@ def _from_archive(original: Original, archive: zipfile.ZipFile, compile: bool, s
             model.build_from_config(build)
         _load_archive_weights(archive, model)
         if compile and config.get("compile_config"):
-            _compile(model, config["compile_config"])
+            compile_as_stored(model, config["compile_config"])
         return model
     config, file = json.loads(text), archive.fp
     if (renamed := configs.rename_classes(config)) != config:
@@ -203,12 +203,3 @@ def _load_archive_weights(archive: zipfile.ZipFile, model: Any, skip_mismatch: b
         raise errors.BadValueError(f"the archive has no {_WEIGHTS_MEMBER}")
     with h5py.File(io.BytesIO(weights), "r") as file:
         trees.load_archive_weights(file, model, read, skip_mismatch=skip_mismatch)
-
-
-def _compile(model: Any, config: Config) -> None:
-    """Most programs only predict with what they load, so a loss or an optimiser that is gone does not stop them."""
-    upgrader = configs.Upgrader(custom_objects_in_scope())
-    try:
-        model.compile(**upgrader.compile_arguments(config, keras.saving.deserialize_keras_object))
-    except (ValueError, TypeError, KeyError) as error:
-        warnings.warn(f"the model is loaded, but must be compiled before it is trained: {error}", stacklevel=4)

@@ -6,6 +6,7 @@ A file names the function, so only those that compute are looked up: none that r
 import functools
 import importlib
 import operator
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -73,7 +74,7 @@ def _function(symbol: str) -> Callable[..., Any]:
         return found
     for part in _TOP_LEVEL if not module else [module] if module in _MODULES else []:
         if name in (source := importlib.import_module(f"tensorlet.api.{part}")).__all__:
-            return getattr(source, name)  # type: ignore[no-any-return]
+            return getattr(source, name)
     raise errors.UnimplementedError(f"the model has a layer that calls tf.{symbol:.80}, which is not supported there")
 
 
@@ -132,9 +133,11 @@ class OpLayer(keras.Layer):
     ) -> None:
         super().__init__(autocast=False, **others)
         stored = {"args": args, "keywords": keywords, "function": function, "member": member, "node": node}
-        self._stored = lambda: stored  # Out of the reach of Keras, which wraps a layer's lists and dicts.
-        if node or member:
-            self._function = _op(node) if node else functools.partial(_member, member)
+        self._stored = types.MappingProxyType(stored)  # Keras would wrap a dict, and the lists in it.
+        if node:
+            self._function = _op(node)
+        elif member:
+            self._function = functools.partial(_member, member)
         elif callable(function):
             self._function, stored["function"] = function, _symbol(function)
         else:
@@ -148,14 +151,13 @@ class OpLayer(keras.Layer):
                 return tensors[value[TENSOR]] if TENSOR in value else {key: fill(item) for key, item in value.items()}
             return list(map(fill, value)) if isinstance(value, list | tuple) else value
 
-        stored = self._stored()
-        return self._function(*fill(stored["args"]), **fill(stored["keywords"] or {}))
+        return self._function(*fill(self._stored["args"]), **fill(self._stored["keywords"] or {}))
 
     def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
         """A mask ends here, and with no warning."""
 
     def get_config(self) -> Config:
-        return {"name": self.name, **self._stored()}
+        return {"name": self.name, **self._stored}
 
 
 def apply_symbolically(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:

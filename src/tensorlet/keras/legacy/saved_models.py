@@ -42,7 +42,7 @@ def _config(folder: fs.AnyPath) -> Config:
     else:  # Before TensorFlow 2.4.
         graphs = loading.open_stored(folder, graph_only=True).meta_graph.object_graph_def.nodes[:1]
         texts = [node.user_object.metadata for node in graphs]
-    return configs.parse(texts[0], repr(path)) if any(texts) else {}  # type: ignore[no-any-return]
+    return configs.parse(texts[0], repr(path)) if any(texts) else {}
 
 
 class GraphModel(keras.Model):
@@ -50,7 +50,7 @@ class GraphModel(keras.Model):
 
     def __init__(self, loaded: Any, name: str) -> None:
         super().__init__(name=name, autocast=False)
-        self._loaded = lambda: loaded
+        self._loaded = loaded
         self._shared = [
             keras.Variable(v, trainable=v.trainable, name=topology.valid_name(v.name)) for v in loaded.variables
         ]
@@ -58,7 +58,7 @@ class GraphModel(keras.Model):
 
     @property
     def signatures(self) -> Any:
-        return self._loaded().signatures
+        return self._loaded.signatures
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        return self._loaded()(inputs, training=bool(training))
+        return self._loaded(inputs, training=bool(training))
