@@ -44,6 +44,7 @@ def upgrade(old: Config, layers: list[Config]) -> Config:
 
     for layer, entry in zip(layers, old["layers"], strict=True):
         calls = []
+        keywords: Config
         for call in entry["inbound_nodes"]:
             if layer["class_name"] == "OpLayer":
                 first, keywords = bind_op(layer, entry, call, names), {}
