@@ -129,7 +129,7 @@ def test_text_may_hold_unused_fields_and_packed_messages(tmp_path):
             errors.InvalidArgumentError,
             "git lfs pull",
         ),
-        ("model", b"\x89HDF\r\n\x1a\n", errors.UnimplementedError, r"\.h5.*model\.export"),
+        ("model", b"\x89HDF\r\n\x1a\n", errors.UnimplementedError, r"Keras model.*tl\.load"),
         ("model.pb", b"\x1c\0\0\0TFL3", errors.UnimplementedError, r"\.tflite"),
         ("model.onnx", b"\x08\x09", errors.UnimplementedError, "ONNX"),
         ("model.pb", b"", errors.DataLossError, "empty"),

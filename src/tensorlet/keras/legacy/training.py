@@ -37,7 +37,8 @@ def _objects(upgrader: Upgrader, module: str, value: Any) -> Any:
         case "function":
             return _objects(upgrader, module, value["config"])
         case "MeanMetricWrapper":
-            return _objects(upgrader, module, value["config"]["fn"])
+            name = value["config"].get("name")  # "accuracy" is for `compile` to resolve, from the labels.
+            return "accuracy" if name in ("acc", "accuracy") else _objects(upgrader, module, value["config"]["fn"])
     return _revive(upgrader.other(module, value))
 
 
