@@ -187,7 +187,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--models", nargs="+", default=["ranker", "masked_encoder", "mlp"])
-    parser.add_argument("--tokens", nargs="+", type=int, default=[4, 45], help="the encoder's lengths for batching")
+    parser.add_argument("--tokens", nargs="+", type=int, default=[2, 8, 45], help="the encoder's lengths for batching")
     parser.add_argument("--seconds", type=float, default=2, help="per server and round")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--work", type=Path, default=Path("build/models"), help="holds the generated models")

@@ -9,6 +9,8 @@ import pytest
 import tensorflow as tf
 
 from tensorlet import errors
+from tensorlet.serving.loader import load_servable
+from tensorlet.serving.settings import Settings
 from tests.serving.conftest import traced
 from tests.serving.servers import command, publish, serving
 from tests.support.cases import ModelCase
@@ -100,6 +102,24 @@ def test_a_keras_file_is_served(tmp_path):
     model.save(tmp_path / "sum.keras")
     with command(tmp_path / "sum.keras") as (_, server):
         assert server.post("sum:predict", {"instances": [[1, 2], [3, 4]]}) == (200, {"predictions": [[3], [7]]})
+
+
+def test_signatures_that_differ_only_in_name_share_a_plan(tmp_path):
+    root, floats = tf.Module(), ([None], tf.float32)
+    root.two, root.three = tf.Variable(2.0), tf.Variable(3.0)
+    times = tf.function(lambda x, by: x * by, autograph=False)
+    signatures = {
+        "serving_default": traced(lambda x: times(x, root.two), x=floats),
+        "serve": traced(lambda x: times(x, root.two), x=floats),
+        "other_variable": traced(lambda x: times(x, root.three), x=floats),
+        "four": traced(lambda x: x * 4, x=floats),
+        "five": traced(lambda x: x * 5, x=floats),
+        "other_op": traced(lambda x: x + 5, x=floats),
+    }
+    tf.saved_model.save(root, str(tmp_path), signatures)
+    endpoints = load_servable(Settings(), "m", 1, str(tmp_path)).endpoints
+    assert endpoints["serve"].run is endpoints["serving_default"].run
+    assert [endpoints[name].run({"x": np.ones(1, np.float32)})["output_0"] for name in signatures] == [2, 2, 3, 4, 5, 6]
 
 
 def test_only_the_ops_refuse_a_shape_as_in_tensorflow_serving(tmp_path):

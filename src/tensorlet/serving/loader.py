@@ -1,5 +1,6 @@
 """Loads one version of a model, and makes sure that it is whole and ready before any request sees it."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
@@ -12,6 +13,7 @@ from tensorlet.model.loading import Model, stored_model
 from tensorlet.model.stored_model import StoredModel
 from tensorlet.proto import serving as pb
 from tensorlet.serving import signatures, warmup
+from tensorlet.serving.aliases import are_aliases
 from tensorlet.serving.configs import Batching
 from tensorlet.serving.servable import DEFAULT_SIGNATURE, Endpoint, Servable
 from tensorlet.serving.settings import Settings
@@ -76,11 +78,17 @@ def _endpoints(
         only = signatures.of_unsigned(DEFAULT_SIGNATURE, model, _split(settings.fetch))
         definitions.CopyFrom(pb.SignatureDefMap(signature_def={only.name: signatures.definition(only)}))
         return {only.name: only}, {}
-    endpoints, refusals = {}, {}
-    for name in model.signatures:
+    endpoints: dict[str, Endpoint] = {}
+    refusals = {}
+    for name in sorted(model.signatures, key=lambda name: name != DEFAULT_SIGNATURE):
         stated = definitions.signature_def[name]
         try:
-            endpoints[name] = signatures.of_signature(name, model.signatures[name], frozenset(stated.defaults))
+            function = model.signatures[name]
+            shared = (e for e in endpoints.values() if e.is_repeatable and not e.optional and not stated.defaults)
+            if alias := next((e for e in shared if are_aliases(function, model.signatures[e.name])), None):
+                endpoints[name] = dataclasses.replace(alias, name=name)
+            else:
+                endpoints[name] = signatures.of_signature(name, function, frozenset(stated.defaults))
         except errors.OpError as error:
             if name == DEFAULT_SIGNATURE or isinstance(error, errors.CancelledError):
                 raise

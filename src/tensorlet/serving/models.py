@@ -74,12 +74,13 @@ class Models:
         self._check_labels(config)
 
     async def reload(self, config: pb.ModelServerConfig) -> None:
-        """Takes a client's config. If a model in it cannot be served, that is an error, but the config stays."""
+        """Takes a client's config. If a new or changed model cannot be served, that is an error, but the config stays."""
         async with self._changing:
             self.check_reload(config)
+            earlier = {model.name: model.config for model in self.configured}
             await self._apply(config)
         for model in self.configured:
-            if not model.follows_base_path:
+            if model.config != earlier.get(model.name) and not model.follows_base_path:
                 problem = model.problem
                 raise errors.from_code(problem.error_code, f"the model {model.name!r} did not load: {problem.message}")
 

@@ -43,8 +43,8 @@ def prepare() -> None:
 def give_memory_back() -> None:
     """glibc keeps freed memory for the process until it is asked. Other allocators return it by themselves."""
     gc.collect()
-    if trim := _from_glibc("malloc_trim"):
-        trim(0)
+    if malloc_trim := _from_glibc("malloc_trim"):
+        malloc_trim(0)
 
 
 @functools.cache

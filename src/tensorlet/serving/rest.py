@@ -37,6 +37,7 @@ _CORS = [
 ]
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_GZIP_RATIO = 1032
+_GUNZIP_CHUNK_BYTES = 1 << 20
 # A longer body makes so many lists that the cycle collector would spend longer on them than the parser.
 _MAX_COLLECTED_BYTES = 16 << 10
 
@@ -193,11 +194,13 @@ def _read_predict(servable: Servable, body: bytes) -> tuple[Endpoint, Arrays, bo
 
 
 def _gunzip(body: bytes, max_bytes: int) -> bytes:
+    unpacked = io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-            unpacked = file.read(max_bytes + 1)
+            while unpacked.tell() <= max_bytes and unpacked.write(file.read(_GUNZIP_CHUNK_BYTES)):
+                pass
     except (OSError, EOFError, zlib.error) as error:
         raise errors.InvalidArgumentError(f"the body is damaged gzip: {error}") from None
-    if len(unpacked) > max_bytes:
+    if unpacked.tell() > max_bytes:
         raise _BodyTooLargeError(max_bytes)
-    return unpacked
+    return unpacked.getvalue()
