@@ -14,12 +14,16 @@ a function of `tf.compat.v1` that differs from its namesake is another object, a
 
 ALIASES = {
     "compat.v2": "",
+    "compat.v1.app.flags": "compat.v1.flags",
     "compat.v1.compat": "compat",
     "compat.v1.estimator": "estimator",
     "compat.v1.keras": "keras",
     "compat.v1.raw_ops": "raw_ops",
     "compat.v1.__version__": "__version__",
     "lite.python.interpreter.Interpreter": "lite.Interpreter",
+    "python.platform.flags": "compat.v1.flags",
+    "python.platform.gfile": "compat.v1.gfile",
+    "python.platform.tf_logging": "compat.v1.logging",
     "initializers": "keras.initializers",
     "losses": "keras.losses",
     "metrics": "keras.metrics",
@@ -44,10 +48,60 @@ ON_SYMBOLIC_TENSORS = tuple(
 )
 """Where the functions are that also take Keras's symbolic tensors, and then become a layer, as in Keras 2."""
 
-OPEN = ("python", "core", "compiler", "tools", "lite.python", "estimator", "__internal__", "__operators__")
+OPEN: tuple[str, ...] = (
+    "python",
+    "core",
+    "compiler",
+    "tools",
+    "lite.python",
+    "estimator",
+    "__internal__",
+    "__operators__",
+)
+OPEN += ("compat.v1.layers", "compat.v1.nn.rnn_cell")
 """Private or withdrawn packages, whose contents vary between releases. Any name in them can be imported."""
 
 DIFFERENCES = {
+    "compat.tf1.graphs": "compat.v1.* compat.v1.experimental.output_all_intermediates import_graph_def",
+    "compat.tf1.sessions": "compat.v1.* compat.v1.ragged.RaggedTensorValue",
+    "compat.tf1.arrays": "compat.v1.* compat.v1.random.stateless_multinomial",
+    "compat.tf1.variables": "compat.v1.* compat.v1.train.*",
+    "compat.tf1.variable_scopes": "compat.v1.*",
+    "compat.tf1.initializers": "compat.v1.* compat.v1.initializers.*",
+    "compat.tf1.assertions": "compat.v1.* compat.v1.debugging.assert_shapes",
+    "compat.tf1.records": """
+        compat.v1.* compat.v1.strings.{length split substr} compat.v1.io.{TFRecordCompressionType tf_record_iterator}
+    """,
+    "compat.tf1.flags": "compat.v1.app.run compat.v1.flags.*",
+    "compat.tf1.graph_util": "compat.v1.graph_util.*",
+    "compat.tf1.images": "compat.v1.image.*",
+    "compat.tf1.layers": """
+        compat.v1.layers.{batch_normalization dense dropout flatten separable_conv2d}
+        compat.v1.layers.{conv1d conv2d conv3d conv2d_transpose conv3d_transpose}
+        compat.v1.layers.{average_pooling1d average_pooling2d average_pooling3d}
+        compat.v1.layers.{max_pooling1d max_pooling2d max_pooling3d}
+        compat.v1.layers.{BatchNormalization Conv1D Conv2D Conv3D Conv2DTranspose Dense Dropout Flatten}
+        compat.v1.layers.{AveragePooling1D AveragePooling2D MaxPooling1D MaxPooling2D SeparableConv2D}
+    """,
+    "compat.tf1.losses": "compat.v1.losses.* compat.v1.metrics.{accuracy mean}",
+    "compat.tf1.meta_graphs": "io.write_graph",
+    "compat.tf1.nn": "compat.v1.nn.*",
+    "compat.tf1.optimizers": "compat.v1.train.*",
+    "compat.tf1.platform": """
+        compat.v1.gfile.* compat.v1.logging.* compat.v1.summary.* compat.v1.errors.*
+        python.lib.io.file_io.{FileIO atomic_write_string_to_file read_file_to_string write_string_to_file}
+    """,
+    "compat.tf1.rnn": "compat.v1.nn.*",
+    "compat.tf1.rnn_cells": """
+        compat.v1.nn.rnn_cell.{BasicLSTMCell BasicRNNCell GRUCell LSTMCell LSTMStateTuple MultiRNNCell RNNCell}
+        compat.v1.nn.rnn_cell.{DropoutWrapper ResidualWrapper}
+    """,
+    "compat.tf1.saved_models": "compat.v1.saved_model.* compat.v1.saved_model.main_op.main_op",
+    "compat.tf1.savers": "compat.v1.train.*",
+    "compat.tf1.training": "compat.v1.train.* train.{Coordinator ExponentialMovingAverage}",
+    "compat.tf1.wrapping": """
+        compat.v1.wrap_function python.framework.convert_to_constants.convert_variables_to_constants_v2
+    """,
     "compat.tf1.data": "compat.v1.data.*",
     "core.dimensions": "compat.v1.Dimension",
     "core.errors": "errors.OperatorNotAllowedInGraphError",

@@ -18,6 +18,8 @@ class Offered:
     tensorflow = False
     dimensions = False
     """Whether the shapes of a graph's tensors hold Dimensions, as in TensorFlow 1."""
+    identity_of_tensors = False
+    """Whether `==` compares all tensors by identity, as in TensorFlow 1, and not only those of a graph."""
 
 
 def caller_expects_tensorflow() -> bool:

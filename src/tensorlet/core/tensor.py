@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet.core import dlpack, dtypes, errors, shapes
-from tensorlet.core.conventions import ScalarString, caller_expects_tensorflow
+from tensorlet.core.conventions import Offered, ScalarString, caller_expects_tensorflow
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import TensorShape
@@ -83,6 +83,7 @@ class Operand:
     __array_priority__ = 100
 
     dtype: DType
+    _is_in_graph = False
 
     def as_tensor(self, dtype: DType | None = None) -> "Tensor":
         """The tensor to hand to an op. `dtype` is what the op expects, so a variable can give its handle."""
@@ -112,9 +113,13 @@ class Operand:
     __hash__ = object.__hash__
 
     def __eq__(self, other: object) -> Any:
+        if (self._is_in_graph or Offered.identity_of_tensors) and caller_expects_tensorflow():
+            return self is other
         return False if other is None else _equal(self, other)
 
     def __ne__(self, other: object) -> Any:
+        if (self._is_in_graph or Offered.identity_of_tensors) and caller_expects_tensorflow():
+            return self is not other
         return True if other is None else _not_equal(self, other)
 
 

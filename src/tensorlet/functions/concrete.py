@@ -1,5 +1,6 @@
 """Concrete functions: one trace each, made from Python or read from a file."""
 
+import collections
 import dataclasses
 import functools
 import re
@@ -10,9 +11,12 @@ from tensorlet import proto
 from tensorlet.core import composites, errors, nest
 from tensorlet.core.apply import convert
 from tensorlet.core.composites import Composite
+from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Function
+from tensorlet.core.shapes import TensorShape
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
+from tensorlet.core.tracing import Traced
 from tensorlet.formats.graph import write_function
 from tensorlet.functions import wrappers
 from tensorlet.functions.arguments import Input, Matcher, Parameters, respell, show
@@ -64,6 +68,27 @@ class ConcreteFunction:
     @property
     def function_def(self) -> proto.FunctionDef:
         return write_function(self.ir_function)
+
+    @functools.cached_property
+    def inputs(self) -> list[Any]:
+        """Symbolic tensors for its flat arguments and then its captures, which tell their names, dtypes and shapes."""
+        named = [(spec.name or name, spec.fact) for name, held in self.matcher.named for spec in flat_specs(held)]
+        return _symbolic([*named, *(("unknown", tensor.fact) for tensor in self.captured_inputs)])
+
+    @functools.cached_property
+    def outputs(self) -> list[Any]:
+        return _symbolic([("Identity", spec.fact) for spec in flat_specs(self.structured_outputs)])
+
+    @property
+    def output_shapes(self) -> Any:
+        return nest.map_structure(lambda spec: spec and TensorShape(spec.shape), self.structured_outputs)
+
+    @property
+    def output_dtypes(self) -> Any:
+        return nest.map_structure(lambda spec: spec and spec.dtype, self.structured_outputs)
+
+    def pretty_printed_signature(self, verbose: bool = True) -> str:
+        return str(self)
 
     @property
     def captured_inputs(self) -> list[Tensor]:
@@ -122,6 +147,15 @@ class ConcreteFunction:
 
     def __repr__(self) -> str:
         return f"<ConcreteFunction {self}>"
+
+
+def _symbolic(named: Sequence[tuple[str, Fact]]) -> list[Tensor]:
+    finished, counts, tensors = PythonTrace("function"), collections.Counter[str](), list[Tensor]()
+    with finished.recording():
+        for name, fact in named:
+            tensors.append(Traced(finished, (f"{name}_{counts[name]}" if counts[name] else name, 0), fact))
+            counts[name] += 1
+    return tensors
 
 
 def trace(

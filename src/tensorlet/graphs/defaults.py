@@ -54,6 +54,17 @@ def import_graph_def(
     """Imports a GraphDef under a unique prefix, by default "import". `Graph.merge` has more options."""
     if producer_op_list is not None:
         raise errors.UnimplementedError("the argument 'producer_op_list' of import_graph_def is not supported")
+    return import_in_scope(graph_def, input_map, return_elements, name, defer_faults=False)
+
+
+def import_in_scope(
+    graph_def: Any,
+    input_map: Mapping[str, Any] | None,
+    return_elements: Iterable[str] | None,
+    name: str | None,
+    *,
+    defer_faults: bool,
+) -> list[Any] | None:
     graph, message = _graph("import_graph_def"), as_message(proto.GraphDef, graph_def)
     present = {node.name for node in message.node}
     if unknown := [key for key in input_map or () if parse_edge(key.removeprefix("^"))[0] not in present]:
@@ -68,5 +79,6 @@ def import_graph_def(
         default_device=apply.state.device,
         rename_prefix=True,
         rename_nodes=True,
+        defer_faults=defer_faults,
     )
     return None if return_elements is None else list(merged.elements)

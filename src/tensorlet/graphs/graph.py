@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorlet import proto
-from tensorlet.core import apply, errors
+from tensorlet.core import apply, dtypes, errors
+from tensorlet.core.conventions import Offered, caller_expects_tensorflow
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Op
@@ -17,7 +18,7 @@ from tensorlet.graphs import building, cutting, importing
 from tensorlet.graphs.collections import Collections
 from tensorlet.graphs.functions import GraphFunction
 from tensorlet.graphs.names import check_node_name
-from tensorlet.graphs.operation import GraphMode, GraphTensor, Operation, find_operation, find_tensor, op_def
+from tensorlet.graphs.operation import GraphMode, Operation, find_operation, find_tensor, op_def
 from tensorlet.graphs.store import NodeStore
 from tensorlet.graphs.variables import GraphVariable
 
@@ -102,8 +103,11 @@ class Graph(GraphMode, Collections):
     def get_operation_by_name(self, name: str) -> Operation:
         return self.store.entry(name)
 
-    def get_tensor_by_name(self, name: str) -> GraphTensor:
-        return find_tensor(self.store, name)
+    def get_tensor_by_name(self, name: str) -> Any:
+        tensor = find_tensor(self.store, name)
+        if Offered.dimensions and tensor.dtype is dtypes.resource and caller_expects_tensorflow():
+            return self.store.variables.get(tensor.op.name, tensor)  # In TensorFlow 1 the name gives its value.
+        return tensor
 
     def get_op_def(self, op_type: str) -> proto.OpDef:
         """The signature of an op or of one of the graph's functions."""

@@ -39,13 +39,14 @@ def merge(
     rename_prefix: bool = False,
     rename_nodes: bool = False,
     may_lack: Callable[[str], bool] = lambda op_type: False,
+    defer_faults: bool = False,
 ) -> Merged:
     """Imports a GraphDef, given as bytes, text or a message. If that fails, the graph stays as it was.
 
     `input_map` replaces "node:0" with one of the graph's tensors, and "^node" with one of its operations.
     `return_elements` names tensors ("node:0") and operations ("node"). A name that is taken is an error, unless
     `rename_prefix` or `rename_nodes` allows a fresh one. An unknown op type is an error, unless `may_lack` says that
-    it is to fail only the runs that need it.
+    it is to fail only the runs that need it. With `defer_faults`, that holds for all that may be wrong with a node.
     """
     store, message = graph.store, as_message(proto.GraphDef, graph_def)
     _check_versions(message.versions)
@@ -53,13 +54,16 @@ def merge(
     with store.lock:
         stored = StoredGraph(message)
         stored.library = store.library.joined(stored.library)
-        ops = _read(store, stored, may_lack)
+        ops = _read_tolerantly(store, stored) if defer_faults else _read(store, stored, may_lack)
         names = _choose_names(store, list(ops), prefix.rstrip("/"), rename_prefix, rename_nodes)
         mapping = _Mapping(store, input_map or {}, ops)
         controls = [find_operation(store, item).name for item in control_inputs]
         for op in ops.values():
+            if defer_faults:  # Tools that cut a graph often leave these dangling, and only TensorFlow reads them.
+                op.node.extras = {key: value for key, value in op.node.extras.items() if key != "_class"}
             op.node = _placed(op.node, names, mapping, controls, prefix, default_device)
-        _check(store, list(ops.values()), mapping)
+        if not defer_faults:
+            _check(store, list(ops.values()), mapping)
         elements = [_element(name, ops, mapping) for name in wanted]
         _commit(store, stored, ops.values())
     return Merged(elements, mapping.unused)
@@ -67,16 +71,19 @@ def merge(
 
 def fill(store: Store, stored: StoredGraph) -> None:
     """Gives an empty graph a model's nodes. What is wrong with one of them fails only the runs that need it."""
-    ops = []
+    _commit(store, stored, _read_tolerantly(store, stored).values())
+
+
+def _read_tolerantly(store: Store, stored: StoredGraph) -> dict[str, Operation]:
+    ops = {}
     for name, message in stored.definitions.items():
         try:
-            ops.append(Operation(store, stored.node(name), message.op))
+            ops[name] = Operation(store, stored.node(name), message.op)
         except errors.OpError as fault:
             edges, controls = parse_inputs(message.input)
-            ops.append(
-                Operation(store, Node(name, message.op, edges, {}, controls, extras=dict(message.attr)), None, fault)
-            )
-    _commit(store, stored, ops)
+            node = Node(name, message.op, edges, {}, controls, extras=dict(message.attr))
+            ops[name] = Operation(store, node, None, fault)
+    return ops
 
 
 def _commit(store: Store, stored: StoredGraph, ops: Iterable[Operation]) -> None:

@@ -41,6 +41,7 @@ class GraphTensor(SymbolicTensor):
     """An output of an operation. A reference to a TF1 variable shows the dtype and shape of the variable's value."""
 
     __slots__ = ("_op", "dtype", "is_ref", "value_index")
+    _is_in_graph = True
 
     def __init__(self, op: "Operation", value_index: int, dtype: DType, is_ref: bool) -> None:
         self._op = op

@@ -59,8 +59,8 @@ def feed_names(store: Store, keys: Collection[Any]) -> tuple[str, ...]:
 class Feed:
     """The check of one fed tensor. Values convert within their kind or upwards; if `strict`, only Python's do."""
 
-    def __init__(self, store: Store, name: str, dtype: DType, *, strict: bool) -> None:
-        self._name, self._dtype, self._strict = name, dtype, strict
+    def __init__(self, store: Store, name: str, dtype: DType, *, strict: bool, casts: bool = False) -> None:
+        self._name, self._dtype, self._strict, self._casts = name, dtype, strict, casts
         self._storage = None if dtype.numpy.hasobject else dtype.numpy
         is_checked = find_operation(store, name).is_understood and dtype is not dtypes.resource
         self._tensor = find_tensor(store, name) if is_checked else None
@@ -83,6 +83,8 @@ class Feed:
     def _convert(self, value: Any) -> Array:
         dtype, is_tensor = self._dtype, isinstance(value, Tensor)
         try:
+            if self._casts and self._storage is not None and not is_tensor:
+                return np.array(value, self._storage)
             is_typed = is_tensor or (self._strict and hasattr(value, "dtype"))
             if is_typed and (found := value.dtype if is_tensor else to_array(value)[1]) is not dtype:
                 raise errors.BadValueError(f"expected {dtype} values, got {found}")

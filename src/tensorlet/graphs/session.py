@@ -60,6 +60,8 @@ class Session:
     `strict` refuses what TensorFlow's Python lets pass: a run of nothing, fetching a fed tensor, casting a fed array.
     """
 
+    _casts_feeds = False
+    """Whether a fed array is cast even where that loses something, as in TensorFlow's Python."""
     meta_graph: proto.MetaGraphDef | None = None
     """What `tl.load_session` filled the graph from."""
 
@@ -178,10 +180,12 @@ class Session:
     def close(self) -> None:
         """Ends the runs that are under way, and lets go of the variables."""
         self._cancellation.cancel()
+        own = self._env.resources
         with self.graph.store.lock:
             for function, _ in self._calls.values():
                 for reached in function.reachable():
-                    reached.runners.pop(self._env, None)
+                    for env in [env for env in reached.runners if getattr(env, "resources", None) is own]:
+                        del reached.runners[env]
             self._calls.clear()
             self._requests.clear()
             self._env.node_state.clear()  # An iterator there may have threads, which would keep the environment.
@@ -216,7 +220,8 @@ class Session:
             if both := [name for name in wanted.tensors if name in names]:
                 raise errors.InvalidArgumentError(f"{both[0]!r} is both fed and fetched")
         function, call = self._prepare(store, None, names, wanted.tensors, wanted.targets)
-        checks = [Feed(store, param.name, param.fact.dtype, strict=self._strict) for param in function.params]
+        rules = {"strict": self._strict, "casts": self._casts_feeds}
+        checks = [Feed(store, param.name, param.fact.dtype, **rules) for param in function.params]
         return _Request(wanted, checks, call, function.result_dtypes)
 
     def _prepare(self, nodes: Prunable, variant: Hashable, *ends: tuple[str, ...]) -> tuple[Function, DirectCall]:
@@ -225,9 +230,14 @@ class Session:
             if (prepared := self._calls.get((variant, ends))) is None:
                 function = nodes.prune(*ends)
                 self._check_devices(function)
-                call = BoundCall(function).direct_call(self._context.device_set.host, self._env)
+                call = BoundCall(function).direct_call(
+                    self._context.device_set.host, self._environment_for(function, *ends)
+                )
                 prepared = self._calls.put((variant, ends), (function, call))
             return prepared
+
+    def _environment_for(self, function: Function, *ends: tuple[str, ...]) -> CompilingEnvironment:
+        return self._env
 
     def _check_devices(self, function: Function) -> None:
         """CPU devices share memory, so a node needs only for its device to exist."""

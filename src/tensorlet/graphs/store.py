@@ -13,11 +13,12 @@ from tensorlet.core import dtypes, errors, registry, shapes
 from tensorlet.core.environment import FilePolicy
 from tensorlet.core.facts import Fact
 from tensorlet.core.inference import infer_with_values
-from tensorlet.core.ir import Node
+from tensorlet.core.ir import Node, tags_of
+from tensorlet.core.registry import Tag
 from tensorlet.formats.graph import Library, LibraryWriter
 from tensorlet.formats.graph.attrs import Refer, refer_to
 from tensorlet.formats.graph.export import GRAPH_VERSION, write_node
-from tensorlet.formats.graph.nodes import output_types
+from tensorlet.formats.graph.nodes import output_types, parse_edge
 from tensorlet.formats.graph.pruning import Prunable, no_such_node
 from tensorlet.graphs.names import Names, check_node_name
 
@@ -104,8 +105,6 @@ class NodeStore(Prunable, Generic[E]):
         self.scopes = Scopes()
         self.variables: dict[str, Any] = {}
         """The variables that were made in it or listed for it, by the name of their node."""
-        self.container = ""
-        """The container of the variables that are made in it."""
         self.foreign: set[str] = set()
         """The nodes that came from a GraphDef. They are a stranger's, and reach only the files in `permitted`."""
         self.permitted = FilePolicy()
@@ -124,6 +123,11 @@ class NodeStore(Prunable, Generic[E]):
 
     def op_type(self, name: str) -> str:
         return self.entry(name).type
+
+    def foreign_nodes_reach_files(self, feeds: Sequence[str], fetches: Sequence[str], targets: Sequence[str]) -> bool:
+        nodes = self.needed({parse_edge(name): name for name in feeds}, list(map(parse_edge, fetches)), targets)
+        foreign = (node for node in nodes if node.name in self.foreign or self.op_type(node.name) != node.op)
+        return any(tags_of(registry.lookup(node.op), node.attrs) & Tag.FILES for node in foreign)
 
     def unused_name(self, wanted: str) -> str:
         name = wanted[:-1] if wanted.endswith("/") else self.used_names.suggest(wanted)

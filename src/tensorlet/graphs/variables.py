@@ -7,7 +7,7 @@ from tensorlet.core import apply, dtypes, shapes
 from tensorlet.core.conventions import Offered
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
-from tensorlet.graphs.operation import GraphTensor, Operation
+from tensorlet.graphs.operation import GraphTensor, Operation, find_tensor
 from tensorlet.runtime.variable import SHAPE_OF_VALUE, Variable, first_value, outermost_mode
 
 
@@ -16,6 +16,7 @@ class GraphVariable(Variable):
 
     handle: GraphTensor
     initial_value: Any = None
+    _is_in_graph = True
 
     def _create(self, initial: Any, dtype: Any, shape: Any, name: str, trainable: bool, validate_shape: bool) -> None:
         graph: Any = outermost_mode()
@@ -23,34 +24,31 @@ class GraphVariable(Variable):
             value = self.initial_value = first_value(initial, dtype)
             sizes = shapes.as_shape((value.shape if validate_shape else None) if shape is SHAPE_OF_VALUE else shape)
             shapes.merge(sizes, value.shape)
-            attrs = {
-                "container": graph.store.container,
-                "shared_name": scope[:-1],
-                "dtype": value.dtype,
-                "shape": sizes,
-            }
-            handle = apply.apply_named(scope, "VarHandleOp", **attrs)
+            handle = apply.apply_named(scope, "VarHandleOp", shared_name=scope[:-1], dtype=value.dtype, shape=sizes)
             self._adopt(handle, value.dtype, sizes, scope[:-1], trainable)
             self.initializer = graph.create_op("AssignVariableOp", [handle, value], name="Assign")
-            self.snapshot: GraphTensor = apply.apply_named("Read", "ReadVariableOp", handle, dtype=self.dtype)
+            self.snapshot: Any = apply.apply_named("Read", "ReadVariableOp", handle, dtype=self.dtype)
         graph.store.variables[handle.op.name] = self
         graph.add_to_collections(["variables", *["trainable_variables"] * trainable], self)
 
-    @classmethod
-    def from_definition(cls, graph: Any, definition: proto.VariableDef, prefix: str = "") -> "GraphVariable":
-        """The variable that a MetaGraph lists, whose nodes have been imported under the prefix."""
-        handle = graph.get_tensor_by_name(prefix + definition.variable_name)
-        if (known := graph.store.variables.get(handle.op.name)) is not None:
-            return known  # type: ignore[no-any-return]
-        kind = _ReferenceVariable if handle.is_ref else GraphVariable
-        sizes = handle.shape if handle.is_ref else handle.op.get_attr("shape")
-        variable = kind.from_handle(handle, handle.op.get_attr("dtype"), sizes, handle.op.name, definition.trainable)
-        variable.initializer = graph.get(prefix + definition.initializer_name)
-        if definition.initial_value_name:
-            variable.initial_value = graph.get_tensor_by_name(prefix + definition.initial_value_name)
-        variable.snapshot = graph.get_tensor_by_name(prefix + definition.snapshot_name)
-        graph.store.variables[handle.op.name] = variable
-        return variable
+    @staticmethod
+    def of_node(op: Operation, definition: proto.VariableDef | None = None, prefix: str = "") -> "GraphVariable":
+        """The variable of an imported node. A MetaGraph's `definition` names its other nodes, without the prefix."""
+        graph, handle = op.graph, op.outputs[0]
+        if op.name not in graph.store.variables:
+            kind = _ReferenceVariable if handle.is_ref else GraphVariable
+            sizes = handle.shape if handle.is_ref else op.get_attr("shape")
+            variable = kind.from_handle(handle, op.get_attr("dtype"), sizes, op.name, False)
+            if definition is None:
+                with graph.as_default(), graph.control_dependencies(None):
+                    variable.snapshot = handle if handle.is_ref else variable.read_value()
+            else:
+                variable.initializer = graph.get(prefix + definition.initializer_name)
+                variable.snapshot = find_tensor(graph.store, prefix + definition.snapshot_name)
+                if definition.initial_value_name:
+                    variable.initial_value = find_tensor(graph.store, prefix + definition.initial_value_name)
+            graph.store.variables[op.name] = variable
+        return graph.store.variables[op.name]  # type: ignore[no-any-return]
 
     def to_proto(self) -> proto.VariableDef:
         return proto.VariableDef(

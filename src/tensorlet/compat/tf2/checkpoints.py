@@ -114,7 +114,8 @@ class Checkpoint(AutoTrackable):
             elif isinstance(item.value, trackables.MutableTable):
                 node.attributes.add(name="table", checkpoint_key=(key := key_of(item, "table")))
                 values[f"{key}-keys"], values[f"{key}-values"] = item.value.export()
-        checkpoints.write_checkpoint(file_prefix, {**values, OBJECT_GRAPH_KEY: graph.SerializeToString()})
+        values[OBJECT_GRAPH_KEY] = graph.SerializeToString()
+        checkpoints.write_entries(as_text(file_prefix), map(checkpoints.entry, values, values.values()))
         for callback in (options and options.experimental_write_callbacks) or ():
             callback(*[as_text(file_prefix)][: callback.__code__.co_argcount])
         return as_text(file_prefix)

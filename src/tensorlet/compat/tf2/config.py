@@ -152,15 +152,15 @@ def async_clear_error() -> None:
     current_context().executor.clear_error()
 
 
-class _LocalDevice(NamedTuple):
+class LocalDevice(NamedTuple):
     name: str
     device_type: str
     memory_limit: int = 0
     physical_device_desc: str = ""
 
 
-def list_local_devices(session_config: Any = None) -> list[_LocalDevice]:
-    return [_LocalDevice(*device) for device in list_logical_devices()]
+def list_local_devices(session_config: Any = None) -> list[LocalDevice]:
+    return [LocalDevice(*device) for device in list_logical_devices()]
 
 
 def is_gpu_available(cuda_only: bool = False, min_cuda_compute_capability: Any = None) -> bool:

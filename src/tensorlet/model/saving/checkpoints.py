@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tensorlet import fs
@@ -23,10 +23,14 @@ def write_checkpoint(prefix: fs.AnyPath, tensors: Mapping[str, Any]) -> None:
         raise errors.InvalidArgumentError(
             "expected a prefix such as 'folder/weights', and a mapping of names to values"
         )
+    write_entries(prefix, itertools.starmap(entry, tensors.items()))
+
+
+def write_entries(prefix: str, entries: Iterable[checkpoint.Entry]) -> None:
     folder = fs.dirname(prefix) or "."
     fs.make_dirs(folder)
     with drafts.local_draft(fs.join(folder, f".tensorlet-checkpoint-{os.urandom(8).hex()}")) as draft:
-        checkpoint.write_checkpoint(written := fs.join(draft, "new"), itertools.starmap(entry, tensors.items()))
+        checkpoint.write_checkpoint(written := fs.join(draft, "new"), entries)
         with drafts.lock(folder):
             install(written, prefix)
 
