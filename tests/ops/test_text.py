@@ -16,7 +16,14 @@ from tensorlet.core.apply import raw
 from tensorlet.ops.strings.flat_patterns import compile_re2, flat_form
 from tests.ops.samples import Case, Scenario
 from tests.support import oracle
-from tests.support.text import PIECES, fast_wordpiece_model, sentencepiece_model, sentences, tensorflow_text
+from tests.support.text import (
+    PIECES,
+    fast_normalizer_model,
+    fast_wordpiece_model,
+    sentencepiece_model,
+    sentences,
+    tensorflow_text,
+)
 
 
 def static_table():
@@ -48,8 +55,17 @@ TOKENIZERS = {
     "fast_wordpiece": lambda text: text.FastWordpieceTokenizer(
         model_buffer=fast_wordpiece_model().tobytes(), token_out_type=tf.string
     ),
+    "fast_bert": lambda text: text.FastBertTokenizer(
+        fast_bert_normalizer_model_buffer=fast_normalizer_model(True).tobytes(),
+        fast_wordpiece_model_buffer=fast_wordpiece_model().tobytes(),
+    ),
     "sentencepiece": lambda text: text.SentencepieceTokenizer(sentencepiece_model("unigram"), add_eos=True),
 }
+
+
+def assert_same(got, expected):
+    for key, tensor in expected.items():
+        oracle.assert_same_array(got[key].numpy(), tensor.numpy(), note=key)
 
 
 @pytest.mark.parametrize("name", TOKENIZERS)
@@ -68,12 +84,13 @@ def test_an_exported_tokenizer_gives_tensorflows_tokens_and_offsets(name, tmp_pa
     # A run of one character has several segmentations of one score.
     ties = np.array([character * size for character in (b"#", b"n", b"4") for size in range(40)], object)
     requests = [sentences(chance, 300, broken=False), sentences(chance, 100), ties, sentences(chance, 0)]
-    for backend in ("native", "numpy"):
-        model = tl.load(tmp_path, backend=backend)
+    saved_again = tl.load(tmp_path)
+    tl.save({"base": saved_again}, tmp_path / "again", saved_again.signatures["serving_default"])
+    assert_same(tf.saved_model.load(tmp_path / "again").signatures["serving_default"](tf.constant(ties)), serve(ties))
+    for backend, folder in (("native", tmp_path / "again"), ("numpy", tmp_path)):
+        model = tl.load(folder, backend=backend)
         for texts in requests:
-            got = model.signatures["serving_default"](texts=texts)
-            for key, expected in serve(tf.constant(texts, tf.string)).items():
-                oracle.assert_same_array(got[key].numpy(), expected.numpy(), note=f"{backend} {key}")
+            assert_same(model.signatures["serving_default"](texts=texts), serve(tf.constant(texts, tf.string)))
 
 
 def test_every_code_point_has_tensorflows_script():

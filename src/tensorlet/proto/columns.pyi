@@ -10,6 +10,21 @@ from google.protobuf.message import Message as _Message
 
 from tensorlet.proto import base as _base, columns as _columns
 
+class Pieces(_Message):
+    piece: _c.RepeatedScalarFieldContainer[_b.bytes]
+    id: _c.RepeatedScalarFieldContainer[_b.int]
+    begin: _c.RepeatedScalarFieldContainer[_b.int]
+    end: _c.RepeatedScalarFieldContainer[_b.int]
+    def __init__(self, *, piece: _t.Iterable[_b.bytes] | None = ..., id: _t.Iterable[_b.int] | None = ..., begin: _t.Iterable[_b.int] | None = ..., end: _t.Iterable[_b.int] | None = ...) -> None: ...
+
+class Segmentation(_Message):
+    pieces: _columns.Pieces
+    def __init__(self, *, pieces: _columns.Pieces | None = ...) -> None: ...
+
+class Segmentations(_Message):
+    nbests: _c.RepeatedCompositeFieldContainer[_columns.Segmentation]
+    def __init__(self, *, nbests: _t.Iterable[_columns.Segmentation] | None = ...) -> None: ...
+
 class Entries(_Message):
     key: _c.RepeatedScalarFieldContainer[_b.bytes]
     value: _c.RepeatedScalarFieldContainer[_b.bytes]

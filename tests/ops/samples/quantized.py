@@ -61,7 +61,7 @@ def _(draw):
 
 @samples("QuantizedMatMul")
 def _(draw):
-    for depth in (3, 700):
+    for depth in (3, 3000):
         turns = {"transpose_a": draw.bool(), "transpose_b": draw.bool()}
         shapes = (4, depth)[:: 1 - 2 * turns["transpose_a"]], (depth, 5)[:: 1 - 2 * turns["transpose_b"]]
         pair = {"a": levels(draw, shapes[0]), "b": levels(draw, shapes[1])}
@@ -71,7 +71,7 @@ def _(draw):
 @samples("QuantizedConv2D")
 def _(draw):
     for stride in (1, 2, 3, 5):
-        depth, window = draw.pick(2, 40), (draw.int(1, 3), draw.int(1, 3))
+        depth, window = draw.pick(2, 400), (draw.int(1, 3), draw.int(1, 3))
         pair = {
             "input": levels(draw, (2, draw.int(3, 9), draw.int(3, 9), depth)),
             "filter": levels(draw, (*window, depth, 3)),

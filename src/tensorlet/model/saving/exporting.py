@@ -22,7 +22,6 @@ from tensorlet.model.saving import checkpoints, folders, tables, traces, tree
 from tensorlet.model.saving.objects import ExportedObjects, key_of
 from tensorlet.model.saving.tree import Item
 from tensorlet.model.sharing import OBJECT_GRAPH_KEY
-from tensorlet.ops.tables.table import Table
 from tensorlet.runtime.context import current_context
 from tensorlet.runtime.variable import Variable
 
@@ -98,11 +97,11 @@ class _MetaGraphBuilder:
         self._objects = objects
         self._graph = Graph()
         with self._graph.as_default():
-            sources = [item for item in objects.items if isinstance(item.value, Variable | Table | Tensor)]
+            sources = [item for item in objects.items if isinstance(item.value, Variable | tables.Remade | Tensor)]
             self._tensors = {item: self._add_source(item) for item in sources}
             for key, item in objects.signatures.items():
                 self._add_signature(key, item.value)
-            self._add_init_op([item for item in sources if isinstance(item.value, Table)])
+            self._add_init_op([item for item in sources if isinstance(item.value, tables.Remade)])
             self._add_saver(entries)
         self.meta_graph.graph_def.CopyFrom(self._graph.store.export(library))
 

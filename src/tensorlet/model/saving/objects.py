@@ -15,7 +15,6 @@ from tensorlet.formats.graph.gradient_writer import GradientWriter, WrittenGradi
 from tensorlet.functions.concrete import ConcreteFunction, trace
 from tensorlet.model.saving import tables, traces
 from tensorlet.model.saving.tree import Item
-from tensorlet.ops.tables.table import Table
 from tensorlet.runtime.variable import Variable
 
 _CAPTURED = "_captured"
@@ -66,13 +65,13 @@ class ExportedObjects:
         resource = tensor.host_array().item() if held is None and isinstance(tensor, HostTensor) else held
         if isinstance(resource, Var):
             resource = Variable.from_handle(tensor, resource.dtype, resource.shape, resource.name, trainable=False)
-        if not isinstance(resource, Variable | Table):
+        if not isinstance(resource, Variable | tables.Remade):
             raise errors.UnimplementedError(
-                f"{concrete.name} uses {tensor!r:.80}; only variables and local tables save"
+                f"{concrete.name} uses {tensor!r:.80}; only variables, local tables and tokenizers save"
             )
         holder = self._root.children.get(_CAPTURED) or self._add(self._root, _CAPTURED, [])
         item = self._by_tensor[key] = self._add(holder, str(len(holder.children)), resource)
-        if isinstance(table := resource, Table):
+        if isinstance(table := resource, tables.Remade):
             name = f"table_{len(holder.children)}"
             self._add(item, "_create_resource", trace(lambda: tables.create(table, name))[0])
             self._add(item, "_initialize", trace(lambda: tables.fill(table, tensor))[0])
@@ -123,7 +122,7 @@ class ExportedObjects:
             return {"variable": {"trainable": value.trainable, "name": value.name[:-2], **fields}}
         if isinstance(value, Tensor):
             return {"constant": {"operation": self.node_name(item)}}
-        if isinstance(value, Table):
+        if isinstance(value, tables.Remade):
             return {"resource": {}}
         kinds = {Mapping: "trackable_dict_wrapper", list: "trackable_list_wrapper", tuple: "trackable_tuple_wrapper"}
         identifier = next((name for kind, name in kinds.items() if isinstance(value, kind)), None)

@@ -23,6 +23,7 @@ def _convolve(x: Tensor, weights: Tensor, strides: list[int], dilations: list[in
     "T: floats|int32; strides: list(int); padding: 'SAME'|'VALID'|'EXPLICIT'; explicit_paddings: list(int) = []; "
     "data_format: 'CHANNELS_FIRST'|'CHANNELS_LAST' = 'CHANNELS_LAST'; dilations: list(int) = []; batch_dims: int = 1; "
     "groups: int = 1",
+    ignores="groups",  # The shapes give it, as they do for Conv2D.
 )
 def _general_convolution(
     x: Tensor,
@@ -34,7 +35,6 @@ def _general_convolution(
     data_format: str,
     dilations: tuple[int, ...],
     batch_dims: int,
-    groups: int,
 ) -> Any:
     rank, dilations = len(strides), dilations or (1,) * len(strides)
     if rank not in (3, 4, 5) or len(dilations) != rank or batch_dims < 0 or x.ndim not in (None, rank - 1 + batch_dims):
@@ -48,9 +48,6 @@ def _general_convolution(
         x, padding = raw.Pad(x, [explicit_paddings[at : at + 2] for at in range(0, 2 * rank, 2)]), "VALID"
     order = [0, *range(2, rank), 1] if data_format == "CHANNELS_FIRST" else list(range(rank))
     x = raw.Transpose(x, order)
-    channels, depth = x.shape and x.shape[-1], weights.shape and weights.shape[-2:][0]
-    if channels and depth and channels != depth * groups:
-        raise errors.InvalidArgumentError(f"{groups} groups of {depth} channels do not make the input's {channels}")
     y = _convolve(x, weights, [strides[axis] for axis in order], [dilations[axis] for axis in order], padding)
     y = raw.Transpose(y, [order.index(axis) for axis in range(rank)])
     return y if batch_dims == 1 else raw.Reshape(y, join_sizes(batch, raw.Shape(y)[1:]))

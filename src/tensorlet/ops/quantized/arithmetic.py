@@ -1,6 +1,5 @@
 """Products, convolutions and sums of eight-bit integers, into 32 bits."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -28,14 +27,13 @@ def _ranges(ends: tuple[Array, ...], result: DType, *, are_wide: bool = True) ->
     return first, second
 
 
-def _centred(pair: tuple[Array, Array], ranges: tuple[Range, Range], terms: int) -> list[Array]:
-    """Each input less its zero, in a float type that holds a sum of so many products exactly."""
-    zeros = [ends.level(0, x.dtype) for x, ends in zip(pair, ranges, strict=True)]
-    reaches = [
-        max(zero - np.iinfo(x.dtype).min, np.iinfo(x.dtype).max - zero) for x, zero in zip(pair, zeros, strict=True)
-    ]
-    exact = np.float32 if terms * math.prod(reaches) <= _EXACT_IN_FLOAT32 else np.float64
-    return [np.subtract(x, zero, dtype=exact) for x, zero in zip(pair, zeros, strict=True)]
+def _centred(pair: tuple[Array, Array], ranges: tuple[Range, Range], summed: tuple[int, ...]) -> list[Array]:
+    """Each input less its zero, in a float type that is exact for products summed over these axes of the second."""
+    (x, y), (x_zero, y_zero) = pair, (ends.level(0, z.dtype) for z, ends in zip(pair, ranges, strict=True))
+    centred = np.subtract(y, y_zero, dtype=np.float64)
+    reach = max(x_zero - np.iinfo(x.dtype).min, np.iinfo(x.dtype).max - x_zero)
+    exact = np.float32 if reach * np.abs(centred).sum(summed).max(initial=1) <= _EXACT_IN_FLOAT32 else np.float64
+    return [np.subtract(x, x_zero, dtype=exact), centred.astype(exact, copy=False)]
 
 
 def _with_range(product: Any, pair: tuple[Array, Array], ranges: tuple[Range, Range]) -> tuple[Any, ...]:
@@ -64,7 +62,7 @@ def matmul(a: Array, b: Array, *ends: Array, Toutput: DType, transpose_a: bool, 
     shape: Any = _product_shapes(a, b, transpose_a=transpose_a, transpose_b=transpose_b)[0]
     limits.check_tensor(shape, dtypes.float64.size)
     pair = a.T if transpose_a else a, b.T if transpose_b else b
-    return _with_range(np.matmul(*_centred(pair, ranges, len(pair[1]))), pair, ranges)
+    return _with_range(np.matmul(*_centred(pair, ranges, (0,))), pair, ranges)
 
 
 def _windows(x: Shape, weights: Shape, sliding: Sliding) -> tuple[Windows, Dims]:
@@ -98,7 +96,7 @@ def convolve(
         max(size - (count - 1) * strides[1] - span - (padding == "VALID"), 0) // 2 for size, count, span in axes
     )
     pair = x[:, top:, left:], weights
-    images, kernel = _centred(pair, ranges, math.prod(weights.shape[:3]))
+    images, kernel = _centred(pair, ranges, (0, 1, 2))
     return _with_range(
         convolution_kernels.forward(images, kernel, windows._replace(sizes=images.shape[1:3])), pair, ranges
     )
@@ -119,7 +117,7 @@ _PAIR_ATTRS = "T1: quantized; T2: quantized; Toutput: quantized = qint32"
 def multiply(x: Array, y: Array, *ends: Array, Toutput: DType) -> tuple[Any, ...]:
     ranges = _ranges(ends, Toutput)
     limits.check_broadcast([x.shape, y.shape], dtypes.float64.size)
-    return _with_range(np.multiply(*_centred((x, y), ranges, 1)), (x, y), ranges)
+    return _with_range(np.multiply(*_centred((x, y), ranges, ())), (x, y), ranges)
 
 
 def _widened(x: Array, source: Range, target: Range, is_scalar: bool) -> Any:

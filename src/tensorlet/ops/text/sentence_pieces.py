@@ -19,6 +19,7 @@ from tensorlet.ops.arrays.common import check_indices, total
 from tensorlet.ops.ragged.partitions import splits_of
 from tensorlet.ops.strings.common import each, items, row_bounds, scalar, scalar_shape, splits_shape, vector
 from tensorlet.ops.text.tokens import lengths
+from tensorlet.proto import columns
 
 _OPTIONS = "add_bos: bool, add_eos: bool, reverse: bool"
 _TOKENIZE = f"(sp_handle: resource, input: string, nbest_size: int32, alpha: float32, {_OPTIONS})"
@@ -43,6 +44,10 @@ class SentencepieceModel:
             self.processor: Any = sentencepiece.SentencePieceProcessor(model_proto=model)
         except (RuntimeError, OSError, ValueError) as error:
             raise errors.InternalError(f"the SentencePiece model is damaged: {error}") from None
+
+    @property
+    def serialized(self) -> bytes:
+        return bytes(self.processor.serialized_model_proto())
 
     def piece(self, piece_id: int) -> bytes:
         return str(self.processor.id_to_piece(piece_id)).encode()
@@ -136,19 +141,19 @@ def tokenize(
 def tokenize_with_offsets(
     handle: Array, *inputs: Array, out_type: DType, Tsplits: DType, return_nbest: bool, ctx: KernelContext
 ) -> tuple[Array, Array, Array, Array]:
-    from sentencepiece import sentencepiece_pb2 as proto
-
     model, (strings, nbest, alpha, add_bos, add_eos, reverse) = _model(handle), inputs
     gives_pieces, texts = out_type is dtypes.string, items(strings)
     before, after = (list(map(model.piece, ids)) if gives_pieces else ids for ids in model.marks(add_bos, add_eos))
     messages = model.encode(texts, nbest, alpha, return_nbest, "serialized_proto", ctx.env.threads)
     if return_nbest:
-        found = [best.pieces for data in messages for best in proto.NBestSentencePieceText.FromString(data).nbests]
+        found = [best.pieces for data in messages for best in columns.Segmentations.FromString(data).nbests]
     else:
-        found = [proto.SentencePieceText.FromString(data).pieces for data in messages]
-    rows = [[*before, *(as_bytes(x.piece) if gives_pieces else x.id for x in row), *after] for row in found]
-    spans = [[(0, 0)] * len(before) + [(x.begin, x.end) for x in row] + [(0, 0)] * len(after) for row in found]
-    starts, ends = _flat(spans, (np.int64, 2), reverse).T
+        found = [columns.Segmentation.FromString(data).pieces for data in messages]
+    rows = [before + (row.piece if gives_pieces else row.id)[:] + after for row in found]
+    starts, ends = (
+        _flat([[0] * len(before) + getattr(row, side)[:] + [0] * len(after) for row in found], np.int64, reverse)
+        for side in ("begin", "end")
+    )
     return _flat(rows, out_type.numpy, reverse), splits_of(lengths(rows)).astype(Tsplits.numpy), starts, ends
 
 

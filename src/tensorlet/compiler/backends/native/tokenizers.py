@@ -88,16 +88,13 @@ def _is_readable(model: Fact, kind: str) -> bool:
     return model.value is not None and bool(getattr(models, kind).read(model.value))
 
 
-@lowering(
-    "FastBertNormalize", when=lambda x, model, *, get_offsets: not get_offsets and _is_readable(model, "Normalizer")
-)
-def _normalize(code: Assembler, x: Value, given: Value) -> list[Value]:
+@lowering("FastBertNormalize", when=lambda x, model: _is_readable(model, "Normalizer"))
+def _normalize(code: Assembler, x: Value, given: Value, *, get_offsets: bool) -> list[Value]:
     from tensorlet.ops.text.models import Normalizer
 
     model = Normalizer.read(_constant(given))
     inputs = [x, code.array(model.trie, np.uint32), code.array(model.pool, np.uint8)]
-    normalized, splits = code.emit_many("map_characters", inputs, 2, model.nul)
-    return [normalized, code.array([]), splits]
+    return code.emit_many("map_characters", inputs, 3, model.nul, get_offsets)
 
 
 @lowering("FastWordpieceTokenizeWithOffsets", when=lambda x, model: _is_readable(model, "Wordpieces"))
