@@ -62,8 +62,9 @@ def functions_of_symbolic_tensors(tf, keras, folder):
     hidden = tf.nn.relu(keras.layers.Dense(4)(source))
     joined = tf.concat([tf.reduce_mean(hidden, axis=1), keras.backend.max(source, axis=1)], -1)
     moved = tf.reshape(tf.transpose(hidden, [0, 2, 1]), [tf.shape(source)[0], 20])
+    cropped = source[..., 1 : tf.shape(hidden)[2], None][:, : hidden.shape.as_list()[1] - keras.backend.ndim(source)]
     resized = tf.image.resize(tf.expand_dims(tf.cast(source, tf.float64), -1), (3, 3))
-    model = _filled(keras.Model(source, [tf.nn.softmax(joined), tf.math.l2_normalize(moved, 1), resized]))
+    model = _filled(keras.Model(source, [tf.nn.softmax(joined), cropped, tf.math.l2_normalize(moved, 1), resized]))
     inner = keras.backend.function([model.input], [hidden])
     return *model.predict(X, verbose=0), *inner([X]), hidden.get_shape().as_list()[1:]
 

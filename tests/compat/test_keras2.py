@@ -10,7 +10,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 NAMES = [program.__name__ for program in keras2_programs.PROGRAMS]
 IMPORTS = [
-    "import keras, tf_keras, tensorflow as tf; assert keras is tf_keras is tf.keras is tf.compat.v1.keras",
+    "import keras, tf_keras, tensorflow as tf; assert keras is tf.keras is tf.compat.v1.keras",
     "import keras; assert keras.config.backend() == 'tensorlet'",
     "from tensorflow.keras.layers import *; Dense, ThresholdedReLU, LocallyConnected1D",
     "import keras.backend as K; K.batch_dot, K.int_shape, K.learning_phase()",
@@ -25,7 +25,8 @@ IMPORTS = [
     "from tensorflow.keras.optimizers.legacy import Adam; Adam(lr=0.1)",
     "from keras.optimizers.legacy import Adam; Adam(lr=0.1)",
     "from tensorflow.python.keras.engine import data_adapter; from tensorflow.python.keras.models import Model",
-    "from tf_keras.src.engine.base_layer import Layer; Layer()",
+    "from tf_keras.src.engine.base_layer import Layer; Layer(); import keras; keras.src.backend.common.global_state",
+    "from tf_keras import *; Sequential, layers.Dense",
     "from tensorflow.keras.applications.resnet50 import preprocess_input",
     "from keras.models import load_model, model_from_yaml",
 ]

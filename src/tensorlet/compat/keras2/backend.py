@@ -1,15 +1,20 @@
 """The functions of `keras.backend` that Keras 3 has dropped or changed."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
+from keras.src.backend.common import global_state
+from keras.src.utils import naming
 
 from tensorlet.core import errors, nest
 
 __all__ = [
     "backend",
+    "batch_set_value",
+    "dtype",
     "function",
     "get_session",
     "image_dim_ordering",
@@ -21,6 +26,7 @@ __all__ = [
     "reset_uids",
     "set_learning_phase",
     "set_session",
+    "set_value",
 ]
 
 
@@ -31,6 +37,19 @@ def backend() -> str:
 
 def image_dim_ordering() -> str:
     return "tf" if keras.config.image_data_format() == "channels_last" else "th"
+
+
+def dtype(x: Any) -> str:
+    return keras.backend.standardize_dtype(x.dtype)  # type: ignore[no-any-return]
+
+
+def set_value(x: Any, value: Any) -> None:
+    x.assign(np.asarray(value, dtype(x)))
+
+
+def batch_set_value(tuples: Iterable[tuple[Any, Any]]) -> None:
+    for x, value in tuples:
+        set_value(x, value)
 
 
 def learning_phase() -> int:
@@ -51,7 +70,7 @@ def learning_phase_scope(value: int) -> Iterator[None]:
 def in_train_phase(x: Any, alt: Any, training: Any = None) -> Any:
     if training is None:
         # Keras 2 knew the phase of the call under way. Keras 3 keeps that in its call context.
-        context = keras.src.backend.common.global_state.get_global_attribute("current_call_ctx")
+        context = global_state.get_global_attribute("current_call_ctx")
         training = context is not None and context.get_value("training")
     branches = [value if callable(value) else lambda value=value: value for value in (x, alt)]
     return keras.ops.cond(training, *branches) if keras.ops.is_tensor(training) else branches[not training]()
@@ -93,4 +112,4 @@ def manual_variable_initialization(value: bool) -> None:
 
 
 def reset_uids() -> None:
-    keras.src.utils.naming.reset_uids()
+    naming.reset_uids()

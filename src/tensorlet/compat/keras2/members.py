@@ -1,11 +1,14 @@
 """The members that layers, models, optimisers and symbolic tensors had in Keras 2."""
 
+import sys
+from types import FunctionType
 from typing import Any
 
 import keras
 import numpy as np
 
 from tensorlet.core.shapes import TensorShape
+from tensorlet.keras.legacy.op_layers import slice_symbolically
 
 
 def _sole(items: Any) -> Any:
@@ -84,6 +87,16 @@ class _Optimizer:
 
 
 class _KerasTensor:
+    @property
+    def shape(self: Any) -> Any:
+        """Keras itself needs a plain tuple, apart from the functions that it kept from Keras 2."""
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        is_keras = caller.startswith(("keras.src.", "tensorlet.")) and not caller.startswith("keras.src.legacy.backend")
+        return self._shape if is_keras else TensorShape(self._shape)
+
+    def __getitem__(self: Any, key: Any) -> Any:
+        return slice_symbolically(self, key)
+
     def get_shape(self: Any) -> TensorShape:
         return TensorShape(self.shape)
 
@@ -92,7 +105,7 @@ def add_old_members() -> None:
     for old in (_Layer, _Model, _Sequential, _Metric, _Optimizer, _KerasTensor):
         kind = getattr(keras, old.__name__[1:])
         for name, member in vars(old).items():
-            if not name.startswith("__") and name not in vars(kind):
+            if isinstance(member, property | FunctionType) and (name not in vars(kind) or old is _KerasTensor):
                 setattr(kind, name, member)
 
 

@@ -63,6 +63,16 @@ _OLD_MODULES = (
 )
 
 
+class _Alias(ModuleType):
+    """Keras under another name. An import sets the child on its parent, which must not replace Keras's own `src`."""
+
+    def __getattr__(self, name: str) -> Any:
+        return [key for key in dir(self) if key[0] != "_"] if name == "__all__" else getattr(_keras(), name)
+
+    def __dir__(self) -> list[str]:
+        return dir(_keras())
+
+
 def _child(module: ModuleType, path: str) -> ModuleType:
     return functools.reduce(getattr, path.split("."), module)
 
@@ -88,6 +98,9 @@ def find_module(name: str) -> ModuleType | None:
     parts = name.partition("keras")[2].split(".")[1:]
     if name.startswith("keras.") and (_keras.cache_info().currsize == 0 or parts[0] == "src"):
         return None  # Keras is importing its own parts.
+    if name in ("tf_keras", "tf_keras.src"):
+        _keras()
+        return _Alias(name)
     is_private = name.startswith(("tensorflow.python.", "tf_keras.src"))
     found: Any = _keras()
     for part in parts[1:] if parts[:1] == ["src"] else parts:

@@ -39,6 +39,7 @@ _SAME_IN_V1 = (
     "squeeze",
     "transpose",
 )
+_ELLIPSIS = {"class_name": "__ellipsis__"}
 _MEMBERS = ("values", "row_splits", "flat_values", "indices", "dense_shape", "to_tensor", "to_sparse", "row_lengths")
 
 
@@ -160,7 +161,7 @@ class OpLayer(keras.Layer):
         return {"name": self.name, **self._stored}
 
 
-def apply_symbolically(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+def apply_symbolically(function: str | Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     """A function's result for Keras's symbolic tensors: that of a new layer, which applies it."""
     tensors: list[Any] = []
 
@@ -172,3 +173,19 @@ def apply_symbolically(function: Callable[..., Any], *args: Any, **keywords: Any
 
     args, keywords = nest.map_structure(numbered, (args, keywords))
     return OpLayer(args, keywords, function=function)(tensors)
+
+
+def slice_symbolically(tensor: Any, key: Any) -> Any:
+    """`tensor[key]`, whose bounds may be symbolic too."""
+    items = key if isinstance(key, tuple) else (key,)
+    if not any(isinstance(item, slice) and _is_symbolic((item.start, item.stop, item.step)) for item in items):
+        return keras.ops.get_item(tensor, key)
+    stored = [
+        {"start": item.start, "stop": item.stop, "step": item.step} if isinstance(item, slice) else item
+        for item in items
+    ]
+    return apply_symbolically("__operators__.getitem", tensor, [_ELLIPSIS if item is ... else item for item in stored])
+
+
+def _is_symbolic(values: Sequence[Any]) -> bool:
+    return any(isinstance(value, keras.KerasTensor) for value in values)
