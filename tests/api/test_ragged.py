@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tensorlet as tl
 from tests.support.expressions import Ragged, check, lines
@@ -189,3 +191,21 @@ def test_a_tape_takes_ragged_and_sparse_tensors():
     of_rows, of_sparse = tape.gradient(targets, [rows, sparse])
     assert of_rows.to_list() == [[[0], []], [[4, 6]]]
     assert tl.sparse.to_dense(of_sparse).numpy().tolist() == [0, 8, 0]
+
+
+bounds = st.none() | st.integers(-5, 5)
+slices = st.builds(slice, bounds, bounds, st.sampled_from([None, 1, 2, -1, -3]))
+nested = st.lists(st.lists(st.lists(st.integers(0, 9), max_size=4), max_size=4), max_size=4)
+
+
+@given(nested, slices, slices, slices)
+def test_slices_are_those_of_nested_lists(lists, first, second, third):
+    ragged = tl.ragged.constant(lists, tl.int32, ragged_rank=2)
+    assert ragged[first, second, third].to_list() == [[row[third] for row in rows[second]] for rows in lists[first]]
+
+
+@given(nested)
+def test_a_reduction_broadcasts_back_over_its_rows(lists):
+    ragged = tl.ragged.constant(lists, tl.int32, ragged_rank=2)
+    shifted = ragged - tl.reduce_sum(ragged, 2, keepdims=True) + tl.range(len(lists))[:, None, None]
+    assert shifted.to_list() == [[[x - sum(row) + n for x in row] for row in rows] for n, rows in enumerate(lists)]

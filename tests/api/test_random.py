@@ -64,6 +64,13 @@ def test_generators(line):
     check(f"eager: {line}", INPUTS)
 
 
+def test_the_global_generator_can_be_replaced():
+    earlier, generator = tl.random.get_global_generator(), tl.random.Generator.from_seed(1, tl.random.Algorithm.PHILOX)
+    tl.random.set_global_generator(generator)
+    assert tl.random.get_global_generator() is generator
+    tl.random.set_global_generator(earlier)
+
+
 def test_unigrams_from_a_file(tmp_path):
     (tmp_path / "counts.csv").write_text("a,9\nb,c,1.5\nd,4\n")
     check("tf.random.fixed_unigram_candidate_sampler([[1]], 1, 8, False, 3, path)", {"path": f"{tmp_path}/counts.csv"})

@@ -8,8 +8,10 @@ from tensorlet.api.factories import named, one, several
 from tensorlet.api.random.seeds import get_seed
 from tensorlet.core import dtypes, sizes
 from tensorlet.core.apply import apply_named, convert, raw
+from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
 from tensorlet.functions.control_flow import while_loop
+from tensorlet.functions.polymorphic import function
 
 __all__ = [
     "combined_non_max_suppression",
@@ -80,20 +82,22 @@ def combined_non_max_suppression(
     return several(name, "CombinedNonMaxSuppression", boxes, scores, *limits, **options)
 
 
-def _overlaps(box: Tensor, boxes: Tensor) -> Any:
-    """Intersection over union, of [batch, 1, 4] with [batch, count, 4]."""
+def _overlaps(best: Tensor, corners: Sequence[Tensor], areas: Tensor) -> Any:
+    """The intersection over union of one box of each image with all its boxes."""
+    *own, own_area = (raw.GatherV2(plane, best, 1, batch_dims=1) for plane in (*corners, areas))
+    top, left = map(raw.Maximum, own[:2], corners[:2])
+    bottom, right = map(raw.Minimum, own[2:], corners[2:])
+    shared = raw.Relu(bottom - top) * raw.Relu(right - left)
+    return shared / (own_area + areas - shared + 1e-8)
 
-    def area(extent: Tensor) -> Tensor:
-        return extent[..., 0] * extent[..., 1]
 
-    shared = area(raw.Relu(raw.Minimum(box, boxes)[..., 2:] - raw.Maximum(box, boxes)[..., :2]))
-    return shared / (area(box[..., 2:] - box[..., :2]) + area(boxes[..., 2:] - boxes[..., :2]) - shared + 1e-8)
-
-
-def _select_greedily(boxes: Tensor, limit: Any, iou_threshold: Any) -> tuple[Tensor, Tensor]:
+# Compiled, since an eager loop would pay for dozens of small ops for each box that it keeps.
+@function(input_signature=[TensorSpec([None, None, 4]), TensorSpec([], dtypes.int32), TensorSpec([])])
+def _select_greedily(boxes: Tensor, limit: Tensor, iou_threshold: Tensor) -> tuple[Tensor, Tensor]:
     """The positions, and their number, that each image keeps of boxes that come best first."""
     positions, slots = raw.Range(0, sizes.along(boxes, 1), 1), raw.Range(0, limit, 1)
-    is_reported = raw.Any(boxes > 0, 2)
+    top, left, bottom, right = corners = raw.Unpack(raw.Transpose(boxes, [2, 0, 1]), num=4)
+    is_reported, areas = raw.Any(boxes > 0, 2), (bottom - top) * (right - left)
 
     def take_next(waiting: Tensor, taken: Tensor, count: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         best = raw.ArgMax(sizes.cast(waiting, dtypes.int32), 1, output_type=dtypes.int32)[:, None]
@@ -101,7 +105,7 @@ def _select_greedily(boxes: Tensor, limit: Any, iou_threshold: Any) -> tuple[Ten
         is_kept = raw.Any(is_best & is_reported, 1)
         taken = raw.SelectV2(raw.Equal(slots, count[:, None]) & is_kept[:, None], best, taken)
         count += sizes.cast(is_kept, dtypes.int32)
-        is_apart = _overlaps(raw.GatherV2(boxes, best, 1, batch_dims=1), boxes) < iou_threshold
+        is_apart = _overlaps(best, corners, areas) < iou_threshold
         return waiting & ~is_best & is_apart & (count < limit)[:, None], taken, count
 
     batch = sizes.along(boxes, 0)
@@ -135,7 +139,7 @@ def non_max_suppression_padded(
         boxes = raw.ConcatV2([raw.SelectV2(ascends, near, far), raw.SelectV2(ascends, far, near)], 2)
     order = None if sorted_input else raw.TopKV2(scores, count)[1]
     ranked = boxes if order is None else raw.GatherV2(boxes, order, 1, batch_dims=1)
-    taken, valid = _select_greedily(ranked, max_output_size, iou_threshold)
+    taken, valid = _select_greedily(ranked, max_output_size, sizes.cast(iou_threshold, dtypes.float32))
     if order is not None:
         is_valid = raw.Range(0, max_output_size, 1) < valid[:, None]
         taken = raw.SelectV2(is_valid, raw.GatherV2(order, taken, 1, batch_dims=1), 0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlet.core import dtypes, errors, sizes
 from tensorlet.core.apply import apply_named, convert, raw
-from tensorlet.core.composites.partitions import RowPartition, splits_type
+from tensorlet.core.composites.partitions import RowPartition, splits_type, tally
 from tensorlet.core.composites.ragged import RaggedTensor, divided
 from tensorlet.core.tensor import Tensor
 from tensorlet.runtime import constants
@@ -95,5 +95,5 @@ def segment_ids_to_row_splits(
     typed = [x.dtype for x in (segment_ids, num_segments) if isinstance(x, Tensor)]
     dtype = splits_type(out_type or (typed[0] if typed else dtypes.int64))
     ids = sizes.check_rank(sizes.cast(convert(segment_ids, dtype), dtype), "segment_ids", 1, 1)
-    count = raw.Max(sizes.pad(ids + 1, 0, 1, 0), 0) if num_segments is None else sizes.cast(num_segments, dtype)
-    return RowPartition.from_row_lengths(raw.DenseBincount(ids, count, convert([], dtype)), validate=False).row_splits()
+    count = raw.Max(sizes.pad(ids + 1, 0, 1, 0), 0) if num_segments is None else num_segments
+    return RowPartition.from_row_lengths(tally(ids, count), validate=False).row_splits()

@@ -36,6 +36,11 @@ def count_up(limit: Any, dtype: DType) -> Tensor:
     return raw.Range(convert(0, dtype), sizes.cast(limit, dtype), 1)  # type: ignore[no-any-return]
 
 
+def tally(ids: Tensor, limit: Any) -> Tensor:
+    """How often each integer below the limit occurs."""
+    return raw.DenseBincount(ids, sizes.cast(limit, ids.dtype), convert([], ids.dtype))  # type: ignore[no-any-return]
+
+
 class RowPartition:
     """A division of values into rows, which may be known to have one length. Make one with a factory."""
 
@@ -89,7 +94,7 @@ class RowPartition:
             sizes.require((count >= needed) & (count >= 0), "nrows must be greater than every one of value_rowids")
         if validate:
             _check_ascent(rowids, "value_rowids")
-        splits = raw.LowerBound(rowids[None], count_up(count + 1, rowids.dtype)[None], out_type=rowids.dtype)[0]
+        splits = cls.from_row_lengths(tally(rowids, count), validate=False).row_splits()
         return cls(splits, value_rowids=rowids)
 
     @classmethod
@@ -140,8 +145,8 @@ class RowPartition:
         """The row of each value."""
         if self._rowids is not None:
             return self._rowids
-        positions = count_up(self.nvals(), self.dtype)
-        return raw.UpperBound(self._splits[None, 1:], positions[None], out_type=self.dtype)[0]  # type: ignore[no-any-return]
+        rows_ending = tally(self.row_limits(), self.nvals())
+        return raw.Cumsum(rows_ending, 0)  # type: ignore[no-any-return]
 
     def offsets_in_rows(self) -> Tensor:
         """The column of each value."""
