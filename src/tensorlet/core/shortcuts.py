@@ -39,6 +39,7 @@ def pointwise_binary(name: str, general: Callable[[Any, Any], Any]) -> Callable[
         if type(x) is not HostTensor or type(y) is not HostTensor:
             return with_others(x, y)
         a, b, host = x.array, y.array, x.device_name
+        # `current_mode` and `run_pointwise` are spelled out below, which saves two frames.
         if (
             x.dtype is y.dtype
             and x.dtype.is_floating

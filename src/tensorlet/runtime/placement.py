@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 from tensorlet.core import accelerators, device_names, dtypes, errors
 from tensorlet.core.device_names import DeviceName
+from tensorlet.core.environment import FilePolicy
 from tensorlet.core.logs import get_logger
+from tensorlet.core.resources import Resources
 from tensorlet.core.tensor import Tensor
 from tensorlet.runtime.custom import CustomAdapter, CustomTensor
 from tensorlet.runtime.devices import CpuDevice, Device, DeviceTensor
@@ -63,6 +65,13 @@ class DeviceSet:
             self._found = {}
         for device in set(old) - set(new):
             device.close()
+
+    def confine(self, files: FilePolicy, resources: dict[tuple[str, int], Resources]) -> None:
+        """Before any op runs: sets the devices' file rules, and has each use, or else enter, its `resources`."""
+        self.add_gpus()
+        for kind, envs in (("CPU", [cpu.env for cpu in self.cpus]), ("GPU", [gpu.env for gpu in self.gpus])):
+            for number, env in enumerate(envs):
+                env.files, env.resources = files, resources.setdefault((kind, number), env.resources)
 
     def rename_task(self, task: DeviceName) -> None:
         """Moves the local physical devices to another job and task. Their tensors and variables stay usable."""

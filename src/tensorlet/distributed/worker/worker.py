@@ -37,7 +37,7 @@ class Worker:
     ) -> None:
         """`resources` has, for each device, the named resources that clients share unless they ask for isolation."""
         self._new_context = new_context
-        self._resources = resources
+        self._resources = {("CPU", number): held for number, held in enumerate(resources)}
         self._credentials = credentials
         self._allow_files = allow_files
         self._devices = [
@@ -52,7 +52,6 @@ class Worker:
             for kind, count in (("CPU", len(resources)), ("GPU", len(accelerators.gpus())))
             for number in range(count)
         ]
-        self._gpu_resources: dict[int, Resources] = {}
         self.incarnations = {device.incarnation for device in self._devices}
         self.rendezvous_manager = RendezvousManager(self.incarnations)
         self.sessions: dict[int, WorkerSession] = {}
@@ -108,15 +107,8 @@ class Worker:
         task = spec.task_name(definition.job_name, definition.task_index)
         addresses = spec.read_cluster(definition.cluster).addresses
         context = self._new_context()
-        for cpu, shared in zip(context.device_set.cpus, self._resources, strict=True):
-            cpu.env.files = FilePolicy(allow_all=self._allow_files)
-            if not definition.default_session_config.isolate_session_state:
-                cpu.env.resources = shared
-        context.device_set.add_gpus()
-        for number, gpu in enumerate(context.device_set.gpus):
-            gpu.env.files = FilePolicy(allow_all=self._allow_files)
-            if not definition.default_session_config.isolate_session_state:
-                gpu.env.resources = self._gpu_resources.setdefault(number, gpu.env.resources)
+        shared = {} if definition.default_session_config.isolate_session_state else self._resources
+        context.device_set.confine(FilePolicy(allow_all=self._allow_files), shared)
         peer_timeout = spec.seconds("peer_timeout", request.peer_timeout_secs or wire.DEFAULT_PEER_TIMEOUT)
         session = WorkerSession(
             context, task, ChannelSettings(request.context_id, self._credentials, peer_timeout), self.rendezvous_manager

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 
 from tensorlet.compiler.backends.native.assembler import Instruction, Role, Value
-from tensorlet.compiler.backends.native.groups import MAX_INPUTS, MAX_OUTPUTS, MAX_STEPS, Group, clamp_of
+from tensorlet.compiler.backends.native.groups import MAX_INPUTS, MAX_OUTPUTS, MAX_STEPS, FusionGroup, clamp_of
 from tensorlet.core.facts import Fact
 
 _VIEWS = ("reshape", "expand_dims", "squeeze")
@@ -108,7 +108,7 @@ def _group(block: list[Instruction], reads: collections.Counter[Value]) -> list[
     """Goes backwards. A step joins the group of its first reader if it has that group's shape, and so may a product."""
     # For each value, where its readers in this block end up, once for each read.
     readers: dict[Value, list[float]] = collections.defaultdict(list)
-    placed: dict[float, Instruction | Group] = {}
+    placed: dict[float, Instruction | FusionGroup] = {}
     for position, instruction in reversed(list(enumerate(block))):
         home: float = position
         if instruction.role in (Role.STEP, Role.PRODUCT):
@@ -116,16 +116,18 @@ def _group(block: list[Instruction], reads: collections.Counter[Value]) -> list[
             first = min(readers[value], default=position)
             group, escapes = placed.get(first), readers[value].count(first) < reads[value]
             if isinstance(group, Instruction) and _can_start(group, instruction):
-                placed[home := first] = Group(instruction, group, escapes)
-            elif isinstance(group, Group) and _fits(group, instruction, escapes):
+                placed[home := first] = FusionGroup(instruction, group, escapes)
+            elif isinstance(group, FusionGroup) and _fits(group, instruction, escapes):
                 group.add(instruction, escapes)
                 home = first
         if home == position:
-            placed[position] = Group(instruction) if instruction.role is Role.STEP else instruction
+            placed[position] = FusionGroup(instruction) if instruction.role is Role.STEP else instruction
         for value in instruction.inputs:
             # A product reads just before its group starts, so what it reads cannot join that group.
             readers[value].append(home - 0.5 * (instruction.role is Role.PRODUCT))
-    return [x for _, item in sorted(placed.items()) for x in (item.finish() if isinstance(item, Group) else [item])]
+    return [
+        x for _, item in sorted(placed.items()) for x in (item.finish() if isinstance(item, FusionGroup) else [item])
+    ]
 
 
 def _can_start(reader: Instruction, step: Instruction) -> bool:
@@ -134,7 +136,7 @@ def _can_start(reader: Instruction, step: Instruction) -> bool:
     return is_reduced and step.role is Role.STEP and step.outputs[0].fact.dtype.is_floating
 
 
-def _fits(group: Group, instruction: Instruction, escapes: bool) -> bool:
+def _fits(group: FusionGroup, instruction: Instruction, escapes: bool) -> bool:
     if instruction.outputs[0].fact.shape != group.outputs[0].fact.shape:
         return False
     if instruction.role is Role.PRODUCT:

@@ -36,7 +36,7 @@ def clamp_of(step: Instruction) -> tuple[float, float] | None:
     return (bound, math.inf) if _op(step) == "Maximum" else (-math.inf, bound)
 
 
-class Group:
+class FusionGroup:
     """It grows from its last step backwards. That step's result is its first output, which a reduction may follow."""
 
     def __init__(self, last: Instruction, reduction: Instruction | None = None, escapes: bool = True) -> None:
