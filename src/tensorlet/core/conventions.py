@@ -9,6 +9,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 _PACKAGE = "tensorlet"
 
 
@@ -22,31 +24,44 @@ class Offered:
     """Whether `==` compares all tensors by identity, as in TensorFlow 1, and not only those of a graph."""
 
 
-def caller_expects_tensorflow() -> bool:
-    """Whether the code that called the calling function is outside this package, and does not use `tl` alone."""
-    if not Offered.tensorflow:
-        return False
-    caller = sys._getframe(1).f_back
+def _libraries_of_caller() -> tuple[bool, bool]:
+    """Whether the code that called the function which asks expects TensorFlow's types, and whether those of `tl`."""
+    caller = sys._getframe(2).f_back
     names: dict[str, Any] = caller.f_globals if caller else {}
     if str(names.get("__name__")).partition(".")[0] == _PACKAGE:
-        return False
+        return False, True
     modules = {vars(value).get("__name__", "") for value in list(names.values()) if issubclass(type(value), ModuleType)}
-    return _PACKAGE not in modules or any(name.startswith(("tensorflow", f"{_PACKAGE}.compat")) for name in modules)
+    uses_tl = _PACKAGE in modules
+    return not uses_tl or any(name.startswith(("tensorflow", f"{_PACKAGE}.compat")) for name in modules), uses_tl
 
 
-class ScalarString(bytes):
-    """TensorFlow's `bytes`, which also has the members of the array of rank 0 that `tl` promises."""
+def caller_expects_tensorflow() -> bool:
+    """Whether the code that called the calling function is outside this package, and does not use `tl` alone."""
+    return Offered.tensorflow and _libraries_of_caller()[0]
+
+
+def scalar_string(value: Any) -> Any:
+    """A string of rank 0 as the caller of the calling function expects it."""
+    tensorflow, tl = _libraries_of_caller() if Offered.tensorflow else (False, True)
+    return (ScalarString(value.item()) if tl else value.item()) if tensorflow else value.copy()
+
+
+class ScalarString(np.bytes_):
+    """For code that uses both: TensorFlow's `bytes`, with the members of the array of rank 0 that `tl` promises.
+
+    NumPy cannot make an array of any other subclass of `bytes`.
+    """
 
     __slots__ = ()
-    shape, ndim, size = (), 0, 1
+    __repr__, __str__ = bytes.__repr__, bytes.__str__
 
-    def item(self) -> bytes:
-        return bytes(self)
+    def item(self) -> bytes:  # type: ignore[override]
+        return bytes.__getitem__(self, slice(None))
 
-    tolist = item
+    tolist = item  # type: ignore[assignment]
 
     def __getitem__(self, key: Any) -> Any:
-        return self.item() if type(key) is tuple and not key else super().__getitem__(key)
+        return self.item() if type(key) is tuple and not key else bytes.__getitem__(self, key)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return bytes, (self.item(),)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet.core import dlpack, dtypes, errors, shapes
-from tensorlet.core.conventions import Offered, ScalarString, caller_expects_tensorflow
+from tensorlet.core.conventions import Offered, caller_expects_tensorflow, scalar_string
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import TensorShape
@@ -178,8 +178,8 @@ class Tensor(Operand):
         value = self.host_array()
         if value.ndim:
             return value.copy()
-        if self.dtype is dtypes.string and caller_expects_tensorflow():
-            return ScalarString(value.item())
+        if self.dtype is dtypes.string:
+            return scalar_string(value)
         return value.copy() if value.dtype.hasobject else value[()]
 
     @property
@@ -336,7 +336,7 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     """
     if type(value) in (float, int) and dtype in _COMMON_FLOATS and abs(value) < 1e15:
         return np.array(value, dtype.numpy), dtype
-    is_python = not hasattr(value, "dtype")
+    is_python = isinstance(value, bytes) or not hasattr(value, "dtype")
     try:
         array = np.asarray(value)
     except UnicodeDecodeError:  # NumPy takes bytes that stand beside text for ASCII.

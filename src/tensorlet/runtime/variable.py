@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.apply import Mode, apply, convert, current_mode, state, using
-from tensorlet.core.conventions import ScalarString, caller_expects_tensorflow
+from tensorlet.core.conventions import caller_expects_tensorflow, scalar_string
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.operators import strided_slice_arguments
@@ -218,7 +218,7 @@ class Variable(Operand):
     def numpy(self) -> Any:
         value = self.read_value().numpy()
         is_scalar_string = self.dtype is dtypes.string and not value.ndim
-        return ScalarString(value.item()) if is_scalar_string and caller_expects_tensorflow() else value
+        return scalar_string(value) if is_scalar_string else value
 
     def assign(self, value: Any, use_locking: Any = None, name: str | None = None, read_value: bool = True) -> Any:
         tensor = convert(value, self.dtype)

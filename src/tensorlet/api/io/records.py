@@ -4,6 +4,8 @@ import dataclasses
 import zlib
 from typing import Any
 
+import numpy as np
+
 from tensorlet import fs
 from tensorlet.core import errors
 from tensorlet.core.signature import as_bytes
@@ -57,7 +59,7 @@ class TFRecordWriter(RecordWriter):
 
     def write(self, record: Any) -> None:
         """Appends bytes, or text in UTF-8."""
-        if hasattr(record, "dtype") and record.ndim == 0:  # What `numpy()` gives for a scalar string.
+        if isinstance(record, np.ndarray) and record.ndim == 0:  # What `numpy()` gives for a scalar string.
             record = record[()]
         if not isinstance(record, str | bytes | bytearray):
             raise errors.BadTypeError(f"a record must be bytes or text, not {type(record).__name__}")
