@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tensorlet import proto
 from tensorlet.capi import tensors
 from tensorlet.capi.ports import Dims, Port, dims_of, name_of, port_of, shape_of, tensor_of
-from tensorlet.core import apply, dtypes, errors, ir, registry
+from tensorlet.core import apply, dtypes, errors, ir, registry, shapes
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Node
 from tensorlet.core.registry import Kind
@@ -85,7 +85,12 @@ def TF_GraphVersions(graph: CGraph) -> bytes:
 
 
 def _shape(graph: CGraph, output: Port) -> Sequence[int | None] | None:
-    return tensor_of(graph, output).fact.shape if find_operation(graph.store, output[0]).is_understood else None
+    """What is inferred, with what the program that wrote the graph knew. The latter never decides a run."""
+    op, index = find_operation(graph.store, output[0]), output[1]
+    inferred = tensor_of(graph, output).fact.shape if op.is_understood else None
+    listed = op.node.extras.get("_output_shapes", proto.AttrValue()).list.shape
+    stored = decode_shape(listed[index]) if 0 <= index < len(listed) else None
+    return shapes.merge(inferred, stored) if shapes.compatible(inferred, stored) else inferred
 
 
 def TF_GraphGetTensorNumDims(graph: CGraph, output: Port) -> int:

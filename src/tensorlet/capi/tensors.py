@@ -50,13 +50,13 @@ def detached(tensor: HostTensor) -> HostTensor:
     return tensor if tensor.array.flags.writeable else HostTensor(tensor.array.copy(), tensor.dtype, tensor.device)
 
 
-def give(array: Array, dtype: DType) -> Outgoing:
+def give(array: Array, dtype: DType, is_spare: bool = False) -> Outgoing:
     content: Any = array
     if dtype is dtypes.string:
         content = array.ravel().tolist()
     elif not array.flags.c_contiguous:
         content = array.copy()
-    return dtype.as_datatype_enum, array.shape, content, False
+    return dtype.as_datatype_enum, array.shape, content, is_spare
 
 
 def give_back(array: Array, dtype: DType) -> Outgoing:
@@ -68,12 +68,12 @@ def give_back(array: Array, dtype: DType) -> Outgoing:
 
 def give_results(arrays: list[Array], types: tuple[DType, ...]) -> list[Outgoing]:
     """As `give`, but a large array that nothing but the list refers to is handed over."""
-    return [
-        (dtype.as_datatype_enum, arrays[index].shape, arrays[index], True)
-        if arrays[index].nbytes >= _MIN_KEPT_BYTES and _is_spare(arrays, index)
-        else give(arrays[index], dtype)
-        for index, dtype in enumerate(types)
-    ]
+    given: list[Outgoing] = []
+    for dtype in types:  # The loop must hold no reference to an array.
+        index = len(given)
+        is_spare = arrays[index].nbytes >= _MIN_KEPT_BYTES and _is_spare(arrays, index)
+        given.append(give(arrays[index], dtype, is_spare))
+    return given
 
 
 def _is_spare(arrays: list[Array], index: int) -> bool:

@@ -6,9 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from tensorlet.core import errors
+
+Result = TypeVar("Result")
 
 
 class CancellationManager:
@@ -81,6 +83,14 @@ class Step:
         finally:
             if self.cancellation:
                 self.cancellation.deregister(token)
+
+    def call(self, function: Callable[[Any], Result], argument: Any) -> Result:
+        """A quicker `with` for a caller that is in no step. It changes nothing, so many threads can share one step."""
+        token = _STEP.set(self)
+        try:
+            return function(argument)
+        finally:
+            _STEP.reset(token)
 
     def __enter__(self) -> "Step":
         outer = current_step()

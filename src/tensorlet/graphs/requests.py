@@ -8,6 +8,7 @@ import numpy as np
 from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.gradients import IndexedSlices
+from tensorlet.core.registry import Kind
 from tensorlet.core.tensor import Tensor, to_array
 from tensorlet.formats.graph.nodes import parse_edge
 from tensorlet.graphs.operation import Operation, Store, find_operation, find_tensor
@@ -62,7 +63,9 @@ class Feed:
     def __init__(self, store: Store, name: str, dtype: DType, *, strict: bool, casts: bool = False) -> None:
         self._name, self._dtype, self._strict, self._casts = name, dtype, strict, casts
         self._storage = None if dtype.numpy.hasobject else dtype.numpy
-        is_checked = find_operation(store, name).is_understood and dtype is not dtypes.resource
+        op = find_operation(store, name)
+        # TensorFlow's C layer lets a feed replace a computed tensor of another shape, and its clients do so.
+        is_checked = op.is_understood and dtype is not dtypes.resource and (not strict or op.node.kind is Kind.PLACEHOLDER)
         self._tensor = find_tensor(store, name) if is_checked else None
         self._last_shape: object = None
 

@@ -1,14 +1,13 @@
 """`tl.Session`: runs parts of a graph through the compiler, and keeps its variables."""
 
 import contextlib
-import operator
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from tensorlet import proto
 from tensorlet.compiler import CompilingEnvironment, Options, compiling_environment
 from tensorlet.core import apply, device_names, errors, nest
-from tensorlet.core.cancellation import CancellationManager, Step
+from tensorlet.core.cancellation import UNBOUNDED, CancellationManager, Step, current_step
 from tensorlet.core.concurrency import BoundedCache
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.environment import FilePolicy
@@ -20,10 +19,9 @@ from tensorlet.graphs.partial import PartialRun
 from tensorlet.graphs.requests import Feed, Fetches, feed_names
 from tensorlet.runtime.calls import Argument, BoundCall
 from tensorlet.runtime.context import Context, default_context
-from tensorlet.runtime.devices import DirectCall
 
 _MAX_REQUESTS = 256
-_ARRAY_OF = operator.attrgetter("array")
+_Call: TypeAlias = Callable[[Sequence[Argument]], list[Array]]
 
 
 class _Request(NamedTuple):
@@ -31,7 +29,7 @@ class _Request(NamedTuple):
 
     fetches: Fetches
     feeds: list[Feed]
-    call: DirectCall
+    call: _Call
     result_dtypes: tuple[DType, ...]
 
 
@@ -91,11 +89,12 @@ class Session:
         self._strict = strict
         self._env = self._new_environment(FilePolicy(allow_all=allow_files))
         self._env.services.parent = self._context.services
-        self._calls = BoundedCache[Hashable, tuple[Function, DirectCall]](_MAX_REQUESTS)
+        self._calls = BoundedCache[Hashable, tuple[Function, _Call]](_MAX_REQUESTS)
         """By the names of the feeds, fetches and targets."""
         self._requests = BoundedCache[Hashable, _Request](_MAX_REQUESTS)
         """By the fetches and feeds as they were given."""
         self._cancellation = CancellationManager()
+        self._endless = Step(cancellation=self._cancellation)
         self._taken_in = self._changes_seen = 0
         self._scopes: list[contextlib.AbstractContextManager[Any]] = []
 
@@ -224,15 +223,13 @@ class Session:
         checks = [Feed(store, param.name, param.fact.dtype, **rules) for param in function.params]
         return _Request(wanted, checks, call, function.result_dtypes)
 
-    def _prepare(self, nodes: Prunable, variant: Hashable, *ends: tuple[str, ...]) -> tuple[Function, DirectCall]:
+    def _prepare(self, nodes: Prunable, variant: Hashable, *ends: tuple[str, ...]) -> tuple[Function, _Call]:
         """The function for some feeds, fetches and targets, and its call."""
         with self.graph.store.lock:
             if (prepared := self._calls.get((variant, ends))) is None:
                 function = nodes.prune(*ends)
                 self._check_devices(function)
-                call = BoundCall(function).direct_call(
-                    self._context.device_set.host, self._environment_for(function, *ends)
-                )
+                call = BoundCall(function).direct_call(None, self._environment_for(function, *ends))
                 prepared = self._calls.put((variant, ends), (function, call))
             return prepared
 
@@ -251,11 +248,14 @@ class Session:
                     f"{errors.choices(self.list_devices())}; soft_placement=True runs it on one of those"
                 )
 
-    def _call(self, call: DirectCall, arrays: Sequence[Argument], timeout: float | None) -> list[Array]:
-        if not apply.current_mode().is_eager or apply.state.recorders or apply.state.device:
+    def _call(self, call: _Call, arrays: Sequence[Argument], timeout: float | None) -> list[Array]:
+        state = apply.state
+        if not (state.mode or apply.default_mode()).is_eager or state.recorders or state.device:
             with apply.Scope(default_context(), (), ""):  # Compiling must add nothing to the graph.
                 return self._call(call, arrays, timeout)
-        with Step(self._timeout if timeout is None else timeout, self._cancellation) as step:
-            if step.deadline is not None:
-                step.check()
-            return list(map(_ARRAY_OF, call(arrays) or ()))
+        timeout = self._timeout if timeout is None else timeout
+        if timeout is None and current_step() is UNBOUNDED:
+            return self._endless.call(call, arrays)
+        with Step(timeout, self._cancellation) as step:
+            step.check()
+            return call(arrays)

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -96,14 +96,17 @@ class BoundCall:
         values = {index: tensor.host_array() for index, tensor in enumerate(self.captures, first)}
         return env.with_options(self.function.options).compile(with_constants(self.function, values))
 
-    def direct_call(self, cpu: CpuDevice, env: CompilingEnvironment) -> DirectCall:
-        """The fast path on a CPU. It takes arrays and host tensors, and gives None for any other argument."""
+    def direct_call(self, cpu: CpuDevice | None, env: CompilingEnvironment) -> Callable[[Sequence[Any]], Any]:
+        """The fast path on a CPU. It takes arrays and host tensors, and gives None for any other argument.
+
+        The results are tensors on `cpu` or, without one, a list of arrays.
+        """
         compiled, types = self.compile(env), self.function.result_dtypes
         self._compiled = compiled
         last: tuple[Any, Plan | None] = None, None
-        label = [cpu.name] * len(types)
+        label = [cpu.name if cpu else ""] * len(types)
 
-        def call(arguments: Sequence[Any]) -> Iterable[Tensor] | None:
+        def call(arguments: Sequence[Any]) -> Iterable[Tensor] | list[Array] | None:
             nonlocal last, label
             arrays, shapes, borrowed = [], [], []
             for value in arguments:
@@ -119,11 +122,12 @@ class BoundCall:
             if plan is None or shapes != last_shapes or not plan.assumptions.hold:
                 plan = compiled.plan_for(arrays)
                 last = None if compiled.takes_handles else shapes, plan
+            results = run_borrowing(plan, arrays, borrowed) if borrowed else plan.run(*arrays)
+            if cpu is None:
+                return results
             if label and label[0] is not cpu.name:  # Joining a cluster renames it.
                 label = [cpu.name] * len(types)
-            return map(
-                HostTensor, run_borrowing(plan, arrays, borrowed) if borrowed else plan.run(*arrays), types, label
-            )
+            return map(HostTensor, results, types, label)
 
         return call
 

@@ -110,6 +110,19 @@ TEST(shapes_only_gain_knowledge) {
     TF_DeleteGraph(graph);
 }
 
+TEST(an_imported_node_has_the_shapes_that_were_stored_with_it) {
+    TF_Graph *graph = TF_NewGraph(), *copy = TF_NewGraph();
+    TF_OperationDescription *description = describe(graph, "Neg", "y", {placeholder(graph, "x")});
+    const int64_t dims[] = {-1, 7}, *shapes[] = {dims};
+    TF_SetAttrShapeList(description, "_output_shapes", shapes, List<int>{2}.begin(), 1);
+    finish(description);
+    TF_Buffer *graph_def = TF_NewBuffer();
+    TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
+    OK(TF_GraphToGraphDef(graph, graph_def, st)), OK(TF_GraphImportGraphDef(copy, graph_def, options, st));
+    show_shape(copy, named(copy, "y"));
+    TF_DeleteImportGraphDefOptions(options), TF_DeleteBuffer(graph_def), TF_DeleteGraph(graph), TF_DeleteGraph(copy);
+}
+
 TEST(a_handle_tells_what_it_holds) {
     TF_Graph *graph = TF_NewGraph();
     TF_OperationDescription *description = describe(graph, "VarHandleOp", "v");

@@ -10,12 +10,13 @@ TEST(ABI_19_a_saved_model_fills_an_empty_graph) {
     const char *tags[] = {"serve", "train"};
     FAILS(TF_NOT_FOUND, TF_LoadSessionFromSavedModel(options, nullptr, fixture("absent"), tags, 1, graph, nullptr, st));
     FAILS(TF_NOT_FOUND, TF_LoadSessionFromSavedModel(options, nullptr, fixture("dense"), tags, 2, graph, nullptr, st));
+    FAILS(TF_NOT_FOUND, TF_LoadSessionFromSavedModel(options, nullptr, fixture("dense"), nullptr, 0, graph, nullptr, st));
     TF_Session *session;
     OK(session = load_dense(graph, meta_graph));
     SHOW(contains(meta_graph, "serving_default"));
     FAILS(TF_INVALID_ARGUMENT, load_dense(graph));
     TF_Output x = named(graph, "serving_default_x"), y = named(graph, "StatefulPartitionedCall");
-    show_shape(graph, x);
+    show_shape(graph, x), show_shape(graph, y);
     show(run(session, y, {x}, {floats({2, 2}, {1, 2, 3, 4})}));
     show(run(session, node(graph, "Neg", "added", {y}), {x}, {floats({1, 2}, {1, 2})}));
     OK(TF_DeleteSession(session, st));
@@ -125,6 +126,13 @@ OURS(writing_to_a_result_changes_no_constant_and_no_other_result) {
         for (TF_Tensor *result : results) TF_DeleteTensor(result);
     }
     TF_DeleteTensor(zero), TF_DeleteSession(session, st), TF_DeleteGraph(graph);
+}
+
+TEST(a_feed_replaces_a_computed_tensor_of_another_shape) {
+    TF_Graph *graph = TF_NewGraph();
+    TF_Output inner = node(graph, "Neg", "inner", {constant(graph, "c", floats({1, 2}, {1, 2}))});
+    evaluate(graph, node(graph, "Shape", "shape", {inner}), {inner}, {floats({3}, {1, 2, 3})});
+    TF_DeleteGraph(graph);
 }
 
 TEST(variables_belong_to_one_session) {
@@ -319,6 +327,8 @@ OURS(bad_tensors_targets_and_changes_are_refused) {
     FAILS(TF_INVALID_ARGUMENT, run(session, y, {x}, {nullptr}));
     FAILS(TF_INVALID_ARGUMENT, run(session, y, {x}, {TF_AllocateTensor(TF_RESOURCE, nullptr, 0, 8)}));
     FAILS(TF_UNIMPLEMENTED, run(session, y, {x}, {tensor_of(TF_INT4, {1}, "")}));
+    OK(TF_GraphSetTensorShape(graph, x, nullptr, 0, st));
+    FAILS(TF_INVALID_ARGUMENT, run(session, y, {x}, {floats({2}, {1, 2})}));
     OK(TF_DeleteTensor(run(session, y, {x}, {floats({}, {1})})));
     TF_SetRequestedDevice(graph, y.oper, "/device:CPU:0");
     FAILS(TF_FAILED_PRECONDITION, run(session, y, {x}, {floats({}, {1})}));
