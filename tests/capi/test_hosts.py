@@ -1,5 +1,6 @@
 """Installing the library, linking to it, and its search for Python."""
 
+import json
 import os
 import shlex
 import shutil
@@ -150,8 +151,9 @@ def test_the_command_writes_what_the_example_needs(startable, tmp_path):
 
 def test_the_command_warns_of_a_python_without_a_shared_library(tmp_path, monkeypatch):
     monkeypatch.setattr(installing, "find_libpython", lambda: None)
-    result = CliRunner().invoke(main, ["c-library", str(tmp_path)])
+    result = CliRunner().invoke(main, ["c-library", str(tmp_path), "--json"])
     assert result.exit_code == 0
+    assert json.loads(result.stdout)["libpython"] is None
     assert "has no shared library" in result.stderr
 
 

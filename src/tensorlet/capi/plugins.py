@@ -1,11 +1,11 @@
 """Code of the host's that asks to be part of the runtime: libraries, which cannot be, and log listeners."""
 
 import ctypes
-import logging
 import os
 from typing import NoReturn
 
-from tensorlet.core import errors, logs
+from tensorlet.core import errors
+from tensorlet.ops.control import messages
 
 
 def _refuse(path: str, kind: str, advice: str) -> NoReturn:
@@ -29,14 +29,5 @@ def TF_RegisterFilesystemPlugin(path: str) -> NoReturn:
     _refuse(path, "file systems", "Any scheme that fsspec serves works once its package is installed.")
 
 
-class _Listener(logging.Handler):
-    def __init__(self, address: int) -> None:
-        super().__init__()
-        self._listen = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._listen(self.format(record).encode(errors="backslashreplace"))
-
-
 def TF_RegisterLogListener(address: int) -> None:
-    logs.get_logger("tensorlet").addHandler(_Listener(address))
+    messages.LISTENERS.append(ctypes.CFUNCTYPE(None, ctypes.c_char_p)(address))

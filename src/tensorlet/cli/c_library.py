@@ -6,11 +6,13 @@ from pathlib import Path
 import click
 
 from tensorlet.capi import installing
+from tensorlet.cli.text import json_option, print_json
 
 
 @click.command("c-library")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-def c_library(folder: Path) -> None:
+@json_option
+def c_library(folder: Path, as_json: bool) -> None:
     """Write libtensorflow.so.2 to DIR/lib, and its headers to DIR/include.
 
     The library runs on this environment's Python. Write it again after you upgrade Tensorlet or move the environment.
@@ -23,4 +25,8 @@ def c_library(folder: Path) -> None:
             f"libpython{sys.version_info.major}.{sys.version_info.minor} or use another Python, and run this again.",
             err=True,
         )
-    click.echo(f"Wrote {folder / 'lib' / installing.NAME} and {folder / 'include'}")
+    library, headers = folder / "lib" / installing.NAME, folder / "include"
+    if as_json:
+        print_json({"library": str(library), "headers": str(headers), "libpython": libpython and str(libpython)})
+    else:
+        click.echo(f"Wrote {library} and {headers}")

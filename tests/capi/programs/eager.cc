@@ -195,19 +195,12 @@ TEST(a_thread_keeps_its_own_copy_policy) {
     drop({x}), TF_DeleteBuffer(config), TFE_DeleteContextOptions(options), TFE_DeleteContext(context);
 }
 
-OURS(a_listener_hears_of_a_copy) {
-    static int heard;
-    TF_RegisterLogListener([](const char *message) { heard += strstr(message, CPU1) != nullptr; });
-    TFE_Context *context = new_context(false, 2);
-    on_another_thread(
-        [](void *context) {
-            TFE_ContextSetThreadLocalDevicePlacementPolicy((TFE_Context *)context, TFE_DEVICE_PLACEMENT_WARN);
-            TFE_TensorHandle *x = handle_of(floats({}, {1}));
-            drop({execute(new_op((TFE_Context *)context, "Neg", {x}, CPU1)), x});
-        },
-        context);
-    CHECK(heard == 1);
-    TFE_DeleteContext(context);
+TEST(a_listener_gets_what_is_printed) {
+    TF_RegisterLogListener([](const char *message) { printf("heard %s", message); });
+    TFE_Context *context = new_context();
+    TFE_TensorHandle *text = handle_of(strings({}, {"hello"}));
+    OK(execute(new_op(context, "PrintV2", {text})));
+    drop({text}), TFE_DeleteContext(context);
 }
 
 TEST(ABI_21_an_op_passes_from_thread_to_thread) {

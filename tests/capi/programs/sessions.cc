@@ -10,7 +10,8 @@ TEST(ABI_19_a_saved_model_fills_an_empty_graph) {
     const char *tags[] = {"serve", "train"};
     FAILS(TF_NOT_FOUND, TF_LoadSessionFromSavedModel(options, nullptr, fixture("absent"), tags, 1, graph, nullptr, st));
     FAILS(TF_NOT_FOUND, TF_LoadSessionFromSavedModel(options, nullptr, fixture("dense"), tags, 2, graph, nullptr, st));
-    FAILS(TF_NOT_FOUND, TF_LoadSessionFromSavedModel(options, nullptr, fixture("dense"), nullptr, 0, graph, nullptr, st));
+    FAILS(TF_NOT_FOUND,
+          TF_LoadSessionFromSavedModel(options, nullptr, fixture("dense"), nullptr, 0, graph, nullptr, st));
     TF_Session *session;
     OK(session = load_dense(graph, meta_graph));
     SHOW(contains(meta_graph, "serving_default"));

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from tensorlet import fs
@@ -12,6 +13,9 @@ from tensorlet.core.dtypes import Array
 from tensorlet.core.environment import KernelContext
 from tensorlet.core.gradients import Call, Grad
 from tensorlet.core.registry import Tag, gradient, op
+
+LISTENERS: list[Callable[[bytes], object]] = []
+"""If there are any, they get what PrintV2 would send to a stream or the log."""
 
 _LOG_LEVELS = {"log(info)": 20, "log(warning)": 30, "log(error)": 40}
 
@@ -59,7 +63,10 @@ def _print_gradient(call: Call, grad: Grad) -> Grad:
 def print_v2(message: Array, *, output_stream: str, end: bytes, ctx: KernelContext) -> None:
     shapes.with_rank(message.shape, 0)
     text = message.item() + end
-    if output_stream in ("stdout", "stderr"):
+    if LISTENERS and not output_stream.startswith("file://"):
+        for listen in LISTENERS:
+            listen(text)
+    elif output_stream in ("stdout", "stderr"):
         print(_harmless(text), end="", file=getattr(sys, output_stream), flush=True)
     elif output_stream in _LOG_LEVELS:
         logs.get_logger(__name__).log(_LOG_LEVELS[output_stream], "%s", _harmless(message.item()))
