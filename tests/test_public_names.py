@@ -94,7 +94,7 @@ MEMBERS = {
     """,
     tl.Operation: """
         add_control_input argument_length attr_metadata control_inputs control_outputs device get_attr inputs name
-        node_def op_def outputs run set_device traceback update_input
+        node_def op_def outputs run set_attr set_device traceback update_input
     """,
     tl.ParallelDevice: """
         all_gather all_reduce broadcast components constant copy_in copy_out delete device_ids execute holds name pack
@@ -110,7 +110,7 @@ MEMBERS = {
         join start stop target
     """,
     tl.Session: """
-        close list_devices meta_graph partial_run partial_run_setup run
+        close extend list_devices meta_graph partial_run partial_run_setup run
     """,
     tl.SparseTensorSpec: """
         components dtype join shape split

@@ -1,6 +1,7 @@
 """Published models through the C API, from this process as a Python host."""
 
 import ctypes
+import gc
 import math
 from ctypes import c_int, c_int64, c_size_t, c_void_p
 
@@ -100,3 +101,16 @@ def test_a_model_gives_tensorflows_numbers(prefix, name):
     api.DeleteSession(session, api.status)
     api.DeleteGraph(graph)
     case.check({key: to_array(api, c_void_p(found)) for key, found in zip(case.spec["outputs"], results, strict=True)})
+
+
+def test_deleting_the_session_and_the_graph_frees_the_weights_at_once(prefix):
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        test_a_model_gives_tensorflows_numbers(prefix, "espcn_x3")
+        gc.collect()
+        held = [item for item in gc.get_referents(*gc.garbage) if isinstance(item, np.ndarray) and item.size > 100]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert [array.shape for array in held] == []

@@ -32,6 +32,7 @@ class _Library:
 
 
 library = _Library()
+_getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
 _lasting: dict[str, str] = {}
 
 
@@ -62,8 +63,7 @@ def _explain(error: BaseException) -> tuple[int, str]:
 
 def is_enabled(variable: str) -> bool:
     """Asks C, as `os.environ` does not see what the host has set since Python started."""
-    getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
-    return (getenv(os.fsencode(variable)) or b"").strip().lower() in (b"1", b"true", b"yes", b"on")
+    return (_getenv(os.fsencode(variable)) or b"").strip().lower() in (b"1", b"true", b"yes", b"on")
 
 
 def lasting(name: str) -> str:

@@ -65,7 +65,9 @@ class Feed:
         self._storage = None if dtype.numpy.hasobject else dtype.numpy
         op = find_operation(store, name)
         # TensorFlow's C layer lets a feed replace a computed tensor of another shape, and its clients do so.
-        is_checked = op.is_understood and dtype is not dtypes.resource and (not strict or op.node.kind is Kind.PLACEHOLDER)
+        is_checked = (
+            op.is_understood and dtype is not dtypes.resource and (not strict or op.node.kind is Kind.PLACEHOLDER)
+        )
         self._tensor = find_tensor(store, name) if is_checked else None
         self._last_shape: object = None
 

@@ -40,34 +40,32 @@ def _needed(instructions: Sequence[Instruction], results: Sequence[Value]) -> li
 def _absorb(block: list[Instruction], reads: collections.Counter[Value]) -> list[Instruction]:
     """Gives products their biases and clamps, also where a change of shape lies between them."""
     placed: dict[Instruction, None] = {}
-
-    def sole_producer(value: Value) -> Instruction | None:
-        return value.producer if reads[value] == 1 and value.producer in placed else None
-
-    def place(step: Instruction) -> None:
-        for index, value in enumerate(step.inputs if step.role is Role.STEP else ()):
-            producer, others = sole_producer(value), step.inputs[:index] + step.inputs[index + 1 :]
-            if producer is None or step.same_shapes:
-                continue
-            if producer.role is Role.PRODUCT and _take_on(producer, step, others):
-                del placed[producer]
-                producer.nodes += step.nodes
-                step = _with_output(producer, step.outputs[0])
-                break
-            if producer.kernel in _VIEWS and _commutes(producer, others):
-                del placed[producer]
-                source, result = producer.inputs[0], step.outputs[0]
-                step.inputs[index] = source
-                producer.inputs[0] = Value(Fact(result.fact.dtype, source.fact.shape))
-                reads[producer.inputs[0]] = 1
-                place(_with_output(step, producer.inputs[0]))
-                step = _with_output(producer, result)
-                break
-        placed[step] = None
-
     for instruction in block:
-        place(instruction)
+        _place(instruction, placed, reads)
     return list(placed)
+
+
+def _place(step: Instruction, placed: dict[Instruction, None], reads: collections.Counter[Value]) -> None:
+    """It is no closure: one that calls itself is a cycle, and would keep the weights until a garbage collection."""
+    for index, value in enumerate(step.inputs if step.role is Role.STEP else ()):
+        producer, others = value.producer, step.inputs[:index] + step.inputs[index + 1 :]
+        if producer is None or reads[value] != 1 or producer not in placed or step.same_shapes:
+            continue
+        if producer.role is Role.PRODUCT and _take_on(producer, step, others):
+            del placed[producer]
+            producer.nodes += step.nodes
+            step = _with_output(producer, step.outputs[0])
+            break
+        if producer.kernel in _VIEWS and _commutes(producer, others):
+            del placed[producer]
+            source, result = producer.inputs[0], step.outputs[0]
+            step.inputs[index] = source
+            producer.inputs[0] = Value(Fact(result.fact.dtype, source.fact.shape))
+            reads[producer.inputs[0]] = 1
+            _place(_with_output(step, producer.inputs[0]), placed, reads)
+            step = _with_output(producer, result)
+            break
+    placed[step] = None
 
 
 def _with_output(instruction: Instruction, output: Value) -> Instruction:
