@@ -100,6 +100,13 @@ def test_a_python_call_runs_once_in_each_call_and_keeps_its_tape():
     assert [slope(tl.ones([2])).numpy().tolist() for _ in range(2)] == [[2, 3], [4, 5]]
 
 
+@pytest.mark.timeout(30)
+def test_a_python_call_may_run_ops_and_functions_itself(context):
+    inner = tl.function(lambda x: x + 1)
+    outer = tl.function(lambda x: tl.py_function(lambda v: float(inner(v * 2)), [x], tl.float32))
+    assert float(outer(tl.constant(1.0))) == 3
+
+
 def test_python_calls_map_a_dataset():
     @tl.numpy_function(Tout=[tl.string, tl.int64])
     def measured(text):

@@ -39,7 +39,10 @@ __all__ = [
     "assert_shapes",
     "assert_type",
     "check_numerics",
+    "disable_traceback_filtering",
+    "enable_traceback_filtering",
     "is_numeric_tensor",
+    "is_traceback_filtering_enabled",
 ]
 
 
@@ -206,6 +209,17 @@ def assert_same_float_dtype(tensors: Any = None, dtype: Any = None) -> dtypes.DT
 def assert_proper_iterable(values: Any) -> None:
     if isinstance(values, Operand | Composite | np.ndarray | str | bytes) or not isinstance(values, Iterable):
         raise errors.BadTypeError(f"expected a collection such as a list, not a {type(values).__name__}")
+
+
+def enable_traceback_filtering() -> None:
+    """Does nothing: no frames are ever hidden."""
+
+
+disable_traceback_filtering = enable_traceback_filtering
+
+
+def is_traceback_filtering_enabled() -> bool:
+    return False
 
 
 def is_numeric_tensor(tensor: Any) -> bool:

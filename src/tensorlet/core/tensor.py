@@ -309,10 +309,14 @@ class SymbolicTensor(Tensor):
     def describe(self) -> str:
         raise NotImplementedError
 
-    def __str__(self) -> str:
+    def __format__(self, spec: str = "") -> str:
+        if spec:
+            return super().__format__(spec)
         if caller_expects_tensorflow():
             return f'Tensor("{self.name}", shape={TensorShape(self.shape)}, dtype={self.dtype})'
         return self.describe()
+
+    __str__ = __format__
 
     def __repr__(self) -> str:
         if caller_expects_tensorflow():

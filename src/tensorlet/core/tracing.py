@@ -21,11 +21,13 @@ _serial = itertools.count()
 class Traced(SymbolicTensor):
     """A tensor that stands for a value which a function will compute."""
 
-    __slots__ = ("_known", "dtype", "edge", "node", "trace")
+    __slots__ = ("_known", "dtype", "edge", "label", "node", "trace")
 
     def __init__(self, trace: "Trace", edge: Edge, fact: Fact, node: Node | None = None) -> None:
         self.trace = trace
         self.edge = edge
+        self.label = edge[0]
+        """What it is called in messages: its node, or the Python parameter that it stands for."""
         self.node = node
         self.dtype = fact.dtype
         self._known = fact
@@ -45,7 +47,7 @@ class Traced(SymbolicTensor):
 
     @property
     def name(self) -> str:
-        return f"{self.edge[0]}:{self.edge[1]}"
+        return f"{self.label}:{self.edge[1]}"
 
     def describe(self) -> str:
         return f"<traced {self.name} {self._known}>"

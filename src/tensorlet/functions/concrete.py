@@ -167,8 +167,12 @@ def trace(
     """Traces a Python function on bound arguments that hold specs. Also gives whether it created variables."""
     name = re.sub(r"\W", "", getattr(python, "__name__", type(python).__name__), flags=re.ASCII)
     recording, inputs = PythonTrace(f"__traced_{name}"), (tuple(args), dict(kwargs))
+    parameters = parameters or Parameters.of(python)
     with recording.recording():
         args, kwargs = fill(inputs, (recording.parameter(spec.fact) for spec in flat_specs(inputs)))
+        for label, value in (*zip(parameters.positional, args, strict=False), *kwargs.items()):
+            if isinstance(value, Traced):
+                value.label = label
         outputs = nest.map_structure(
             lambda value: value if value is None or isinstance(value, Composite | Wrapper) else convert(value),
             python(*args, **kwargs),
@@ -177,7 +181,7 @@ def trace(
         function = recording.finish([tensor for leaf in leaves for tensor in wrappers.components(leaf)])
     call = BoundCall(function, list(recording.captures), tuple(recording.variables.values()))
     specs = nest.map_structure(lambda value: None if value is None else _output_spec(value), outputs)
-    concrete = ConcreteFunction(parameters or Parameters.of(python), inputs, specs, lambda: call)
+    concrete = ConcreteFunction(parameters, inputs, specs, lambda: call)
     return concrete, recording.creates_variables
 
 

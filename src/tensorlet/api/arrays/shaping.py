@@ -77,12 +77,15 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
 
 def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | None = "transpose") -> Tensor:
     a = convert(a)
-    order = one(None, "ReverseV2", all_axes(a), [0]) if perm is None else indices_of(perm)
-    return one(name, "ConjugateTranspose" if conjugate and a.dtype.is_complex else "Transpose", a, order)
+    if perm is None:
+        perm = one(None, "ReverseV2", all_axes(a), [0]) if a.ndim is None else np.arange(a.ndim, dtype=np.int32)[::-1]
+    return one(name, "ConjugateTranspose" if conjugate and a.dtype.is_complex else "Transpose", a, indices_of(perm))
 
 
 def swap_with_last(x: Tensor, axis: Any, name: str | None = None) -> Tensor:
     """Exchanges an axis with the last one."""
+    if isinstance(axis, int) and axis == -1:
+        return x
     if x.ndim is not None and isinstance(axis, int):
         order = list(range(x.ndim))
         axis = shapes.axis(axis, x.ndim)
