@@ -16,6 +16,7 @@ from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.ops.control.python import PythonCall
 from tensorlet.runtime.constants import convert_to_tensor
 from tensorlet.runtime.context import current_context
+from tensorlet.runtime.executor import Executor
 from tensorlet.runtime.variable import VariableTracker
 
 __all__ = ["numpy_function", "py_function"]
@@ -49,9 +50,10 @@ def _run(python: _Flat, inputs: list[Tensor], types: Sequence[DType]) -> list[Te
 
 def _record(python: _Flat, inputs: Sequence[Tensor], types: Sequence[DType], name: str | None) -> list[Tensor]:
     context, given = current_context(), [tensor.dtype for tensor in inputs]
+    executor = Executor()  # An op that the function queued would wait for the function.
 
     def run(arrays: list[Array]) -> list[Array]:
-        with using(context):
+        with using(context), context.use_executor(executor):
             # An engine may reuse its arrays, and the function may keep what it is given.
             tensors: list[Tensor] = [
                 HostTensor(array.copy(), dtype) for array, dtype in zip(arrays, given, strict=True)
