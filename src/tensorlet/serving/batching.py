@@ -108,7 +108,8 @@ class Batcher:
         try:
             if batch.config.timeout:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(batch.is_full.wait(), batch.config.timeout)
+                    async with asyncio.timeout(batch.config.timeout):
+                        await batch.is_full.wait()
             async with self._slots:
                 self._close(batch)
                 await self._execute(batch, [part for part in batch.parts if not part.result.done()])

@@ -74,7 +74,7 @@ class Models:
         self._check_labels(config)
 
     async def reload(self, config: pb.ModelServerConfig) -> None:
-        """Takes a client's config. If a new or changed model cannot be served, that is an error, but the config stays."""
+        """Takes a client's config. A new or changed model that cannot be served is an error, but the config stays."""
         async with self._changing:
             self.check_reload(config)
             earlier = {model.name: model.config for model in self.configured}

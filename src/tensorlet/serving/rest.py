@@ -2,18 +2,18 @@
 
 import functools
 import gc
-import gzip
 import io
 import math
 import re
 import time
-import zlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from tensorlet.core import collector, errors
+from tensorlet.core.cancellation import current_step
 from tensorlet.core.errors import Code
+from tensorlet.formats.compression import decompressed
 from tensorlet.proto import serving as pb
 from tensorlet.serving import calls, greeting, json_reading, json_writing, metrics
 from tensorlet.serving.peers import Peers
@@ -28,6 +28,10 @@ Headers = list[tuple[bytes, bytes]]
 _URL = re.compile(
     r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,19})|/labels/([^/:]+))?(|/metadata|:predict|:classify|:regress)", re.I
 )
+_EXAMPLE_ACTIONS: dict[str, tuple[type, Callable[..., calls.Call], str, Callable[[Any], bytes]]] = {
+    ":classify": (pb.ClassificationRequest, calls.classify, "Classify", json_writing.classifications),
+    ":regress": (pb.RegressionRequest, calls.regress, "Regress", json_writing.regressions),
+}
 _JSON = (b"content-type", b"application/json")
 _PROMETHEUS = (b"content-type", b"text/plain; version=0.0.4; charset=utf-8")
 _CORS = [
@@ -37,7 +41,7 @@ _CORS = [
 ]
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_GZIP_RATIO = 1032
-_GUNZIP_CHUNK_BYTES = 1 << 20
+_GUNZIP_PIECE_BYTES = 16 << 10
 # A longer body makes so many lists that the cycle collector would spend longer on them than the parser.
 _MAX_COLLECTED_BYTES = 16 << 10
 
@@ -130,7 +134,7 @@ class Rest:
                 with service.models.find(route.name, route.version, route.label) as servable:
                     if route.action == ":predict":
                         return await self._predict(servable, body)
-                    return await self._run_examples(servable, body, route.action == ":classify")
+                    return await self._run_examples(servable, body, route.action)
         except Exception as error:
             code = code_of(error)
             raise
@@ -165,22 +169,17 @@ class Rest:
         outputs = await service.run(servable, endpoint, inputs, "Predict")
         return await service.convert(size_of([outputs]), json_writing.predictions, outputs, endpoint.outputs, as_rows)
 
-    async def _run_examples(self, servable: Servable, body: bytes, classifies: bool) -> bytes:
+    async def _run_examples(self, servable: Servable, body: bytes, action: str) -> bytes:
         def read() -> calls.Call:
             document = json_reading.parse(body)
             name = servable.endpoint(json_reading.signature_name(document)).name
             spec, examples = pb.ModelSpec(signature_name=name), json_reading.examples(document)
-            if classifies:
-                return calls.classify(
-                    servable, pb.ClassificationRequest(model_spec=spec, input=examples), self._settings
-                )
-            return calls.regress(servable, pb.RegressionRequest(model_spec=spec, input=examples), self._settings)
+            return prepare(servable, kind(model_spec=spec, input=examples), self._settings)
 
+        kind, prepare, api, write = _EXAMPLE_ACTIONS[action]
         # Examples are built feature by feature, which takes some ten times as long as a tensor of the same text.
         call = await self._service.convert(10 * len(body), read)
-        if classifies:
-            return await self._service.answer(servable, call, "Classify", json_writing.classifications)
-        return await self._service.answer(servable, call, "Regress", json_writing.regressions)
+        return await self._service.answer(servable, call, api, write)
 
 
 def _read_predict(servable: Servable, body: bytes) -> tuple[Endpoint, Arrays, bool]:
@@ -194,13 +193,17 @@ def _read_predict(servable: Servable, body: bytes) -> tuple[Endpoint, Arrays, bo
 
 
 def _gunzip(body: bytes, max_bytes: int) -> bytes:
+    def pieces() -> Iterator[bytes]:
+        for start in range(0, len(body), _GUNZIP_PIECE_BYTES):
+            current_step().check()  # Countless empty streams would take long and never meet the limit.
+            yield body[start : start + _GUNZIP_PIECE_BYTES]
+
     unpacked = io.BytesIO()
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-            while unpacked.tell() <= max_bytes and unpacked.write(file.read(_GUNZIP_CHUNK_BYTES)):
-                pass
-    except (OSError, EOFError, zlib.error) as error:
-        raise errors.InvalidArgumentError(f"the body is damaged gzip: {error}") from None
-    if unpacked.tell() > max_bytes:
-        raise _BodyTooLargeError(max_bytes)
+        for chunk in decompressed(pieces(), "GZIP", "the body"):
+            if unpacked.tell() + len(chunk) > max_bytes:
+                raise _BodyTooLargeError(max_bytes)
+            unpacked.write(chunk)
+    except errors.DataLossError as error:
+        raise errors.InvalidArgumentError(error.message) from None
     return unpacked.getvalue()

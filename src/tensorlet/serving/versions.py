@@ -119,7 +119,8 @@ class Versions:
             pause = min(interval if interval > 0 else math.inf, retry_at - time.monotonic())
             if self.config is not None:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), None if pause == math.inf else max(pause, 0))
+                    async with asyncio.timeout(None if pause == math.inf else max(pause, 0)):
+                        await self._wake.wait()
         self._watcher = None
 
     async def _list(self, base_path: str) -> None:
@@ -183,9 +184,7 @@ class Versions:
             with process.loading():
                 servable = await loading.loaders.run(self._load, number, path, contents)
         except Exception as error:
-            self._fail(
-                number, _Failure(path, contents, as_op_error(error).copy(), failure.attempts if failure else 0, 0)
-            )
+            self._fail(number, path, contents, as_op_error(error).copy(), failure.attempts + 1 if failure else 1)
             return
         self._failures.pop(number, None)
         if replaced := self.available.get(number):
@@ -207,24 +206,16 @@ class Versions:
             raise errors.AbortedError(f"{path!r} changed while it was being loaded")
         return servable
 
-    def _fail(self, number: int, failure: _Failure) -> None:
+    def _fail(self, number: int, path: str, contents: folders.Contents, error: errors.OpError, attempts: int) -> None:
         settings = self._loading.settings
-        failure.attempts += 1
-        is_last = failure.attempts > settings.max_num_load_retries
-        failure.retry_at = math.inf if is_last else time.monotonic() + settings.load_retry_interval_micros / 1e6
-        if isinstance(failure.error, errors.AbortedError) and settings.file_system_poll_wait_seconds <= 0:
-            failure.retry_at = 0  # No poll would see the copy end.
-        self._failures[number] = failure
+        is_last = attempts > settings.max_num_load_retries
+        retry_at = math.inf if is_last else time.monotonic() + settings.load_retry_interval_micros / 1e6
+        if isinstance(error, errors.AbortedError) and settings.file_system_poll_wait_seconds <= 0:
+            retry_at = 0  # No poll would see the copy end.
+        self._failures[number] = _Failure(path, contents, error, attempts, retry_at)
         if number not in self.available:
-            self._set_state(number, State.END if is_last else State.LOADING, failure.error)
-        outlook = "when its files change" if is_last else "later"
-        _log.error(
-            "Version %d of %r did not load, and is tried again %s: %r",
-            number,
-            self.name,
-            outlook,
-            failure.error.message,
-        )
+            self._set_state(number, State.END if is_last else State.LOADING, error)
+        _log.error("Version %d of %r did not load at attempt %d: %r", number, self.name, attempts, error.message)
 
     def _end_failure(self, number: int) -> None:
         failure = self._failures.pop(number)
@@ -252,8 +243,6 @@ class Versions:
         if error is not None:
             status.error_code, status.error_message = error.error_code, message_of(error)
         self.states[number] = pb.ModelVersionStatus(version=number, state=state, status=status)
-        ended = (
-            [number for number, known in self.states.items() if known.state == State.END] if state == State.END else []
-        )
+        ended = [other for other, known in self.states.items() if known.state == State.END]
         if len(ended) > MAX_ENDED_VERSIONS:
             del self.states[ended[0]]
