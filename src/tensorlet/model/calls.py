@@ -1,28 +1,34 @@
 """The bound call of a loaded model's function."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+import weakref
+from collections.abc import Hashable, Sequence
+from typing import Any, cast
 
 from tensorlet.compiler import CompiledFunction, CompilingEnvironment, Options
-from tensorlet.core import dtypes, errors
+from tensorlet.core import dtypes, errors, registry
 from tensorlet.core.apply import Mode
 from tensorlet.core.dtypes import Array
 from tensorlet.core.ir import Body, CallOptions, Function
+from tensorlet.core.registry import Tag
 from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.formats.graph.library import call_attrs
 from tensorlet.formats.graph.nodes import require_ops
 from tensorlet.model.closure import Closure
+from tensorlet.model.originals import Twin
 from tensorlet.model.placement import ResourcePlacement
 from tensorlet.model.trust import confine
 from tensorlet.runtime.calls import BoundCall
+from tensorlet.runtime.devices import CpuDevice, DirectCall
 from tensorlet.runtime.variable import Variable
 
 
 class ModelCall(BoundCall):
     """A model's bound call. Directly it runs in the model's environment; as an op it takes the file policy along."""
 
-    def __init__(self, closure: Closure, placement: ResourcePlacement) -> None:
+    def __init__(self, closure: Closure, placement: ResourcePlacement, key: Hashable = None) -> None:
+        """`key` tells the function from the model's others, and is the same in every copy of the model."""
+        self._key = key
         self._placement = placement
         types = [param.fact.dtype for param in closure.function.params[closure.arity :]]
         captures = [
@@ -73,9 +79,53 @@ class ModelCall(BoundCall):
         options = CallOptions(own.backend or callers.backend, own.threads or callers.threads)
         return super().compile(self._placement.stored.env.with_options(options))
 
+    def direct_call(self, cpu: CpuDevice, env: CompilingEnvironment) -> DirectCall:
+        twin = self._placement.twin
+        shared = twin and self._call_of_original(twin, cpu, env)
+        if twin is None or shared is None:
+            if twin and not is_repeatable(self.function):
+                twin.invalidate()
+            return super().direct_call(cpu, env)
+        this = weakref.ref(self)
+
+        def call(arguments: Sequence[Any]) -> Any:
+            if twin.original is not None:
+                return shared(arguments)
+            return own()(arguments)
+
+        @functools.cache
+        def own() -> DirectCall:
+            return BoundCall.direct_call(cast(ModelCall, this()), cpu, env)
+
+        return call
+
+    def _call_of_original(self, twin: Twin, cpu: CpuDevice, env: CompilingEnvironment) -> DirectCall | None:
+        original = twin.original
+        if original is None or self._key is None:
+            return None
+        key = self._key, cpu, env.services[Options]
+        with original.lock:
+            if key not in original.calls:
+                pairs = zip(self._values, self.captures, strict=True)
+                values = [twin.counterpart(value) if held.dtype is dtypes.resource else value for value, held in pairs]
+                known = [value for value in values if value is not None]
+                original.calls[key] = None
+                if len(known) == len(values) and is_repeatable(self.function):
+                    call = ModelCall(Closure(self.function, known), ResourcePlacement(original.stored))
+                    original.calls[key] = call.direct_call(cpu, env)
+            return original.calls[key]
+
     def _close(self) -> None:
         """Lets go of the graph, the weights and the plans. The next call fails, as it asks for the stored model."""
         for cached in ("op_attrs", "_known"):
             vars(self).pop(cached, None)
         self._values = ()
         super().__init__(Function(self.function.name, (), (), Body((), ())))
+
+
+def is_repeatable(function: Function) -> bool:
+    """Whether a call changes nothing and gives the same each time. An assertion is an effect, but gets no resource."""
+    if function.tags & (Tag.RANDOM | Tag.FILES | Tag.NETWORK | Tag.BLOCKS):
+        return False
+    effects = [op for op in map(registry.lookup, function.op_types) if op.tags & Tag.EFFECT]
+    return not any(arg.is_ref or arg.dtype is dtypes.resource for op in effects for arg in op.signature.inputs)

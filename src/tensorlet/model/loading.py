@@ -1,8 +1,10 @@
 """`tl.load`, and the model that it gives."""
 
 import contextlib
+import copyreg
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from tensorlet import fs
 from tensorlet.compiler import Options
@@ -21,11 +23,20 @@ from tensorlet.runtime.variable import Variable
 _MAX_READS = 3
 
 
+def _reduce(placement: ResourcePlacement) -> tuple[Any, ...]:
+    from tensorlet.model import pickling
+
+    return pickling.reduce(placement)
+
+
+copyreg.pickle(ResourcePlacement, _reduce)
+
+
 class Model(RestoredObject):
     """A loaded model. One from TF2 also has the attributes and functions of the object that was saved."""
 
-    def __init__(self, stored: StoredModel) -> None:
-        self._placement = ResourcePlacement(stored)
+    def __init__(self, source: StoredModel | ResourcePlacement) -> None:
+        self._placement = ResourcePlacement(source) if isinstance(source, StoredModel) else source
         objects = self._placement.objects
         super().__init__(Restorer(self._placement), {} if objects.is_empty else objects.children(0))
         for name in self._children.keys() & {"close", "tensors"}:
@@ -37,7 +48,7 @@ class Model(RestoredObject):
                 # Files hold stand-ins that nothing can create. As on the CPU, only using one is an error.
                 with contextlib.suppress(errors.InvalidArgumentError, errors.UnimplementedError):
                     handles.append(objects.value(number))
-            for handle in [*handles, *stored.handles]:
+            for handle in [*handles, *objects.stored.handles]:
                 self._placement.place(handle)
 
     @property
@@ -87,6 +98,9 @@ class Model(RestoredObject):
 
     def __exit__(self, *exception: object) -> None:
         self._placement.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._placement,)
 
     def _own_list(self, name: str) -> list[Variable]:
         saved = saved_child(self, name) if name in self._children else None

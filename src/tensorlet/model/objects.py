@@ -34,7 +34,7 @@ class ObjectGraph:
         self._saved = stored.meta_graph.object_graph_def
         self.is_empty = not self._saved.nodes
         self._lock = threading.RLock()
-        self._values: dict[int, Array] = {}
+        self._values = stored.object_values
         forks.reset_in_children(self)
 
     def reset_after_fork(self) -> None:
@@ -96,7 +96,7 @@ class ObjectGraph:
         source = self._passed_to_calls.get(object_id)
         handle = None if source is None else self.stored.handle(source)
         if handle is None and (key := self.checkpoint_keys.get(object_id)):
-            handle = self._restored_by_key.get(key, self._restored_by_key.get(f"{key}-keys"))
+            handle = self.stored.restored_by_key.get(key, self.stored.restored_by_key.get(f"{key}-keys"))
         if kind == "variable":
             is_shared = handle is not None and isinstance(handle.item(), Var)
             return handle if handle is not None and is_shared else self._own_variable(object_id)
@@ -137,10 +137,6 @@ class ObjectGraph:
     @functools.cached_property
     def _passed_to_calls(self) -> dict[int, Node]:
         return sharing.passed_to_calls(self.stored.graph)
-
-    @functools.cached_property
-    def _restored_by_key(self) -> dict[str, Array]:
-        return sharing.restored_by_key(self.stored.restorers)
 
     @functools.cached_property
     def checkpoint_keys(self) -> dict[int, str]:

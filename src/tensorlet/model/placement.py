@@ -14,6 +14,7 @@ from tensorlet.core.ir import CallOptions
 from tensorlet.core.resources import ANONYMOUS, Var
 from tensorlet.core.tensor import HostTensor, Tensor
 from tensorlet.model.objects import ObjectGraph
+from tensorlet.model.originals import Twin
 from tensorlet.model.stored_model import StoredModel
 from tensorlet.ops.tables.dense import DenseTable
 from tensorlet.ops.tables.table import StaticTable, Table
@@ -26,7 +27,9 @@ from tensorlet.runtime.variable import Variable
 class ResourcePlacement:
     """The resources of a loaded model on its device. The model's objects and functions hold nothing else of it."""
 
-    def __init__(self, stored: StoredModel) -> None:
+    def __init__(self, stored: StoredModel, twin: Twin | None = None) -> None:
+        self.twin = twin
+        """For a model that was unpickled, its tie to the original."""
         self.path = stored.file.path
         self._objects: ObjectGraph | None = ObjectGraph(stored)
         chosen = stored.env.services[Options]
@@ -72,7 +75,7 @@ class ResourcePlacement:
     def close(self) -> None:
         """Drops the model's state. Variables that users still hold become uninitialised."""
         with self.lock:
-            objects, self._objects = self._objects, None
+            objects, self._objects, self.twin = self._objects, None, None
             for held in self._on_close:
                 if (method := held()) is not None:
                     method()
@@ -104,6 +107,8 @@ class ResourcePlacement:
         with self.lock:
             if resource in self.variables:
                 return self.variables[resource].handle
+            if self.twin and not isinstance(resource, StaticTable):
+                self.twin.invalidate()  # Whoever holds the handle can change the table unseen.
             if resource not in self._others:
                 self._others[resource] = self._handle_on_device(resource)
             return self._others[resource]

@@ -152,4 +152,4 @@ def _bind(placement: ResourcePlacement, name: str, inputs: Any, outputs: Any) ->
         raise errors.InvalidArgumentError(f"{function!r} does not return what the model says")
     # Calls are checked against the specs, so the compiler may rely on their sizes.
     declared = function.with_shapes([spec.fact.shape for spec in flat_specs(inputs)])
-    return ModelCall(Closure(declared, closure.captures), placement)
+    return ModelCall(Closure(declared, closure.captures), placement, name)

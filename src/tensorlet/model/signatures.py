@@ -1,9 +1,8 @@
 """Signatures: functions cut from a model's graph, with named inputs and outputs."""
 
 import contextlib
-import copy
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tensorlet import proto
@@ -58,6 +57,9 @@ class Signature(ConcreteFunction):
         defaults: Mapping[str, Any] | None = None,
         positional: bool = False,
     ) -> None:
+        options = {"targets": targets, "defaults": defaults, "positional": positional}
+        self._recipe: tuple[Callable[..., Signature], tuple[Any, ...]]
+        self._recipe = functools.partial(Signature, **options), (placement, name, inputs, outputs)
         self._label = name
         self._input_keys = inputs.keys()
         self._output_keys = tuple(outputs)
@@ -76,7 +78,8 @@ class Signature(ConcreteFunction):
 
         @functools.cache
         def bind() -> ModelCall:
-            return ModelCall(placement.stored.prune(feeds, fetches, targets, feed_dtypes=hints), placement)
+            key = tuple(feeds), tuple(fetches), tuple(targets), tuple(hints.items())
+            return ModelCall(placement.stored.prune(feeds, fetches, targets, feed_dtypes=hints), placement, key)
 
         def spec(key: str, port: Port) -> Spec:
             if (found := _spec(placement.stored.graph, key, port)) is not None:
@@ -87,6 +90,16 @@ class Signature(ConcreteFunction):
 
         takes, gives = ({key: spec(key, port) for key, port in ports.items()} for ports in (inputs, outputs))
         super().__init__(Parameters(varargs=None), ((), takes), gives, bind)
+
+    @property
+    def defaults(self) -> Mapping[str, Any]:
+        """The values of the inputs that a call may leave out."""
+        return self._defaults
+
+    def parameter_of(self, key: str) -> int | None:
+        """Which parameter of its function a dense input feeds, if any."""
+        fed = list(self._feeds.values())
+        return fed.index((key, 0)) if (key, 0) in fed else None
 
     @functools.cached_property
     def _checks(self) -> list[tuple[Any, Any]]:
@@ -117,11 +130,15 @@ class Signature(ConcreteFunction):
 
     def with_any_shapes(self) -> "Signature":
         """A twin that, like a session in TensorFlow's C++, leaves it to the ops to refuse an input's shape."""
-        twin, call = copy.copy(self), self.bound_call
+        make, arguments = self._recipe
+        twin, call = make(*arguments), self.bound_call
         assert isinstance(call, ModelCall)
-        vars(twin).pop("_checks", None)
+        twin._recipe = Signature.with_any_shapes, (self,)
         twin.bound_call = call.with_any_shapes()
         return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._recipe
 
     def call_flat(self, arguments: Sequence[Argument]) -> dict[str, Any]:
         return self._fill(iter(self.bound_call.run(arguments)))
@@ -218,6 +235,9 @@ class Signatures(Mapping[str, Signature]):
         )
         defaults = {key: decode_tensor(value) for key, value in definition.defaults.items()}
         return Signature(self._placement, f"signature {name!r}", inputs, outputs, defaults=defaults)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Signatures, (self._placement,)
 
     def __contains__(self, name: object) -> bool:
         return name in self._names

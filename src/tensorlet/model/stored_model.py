@@ -2,7 +2,8 @@
 
 import functools
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -34,6 +35,19 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "serving_init_op")
 _MIN_RELEASED_BYTES = 1 << 16  # Less is not worth a walk through the restore op.
 
 
+class Links(NamedTuple):
+    """Which resource each name in an initialised model stands for."""
+
+    by_node: dict[str, Array]
+    by_key: dict[str, Array]
+    by_object: dict[int, Array]
+    by_shared_name: dict[tuple[str, str], Any]
+    checkpoint: Checkpoint | None
+    refusals: dict[str, str]
+    is_complete: bool
+    """Whether no resource was left out."""
+
+
 class StoredModel:
     def __init__(self, file: ModelFile, options: Options, files: FilePolicy, timeout: float | None = None) -> None:
         versions = file.graph_def.versions
@@ -63,6 +77,8 @@ class StoredModel:
         """For the nodes behind an initialiser that could not run, the reason."""
         self.restorers: list[Closure] = []
         """The functions that restored the checkpoint."""
+        self.object_values: dict[int, Array] = {}
+        """By id, what the saved objects that have been used so far stand for."""
 
     @functools.cached_property
     def snapshot(self) -> Snapshot:
@@ -88,6 +104,38 @@ class StoredModel:
             checkpoint.hand_over(held for handle in self.handles if isinstance(held := handle.item(), Var))
             self._release_decoded(checkpoint)
         for target in self._initializers():
+            self._run_supported(target, {})
+
+    @functools.cached_property
+    def restored_by_key(self) -> dict[str, Array]:
+        """The handles that the restore op filled, by checkpoint key."""
+        return sharing.restored_by_key(self.restorers)
+
+    def links(self, is_kept: Callable[[object], bool]) -> Links:
+        """The links to those resources that `is_kept` accepts."""
+
+        def kept(handles: Mapping[Any, Array]) -> dict[Any, Array]:
+            return {key: held for key, held in list(handles.items()) if held.shape == () and is_kept(held.item())}
+
+        by_node = kept(self._handles)
+        return Links(
+            by_node,
+            kept(self.restored_by_key),
+            kept(self.object_values),
+            {key: resource for key, resource in self.env.resources.items().items() if is_kept(resource)},
+            None if self.checkpoint is None else self.checkpoint.detached(),
+            self._refusals,
+            is_complete=len(by_node) == len(self._handles),
+        )
+
+    def resume(self, snapshot: Snapshot, links: Links) -> None:
+        """In place of `initialize`, takes over another's resources. The initialisers make those that were left out."""
+        self.snapshot, snapshot.checkpoint = snapshot, links.checkpoint
+        self._handles, self.restored_by_key, self.object_values = links.by_node, links.by_key, links.by_object
+        self._refusals = links.refusals
+        for key, resource in links.by_shared_name.items():
+            self.env.resources.get_or_create(*key, dtypes.box(resource).item)
+        for target in () if links.is_complete else self._initializers():
             self._run_supported(target, {})
 
     def prune(
@@ -199,7 +247,7 @@ class StoredModel:
         objects = self.meta_graph.object_graph_def.nodes
         if not left_out or not objects or (checkpoint := self.checkpoint) is None:
             return
-        keys, restored = sharing.checkpoint_keys(objects, checkpoint), sharing.restored_by_key(self.restorers)
+        keys, restored = sharing.checkpoint_keys(objects, checkpoint), self.restored_by_key
         for object_id, node in sharing.passed_to_calls(self.graph).items():
             key = keys.get(object_id)
             if node.name not in left_out or key is None or key not in checkpoint:
@@ -217,7 +265,7 @@ class StoredModel:
         """Frees the stored bytes of string variables and tables, which hold their own copy and are saved from it."""
         large = set(checkpoint.held(_MIN_RELEASED_BYTES)) - {sharing.OBJECT_GRAPH_KEY}
         if large and self.meta_graph.saver_def.save_tensor_name:
-            checkpoint.release(large.intersection(sharing.restored_by_key(self.restorers)))
+            checkpoint.release(large.intersection(self.restored_by_key))
 
     def _initializers(self) -> Sequence[str]:
         """The model's own init op or else, as in TensorFlow's loader, those of its local variables and tables."""

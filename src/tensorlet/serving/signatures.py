@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tensorlet import proto
-from tensorlet.core import dtypes, errors, logs, nest, registry, shapes
+from tensorlet.core import dtypes, errors, logs, nest, shapes
 from tensorlet.core.cancellation import Step
 from tensorlet.core.composites import describe
-from tensorlet.core.ir import Function
-from tensorlet.core.registry import Tag
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor_proto import encode_shape
 from tensorlet.functions.concrete import ConcreteFunction
 from tensorlet.model import endpoints, samples
+from tensorlet.model.calls import is_repeatable
 from tensorlet.model.loading import Model, stored_model
 from tensorlet.model.restored import saved_child, saved_kinds
 from tensorlet.model.signatures import Signature
@@ -109,7 +108,7 @@ def _plain(specs: Mapping[str, Any]) -> dict[str, TensorSpec]:
 
 def _warmed(endpoint: Endpoint, function: ConcreteFunction, match: Callable[[Arrays], Any]) -> Endpoint:
     call = function.bound_call
-    endpoint.is_repeatable = _is_repeatable(call.function)
+    endpoint.is_repeatable = is_repeatable(call.function)
     for sizes in _sample_sizes(endpoint):
         try:
             sample = samples.generate(endpoint.inputs, sizes, call.function)
@@ -136,14 +135,6 @@ def _sample_sizes(endpoint: Endpoint) -> Iterator[samples.Sizes]:
         for dim in _SAMPLE_DIMS if has_open_sizes or rank > 1 else _SAMPLE_DIMS[:1]:
             if rank < _MAX_SAMPLE_RANK or dim <= _SAMPLE_DIMS[0]:
                 yield samples.Sizes(dim=dim, rank=rank)
-
-
-def _is_repeatable(function: Function) -> bool:
-    """An assertion is an effect too, but changes nothing: it is given no variable, table or queue."""
-    if function.tags & (Tag.RANDOM | Tag.FILES | Tag.NETWORK | Tag.BLOCKS):
-        return False
-    effects = [op for op in map(registry.lookup, function.op_types) if op.tags & Tag.EFFECT]
-    return not any(arg.is_ref or arg.dtype is dtypes.resource for op in effects for arg in op.signature.inputs)
 
 
 def definition(endpoint: Endpoint) -> proto.SignatureDef:

@@ -102,6 +102,18 @@ class Checkpoint(Mapping[str, Array]):
                 if (name, piece) in memory:
                     memory[name, piece] = errors.FailedPreconditionError(f"{name!r} has been restored and freed")
 
+    def detached(self) -> "Checkpoint":
+        """A preloaded checkpoint as one that knows nothing of files, and so can be pickled."""
+        values: dict[Piece, Array | errors.OpError] = {}
+        for piece in self._memory or {}:
+            try:
+                values[piece] = self._read(*piece)
+            except errors.OpError as error:
+                values[piece] = errors.from_code(error.error_code, error.message)
+        twin = _DecodedCheckpoint(self.prefix, self._layouts, self._listing_file)
+        twin._memory, twin._variables = values, self._variables
+        return twin
+
     def _value(self, name: str, piece: Slice) -> Array:
         owner = self._variables.get((name, piece))
         return self._read(name, piece) if owner is None else owner.read().view()
@@ -139,6 +151,16 @@ class Checkpoint(Mapping[str, Array]):
 
     def __repr__(self) -> str:
         return f"<Checkpoint {self.prefix!r} with {len(self)} tensors>"
+
+
+class _DecodedCheckpoint(Checkpoint):
+    def _read_all(self) -> dict[Piece, Array | errors.OpError]:
+        return self._memory or {}
+
+    def _read(self, name: str, piece: Slice) -> Array:
+        value = self._in_memory(name, piece)
+        assert value is not None
+        return value
 
 
 def _address(array: Array) -> tuple[int, int]:

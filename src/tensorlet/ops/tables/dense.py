@@ -42,6 +42,11 @@ class DenseTable(Table):
         for key in self.special_keys:
             self._write(key, self._blank(1), replaces=False)
 
+    @property
+    def sizing(self) -> tuple[int, float]:
+        """The number of buckets, and the load factor."""
+        return self._buckets, self._load_factor
+
     def insert(self, keys: Array, values: Array) -> None:
         with WRITING:
             most = self.size() + keys.size // self._empty_key.size
