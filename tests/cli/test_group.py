@@ -12,12 +12,12 @@ from tensorlet.cli import ops
 from tests.cli import graphs
 from tests.support.shared import shared
 
-COMMANDS = ["demo", "run", "inspect", "bench", "ops", "worker"]
+COMMANDS = ["demo", "run", "predict", "inspect", "bench", "ops", "compat", "serve", "c-library", "worker"]
 
 
-def test_help_lists_every_command_and_each_offers_json(cli):
+def test_help_lists_every_command_and_those_with_results_offer_json(cli):
     assert [line.split()[0] for line in cli("--help").partition("Commands:\n")[2].splitlines()] == COMMANDS
-    assert [name for name in COMMANDS if "--json" not in cli(name, "-h")] == []
+    assert [name for name in COMMANDS if "--json" not in cli(name, "-h")] == ["compat", "serve", "c-library"]
     assert "No such command 'fly'" in cli.misuse("fly")
 
 

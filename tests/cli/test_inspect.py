@@ -16,7 +16,7 @@ def test_a_saved_model_is_described(cli, saved):
     default = graph["signatures"]["serving_default"]
     assert default["inputs"] == {"bias": "float32[]", "x": "float32[?,2]"}
     assert default["outputs"] == {"total": "float32[]", "y": "float32[?,2]"}
-    assert {"name": "weights", "type": "float32[2,2]", "size": 4} in graph["variables"]
+    assert {"name": "weights", "type": "float32[2,2]", "size": 4, "optimizer": False} in graph["variables"]
     assert (graph["ops"]["Tanh"], graph["ops"]["MatMul"]) == (3, 4)
 
 

@@ -17,6 +17,7 @@ from tensorlet.core import errors, logs
 _SUMMARIES = {
     "demo": "Guess the language of a sentence with a bundled SavedModel.",
     "run": "Run a model on some inputs.",
+    "predict": "Score the records of tables, text, images or sound, in batches.",
     "inspect": "Show what a model holds, and whether and where it would run.",
     "bench": "Time, profile or tune a model.",
     "ops": "List the supported op types.",

@@ -18,12 +18,14 @@ from tensorlet.cli.values import from_json, parse_json
 from tensorlet.core import dtypes, errors
 from tensorlet.core.composites import SparseTensorSpec, Spec, describe
 from tensorlet.core.specs import TensorSpec
+from tensorlet.model.features import Feature, Features
+from tensorlet.scoring.media import SUFFIXES, Media, UnreadableError
 
 HELP = """\b
 Each INPUT is one of:
   NAME=VALUE        a literal: x=3, x='[[1, 2], [3, 4]]', text='good morning'
   NAME=FILE         an array in FILE.npy, FILE.json or FILE.npz[KEY]
-  NAME=@FILE        the bytes of a file, such as a JPEG, as one string
+  NAME=@FILE        a file's bytes as one string; for a numeric input, its image or sound. Also in a list
   FILE              several inputs by name in FILE.npz or FILE.json; - reads JSON from stdin
 A model with one input needs no NAME=. A file may be a gs:// path."""
 
@@ -37,6 +39,13 @@ class _Literal:
     """A value typed on the command line. It is parsed once its dtype is known, as 42 may be a number or text."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class _File:
+    """A value given as @FILE. It is bytes, an image or sound, as the input's dtype decides."""
+
+    path: str
 
 
 def read(arguments: Sequence[str], names: Collection[str]) -> dict[str, Any]:
@@ -54,8 +63,14 @@ def read(arguments: Sequence[str], names: Collection[str]) -> dict[str, Any]:
     return given
 
 
-def name_sole_input(given: Mapping[str, Any], specs: Mapping[str, Spec]) -> dict[str, Any]:
-    """Gives a value without a name to the model's only input."""
+def name_sole_input(
+    given: Mapping[str, Any], specs: Mapping[str, Spec], features: Mapping[str, Features] = {}
+) -> dict[str, Any]:
+    """Gives a value without a name to the model's only input, or values that name its features to its tf.Example."""
+    if len(specs) == len(features) == 1 and given.keys().isdisjoint({*specs, UNNAMED}):
+        [(key, known)] = features.items()
+        if not given.keys().isdisjoint(known):
+            return {key: {name: _feature_value(value, known.get(name)) for name, value in given.items()}}
     if UNNAMED not in given:
         return dict(given)
     if len(specs) != 1 or len(given) != 1:
@@ -64,12 +79,25 @@ def name_sole_input(given: Mapping[str, Any], specs: Mapping[str, Spec]) -> dict
     return dict.fromkeys(specs, given[UNNAMED])
 
 
-def interpret(given: Mapping[str, Any], specs: Mapping[str, Spec]) -> dict[str, Any]:
+def _feature_value(value: Any, feature: Feature | None) -> Any:
+    if isinstance(value, _Literal):
+        value = _parse_literal(value.text, is_text=feature is None or feature.dtype is dtypes.string)
+        value = value if isinstance(value, str) else _mark_files(value)
+    return value.ravel().tolist() if isinstance(value, np.ndarray) else _read_files(value)
+
+
+def interpret(
+    given: Mapping[str, Any], specs: Mapping[str, Spec], features: Mapping[str, Features], media: Media
+) -> dict[str, Any]:
     """The values to call the model with. It is the model that refuses a wrong name, dtype or shape."""
     values = dict(given)
     for name in values.keys() & specs.keys():
+        spec = specs[name]
+        if isinstance(spec, TensorSpec) and spec.dtype is not dtypes.string and (files := _files(values[name])):
+            values[name] = _decode(files, name, spec, media)
+            continue
         try:
-            values[name] = _interpret(values[name], specs[name])
+            values[name] = _interpret(values[name], spec, features.get(name))
         except errors.InvalidArgumentError as error:
             raise errors.InvalidArgumentError(f"input {name!r} is {describe(specs[name])}: {error.message}") from None
         except RecursionError:
@@ -77,14 +105,68 @@ def interpret(given: Mapping[str, Any], specs: Mapping[str, Spec]) -> dict[str, 
     return values
 
 
-def _interpret(value: Any, spec: Spec) -> Any:
+def _files(value: Any) -> list[_File]:
+    """The files that are given to a numeric input: one, or a list of them."""
+    if isinstance(value, _Literal) and fs.basename(value.text).lower().rpartition(".")[2] in SUFFIXES:
+        return [_File(value.text)]
+    if isinstance(value, _Literal) and "@" in value.text:
+        with contextlib.suppress(errors.InvalidArgumentError):
+            listed = _mark_files(_parse_literal(value.text, is_text=False))
+            return listed if isinstance(listed, list) and all(isinstance(item, _File) for item in listed) else []
+    return [value] if isinstance(value, _File) else []
+
+
+def _decode(files: Sequence[_File], name: str, spec: TensorSpec, media: Media) -> Any:
+    decoded = []
+    for file in files:
+        try:
+            decoded.append(media.decode(fs.read_bytes(file.path), name, spec))
+        except UnreadableError as error:
+            raise errors.InvalidArgumentError(f"{file.path!r}: {error.message}") from None
+    if len(decoded) > 1 and not decoded[0].is_batched:
+        raise errors.InvalidArgumentError(f"input {name!r} is {describe(spec)}, which takes one file; try `predict`")
+    if len({each.array.shape for each in decoded}) > 1:
+        raise errors.InvalidArgumentError("the files differ in size; give an --image-size, or try `predict`")
+    return np.stack([each.array for each in decoded]) if decoded[0].is_batched else decoded[0].array
+
+
+def _mark_files(value: Any) -> Any:
+    """In a list or an object that was typed, "@name" is a file, and "@@name" the text "@name"."""
+    match value:
+        case list() | tuple():
+            return list(map(_mark_files, value))
+        case dict():
+            return {key: _mark_files(item) for key, item in value.items()}
+        case str() if value.startswith("@"):
+            return value[1:] if value.startswith("@@") else _File(value[1:])
+    return value
+
+
+def _read_files(value: Any) -> Any:
+    match value:
+        case list():
+            return list(map(_read_files, value))
+        case dict():
+            return {key: _read_files(item) for key, item in value.items()}
+        case _File(path):
+            try:
+                return fs.read_bytes(path)
+            except errors.NotFoundError as error:
+                raise errors.NotFoundError(f"{error.message}; text that begins with @ is written with @@") from None
+    return value
+
+
+def _interpret(value: Any, spec: Spec, features: Features | None) -> Any:
     if isinstance(value, np.ndarray):
         return value
     if isinstance(value, _Literal):
         value = _parse_literal(value.text, is_text=spec.dtype is dtypes.string)
+        value = value if isinstance(value, str) else _read_files(_mark_files(value))
+    elif isinstance(value, _File):
+        value = _read_files(value)
     if isinstance(spec, SparseTensorSpec) and isinstance(value, dict):
         return {part: from_json(v, spec.dtype if part == "values" else dtypes.int64) for part, v in value.items()}
-    value = from_json(value, spec.dtype)
+    value = from_json(value, spec.dtype, features)
     if isinstance(spec, TensorSpec) and not isinstance(value, list) and set(spec.shape or ()) <= {None, 1}:
         for _ in spec.shape or ():  # A lone value is a batch of one.
             value = [value]
@@ -140,7 +222,7 @@ def _read_value(text: str) -> Any:
     if text == "-":
         return _load_json(sys.stdin.buffer.read(), "the standard input")
     if text.startswith("@"):
-        return fs.read_bytes(text[1:])
+        return _Literal(text[1:]) if text.startswith("@@") else _File(text[1:])
     if not (match := _FILE.fullmatch(text)):
         return _Literal(text)
     path, key = match["path"], match["key"]

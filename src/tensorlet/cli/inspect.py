@@ -1,5 +1,7 @@
 """`tensorlet inspect`: what a model holds, and whether and where it would run."""
 
+import json
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +16,7 @@ from tensorlet.model.samples import Sizes
 
 _KINDS = {"saved_model": "SavedModel", "meta_graph": "MetaGraph", "graph_def": "GraphDef"}
 _MAX_ROWS = 10
+_MAX_DEFAULT_WIDTH = 40
 _MAX_OPS_OF_A_REGION = 4
 
 
@@ -51,10 +54,10 @@ def _print_graph(graph: Mapping[str, Any], most: int | None) -> None:
     if graph["endpoints"]:
         _print_function("Graph", "its placeholders, and tensors to --fetch", graph["endpoints"], most)
 
-    variables = sorted(graph["variables"], key=lambda variable: -(variable["size"] or 0))
+    variables = sorted(graph["variables"], key=lambda variable: (variable["optimizer"], -(variable["size"] or 0)))
     values = count(sum(variable["size"] or 0 for variable in variables), "value")
     _section("Variables", f"{len(variables):,}, with {values}" if variables else "none")
-    _print_some([(variable["name"], variable["type"]) for variable in variables], "ll", most)
+    _print_some([(each["name"], each["type"], "optimiser" * each["optimizer"]) for each in variables], "lll", most)
 
     _section("Ops", f"{count(sum(graph['ops'].values()), 'node')} of {count(len(graph['ops']), 'type')}")
     _print_some([(op, f"{number:,}") for op, number in graph["ops"].items()], "lr", most)
@@ -66,9 +69,13 @@ def _print_graph(graph: Mapping[str, Any], most: int | None) -> None:
 
 def _print_function(title: str, remark: str, function: Mapping[str, Any], most: int | None) -> None:
     _section(title, remark)
-    rows = [("input", name, spec) for name, spec in function["inputs"].items()]
-    outputs = [("output", name, spec) for name, spec in function["outputs"].items()]
-    _print_some(rows + outputs, "lll", most and len(rows) + most)
+    rows = []
+    for name, spec in function["inputs"].items():
+        features = function["features"].get(name, {})
+        rows.append(("input", name, spec, "tf.Example" if features else ""))
+        rows += [("  feature", key, feature["type"], _need(feature)) for key, feature in features.items()]
+    outputs = [("output", name, spec, "") for name, spec in function["outputs"].items()]
+    _print_some(rows + outputs, "llll", most and len(rows) + most)
     if function["problem"]:
         print_table([("cannot run:", function["problem"])], "ll")
     elif plan := function["plan"]:
@@ -83,6 +90,12 @@ def _print_function(title: str, remark: str, function: Mapping[str, Any], most: 
             print_table([("did not run:", function["call_problem"])], "ll")
     elif function["plan_problem"]:
         print_table([("no plan:", function["plan_problem"])], "ll")
+
+
+def _need(feature: Mapping[str, Any]) -> str:
+    if feature["default"] is not None:
+        return f"default {textwrap.shorten(json.dumps(feature['default'], ensure_ascii=False), _MAX_DEFAULT_WIDTH)}"
+    return "required" if feature["required"] else "optional"
 
 
 def _ops(ops: Mapping[str, int], most: int | None) -> str:

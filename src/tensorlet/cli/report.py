@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tensorlet.cli.request import Request
+from tensorlet.cli.values import to_json
 from tensorlet.compiler import profiling
 from tensorlet.core import errors, registry, shapes
 from tensorlet.core.cancellation import Step
@@ -14,9 +15,11 @@ from tensorlet.core.registry import Kind, Tag, kind_of
 from tensorlet.core.specs import TensorSpec
 from tensorlet.formats.model_file import SeveralGraphsError
 from tensorlet.model import endpoints
+from tensorlet.model.features import Feature, example_features
 from tensorlet.model.loading import Model
 from tensorlet.model.samples import Sizes
-from tensorlet.model.signatures import MissingSignatureError
+from tensorlet.model.signatures import MissingSignatureError, Signature
+from tensorlet.model.slots import optimizer_variables
 from tensorlet.model.stored_model import StoredModel
 
 _MAX_CALL_SECONDS = 10.0
@@ -36,6 +39,8 @@ def describe_model(request: Request, sizes: Sizes) -> dict[str, Any]:
 @dataclasses.dataclass
 class _FunctionReport:
     inputs: dict[str, str] = dataclasses.field(default_factory=dict)
+    features: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    """Those of each input that is parsed as a tf.Example."""
     outputs: dict[str, str] = dataclasses.field(default_factory=dict)
     problem: str | None = None
     """Why the function cannot run on any input."""
@@ -84,7 +89,7 @@ class _GraphReport:
             signature = self._model.signatures[name]
             found.inputs = {key: describe(spec) for key, spec in signature.structured_input_signature[1].items()}
             found.outputs = {key: describe(spec) for key, spec in signature.structured_outputs.items()}
-            _ = signature.bound_call
+            found.features = _features(signature)
         except MissingSignatureError:
             raise
         except errors.OpError as error:
@@ -104,7 +109,7 @@ class _GraphReport:
             found.outputs = {name: endpoints.describe_tensor(stored, name) for name in fetches}
             if not is_pruned:
                 return dataclasses.replace(found, plan_problem="name the tensors to --fetch")
-            self._model.prune(feeds, fetches)
+            found.features = _features(self._model.prune(feeds, fetches))
         except errors.OpError as error:
             found.problem = error.message
         return self._with_plan(found, self._request)
@@ -136,7 +141,24 @@ class _GraphReport:
         return dataclasses.replace(found, plan={"inputs": call.describe_values(), "regions": regions})
 
 
+def _features(function: Signature) -> dict[str, dict[str, Any]]:
+    def describe_feature(feature: Feature) -> dict[str, Any]:
+        default = None if feature.default is None else to_json(feature.default)
+        kind = describe(TensorSpec(feature.shape, feature.dtype))
+        return {"type": kind, "required": feature.is_required, "default": default}
+
+    found = example_features(function).items()
+    return {key: {name: describe_feature(each) for name, each in features.items()} for key, features in found}
+
+
 def _variables(stored: StoredModel) -> Iterator[dict[str, Any]]:
+    """The model's weights, and then those that only its optimiser uses."""
+    slots = optimizer_variables(stored)
+    listed = [{**variable, "optimizer": variable["name"] in slots} for variable in _declared(stored)]
+    yield from sorted(listed, key=lambda variable: variable["optimizer"])
+
+
+def _declared(stored: StoredModel) -> Iterator[dict[str, Any]]:
     for name, definition in stored.graph.definitions.items():
         if kind_of(definition.op) is Kind.VARIABLE:
             try:

@@ -1,4 +1,4 @@
-"""What `run`, `bench` and `inspect` share: which model to load, how, and which of its functions to call."""
+"""What the commands that call a model share: which model to load, how, and which of its functions to call."""
 
 import contextlib
 import dataclasses
@@ -9,9 +9,9 @@ from typing import Any
 import click
 import numpy as np
 
-from tensorlet.cli import inputs
+from tensorlet.cli import inputs, media
 from tensorlet.compiler import BACKENDS, CompiledFunction
-from tensorlet.core import errors
+from tensorlet.core import dtypes, errors
 from tensorlet.core.apply import device
 from tensorlet.core.composites import describe
 from tensorlet.core.dtypes import Array
@@ -19,11 +19,13 @@ from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import to_array
 from tensorlet.loading import open_stored
 from tensorlet.model import endpoints, samples
+from tensorlet.model.features import example_features
 from tensorlet.model.loading import Model, stored_model
 from tensorlet.model.signatures import Signature
 from tensorlet.model.stored_model import StoredModel
 from tensorlet.runtime.borrowing import owned
 from tensorlet.runtime.context import Context, current_context
+from tensorlet.scoring.media import Media
 
 _DEFAULT_SIGNATURE = "serving_default"
 
@@ -40,6 +42,7 @@ _PARAMETERS = [
     click.option("--threads", type=click.IntRange(1), metavar="N", help="The most threads; by default one per core."),
     click.option("--timeout", type=float, metavar="SECONDS", help="Stop a call that takes longer."),
     click.option("--allow-files", is_flag=True, help="Let the model's ops read and write any file."),
+    *media.OPTIONS,
 ]
 
 
@@ -78,6 +81,7 @@ class Request:
 
     path: str
     arguments: Sequence[str]
+    feeds: Sequence[str]
     signature: str | None
     fetches: Sequence[str]
     tags: Sequence[str] | None
@@ -87,6 +91,7 @@ class Request:
     threads: int | None
     timeout: float | None
     allow_files: bool
+    media: Media
 
     @contextlib.contextmanager
     def device_scope(self) -> Iterator[None]:
@@ -109,20 +114,29 @@ class Request:
     def read_inputs(self, model: Model) -> dict[str, Any]:
         signatures = stored_model(model).meta_graph.signature_def.values()
         names = {name for signature in signatures for name in signature.inputs}
-        return inputs.read(self.arguments, names or stored_model(model).graph.definitions)
+        return inputs.read([*self.arguments, *self.feeds], names or stored_model(model).graph.definitions)
 
-    def call(self, model: Model, given: Mapping[str, Any], sizes: samples.Sizes | None = None) -> Invocation:
-        """The chosen function with its inputs. With `sizes`, those that are not given are made up."""
+    def call(
+        self, model: Model, given: Mapping[str, Any], sizes: samples.Sizes | None = None, also_fed: Iterable[str] = ()
+    ) -> Invocation:
+        """The chosen function with its inputs. With `sizes`, those that are not given are made up.
+
+        A graph is also cut at those of `also_fed` that name its tensors.
+        """
         shapes = sizes.shapes if sizes else {}
         name = self.signature_name(model)
         if name is None:
-            ends = self.feeds_and_fetches(stored_model(model), [*given, *shapes])
+            nodes = stored_model(model).graph.definitions
+            tensors = [name for name in also_fed if name.partition(":")[0] in nodes]
+            ends = self.feeds_and_fetches(stored_model(model), [*given, *shapes, *tensors])
             label, function, fetches = "the graph", model.prune(*ends), []
         else:
             label, function, fetches = f"signature {name!r}", model.signatures[name], list(self.fetches)
             _require(label, "output", fetches, function.structured_outputs)
         specs = function.structured_input_signature[1]
-        values = inputs.interpret(inputs.name_sole_input(given, specs), specs)
+        has_strings = any(spec.dtype is dtypes.string for spec in specs.values())
+        features = example_features(function) if has_strings else {}
+        values = inputs.interpret(inputs.name_sole_input(given, specs, features), specs, features, self.media)
         absent = {key: spec for key, spec in specs.items() if key not in values} if sizes else {}
         if sizes:
             sizes = dataclasses.replace(sizes, shapes=inputs.name_sole_input(shapes, absent))
@@ -168,11 +182,12 @@ def model_parameters(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the shared arguments and options to a command, which gets them as one `Request`."""
 
     @functools.wraps(command)
-    def with_request(arguments: Sequence[str], feeds: Sequence[str], **options: Any) -> None:
+    def with_request(**options: Any) -> None:
         own = {field.name: options.pop(field.name) for field in dataclasses.fields(Request) if field.name in options}
         own["tags"] = None if own["tags"] is None else _split([own["tags"]])
         own["fetches"] = _split(own["fetches"])
-        command(Request(arguments=[*arguments, *feeds], **own), **options)
+        own["media"] = Media(**{field.name: options.pop(field.name) for field in dataclasses.fields(Media)})
+        command(Request(**own), **options)
 
     for parameter in reversed(_PARAMETERS):
         with_request = parameter(with_request)

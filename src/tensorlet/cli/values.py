@@ -5,14 +5,15 @@ import binascii
 import itertools
 import json
 import math
+import warnings
 from typing import Any
 
 import numpy as np
 
-from tensorlet import proto
 from tensorlet.core import dtypes, errors
 from tensorlet.core.composites import RaggedTensor, SparseTensor
 from tensorlet.core.dtypes import Array, DType
+from tensorlet.model.features import Features, encode_example
 
 # Strict JSON has no such numbers.
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
@@ -35,17 +36,17 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def from_json(value: Any, dtype: DType) -> Any:
+def from_json(value: Any, dtype: DType, features: Features | None = None) -> Any:
     """Decodes parsed JSON into nested lists of elements. The model checks their types and their shape."""
     match value:
         case list() | tuple():
-            return [from_json(item, dtype) for item in value]
+            return [from_json(item, dtype, features) for item in value]
         case None:
             raise errors.InvalidArgumentError('null is no value; a number that is missing may be "NaN"')
         case {"b64": encoded} if len(value) == 1:
             return _from_base64(encoded)
         case dict() if dtype is dtypes.string:
-            return _example(value)
+            return _example(value, features)
         case {"real": real, "imag": imag} if dtype.is_complex:
             parts = [from_json(part, dtype.real_dtype) for part in (real, imag)]
             return complex(*parts) if all(isinstance(part, int | float) for part in parts) else value
@@ -65,25 +66,39 @@ def _from_base64(encoded: Any) -> bytes:
         raise errors.InvalidArgumentError(f"{encoded!r:.80} is not base64") from None
 
 
-def _example(features: dict[str, Any]) -> bytes:
-    """A serialised tf.Example. The spelling of each feature's values decides its kind."""
-    example = proto.Example()
-    for name, given in features.items():
-        values = from_json(given if isinstance(given, list) else [given], dtypes.string)
-        kinds = set(map(type, values))
-        try:
-            feature = example.features.feature[name]
-            if kinds == {int}:
-                feature.int64_list.value.extend(values)
-            elif kinds and kinds <= {int, float}:
-                feature.float_list.value.extend(values)
-            elif kinds and kinds <= {str, bytes}:
-                feature.bytes_list.value.extend(v.encode() if isinstance(v, str) else v for v in values)
-            elif kinds:
-                raise ValueError("expected numbers or strings, and not both")
-        except (ValueError, TypeError, OverflowError) as error:
-            raise errors.InvalidArgumentError(f"the feature {name!r} cannot be {given!r:.80}: {error}") from None
-    return example.SerializeToString(deterministic=True)
+def _example(given: dict[str, Any], features: Features | None) -> bytes:
+    """A serialised tf.Example. A feature has the type that the graph declares, or else that of its spelling."""
+    arrays = {}
+    for name, value in given.items():
+        if features is not None and name not in features:
+            warnings.warn(f"the model reads no feature {name!r}; it reads {errors.choices(features)}", stacklevel=1)
+        elif value is not None:
+            dtype = None if features is None else features[name].dtype
+            try:
+                arrays[name] = _feature(from_json(value, dtypes.string), dtype)
+            except (ValueError, TypeError, OverflowError, FloatingPointError) as error:
+                raise errors.InvalidArgumentError(f"the feature {name!r} cannot be {value!r:.80}: {error}") from None
+    return encode_example({name: array for name, array in arrays.items() if array.size})
+
+
+def _feature(given: Any, dtype: DType | None) -> Array:
+    values = np.array(given, object).ravel().tolist()
+    kinds = set(map(type, values))
+    if not kinds <= {bool, int, float, str, bytes}:
+        raise ValueError("expected numbers or strings")
+    if dtype is None:
+        if kinds & {str, bytes} and kinds - {str, bytes}:
+            raise ValueError("expected numbers or strings, and not both")
+        dtype = dtypes.string if kinds & {str, bytes} else dtypes.float32 if float in kinds else dtypes.int64
+    if dtype is dtypes.string:
+        texts = [v if isinstance(v, str | bytes) else json.dumps(v) for v in values]
+        return np.array([text.encode() if isinstance(text, str) else text for text in texts], object)
+    if dtype is dtypes.float32:
+        with np.errstate(over="raise"):
+            return np.array(list(map(float, values))).astype(np.float32)
+    if any(isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53) for value in values):
+        raise ValueError("the model reads it as int64")
+    return np.array(list(map(int, values)), np.int64)
 
 
 def to_json(value: Any) -> Any:

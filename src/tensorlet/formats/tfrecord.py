@@ -57,6 +57,11 @@ def split_records(chunks: Iterable[bytes], name: str, offset: int = 0) -> Iterat
         raise errors.DataLossError(f"{name!r} has a truncated record at offset {offset}")
 
 
+def starts_with_record(head: bytes) -> bool:
+    """Whether some bytes begin with a length and its checksum."""
+    return len(head) >= _HEADER.size and mask(crc(head[:8])) == _HEADER.unpack_from(head)[1]
+
+
 def framed(record: bytes) -> bytes:
     """A record as a file stores it."""
     header = _HEADER.pack(len(record), mask(crc(_LENGTH.pack(len(record)))))

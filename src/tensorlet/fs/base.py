@@ -2,8 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
-from typing import NamedTuple
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
 
 from tensorlet.core import errors
 from tensorlet.fs import paths, patterns
@@ -118,6 +120,17 @@ class FileSystem:
     def write_bytes(self, path: str, data: Data) -> None:
         with self.open_writer(path) as writer:
             writer.write(data)
+
+    @contextlib.contextmanager
+    def replacing(self, path: str) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile(prefix="tensorlet-") as draft:
+            yield draft
+            draft.seek(0)
+            with self.open_writer(path) as writer:
+                shutil.copyfileobj(draft, writer)
+
+    def remove_drafts(self, folder: str) -> None:
+        """Deletes what `replacing` left in a folder when its process was killed."""
 
     def make_dirs(self, path: str) -> None:
         missing = []

@@ -1,5 +1,8 @@
 """Operations on paths of any scheme."""
 
+from contextlib import AbstractContextManager
+from typing import IO
+
 from tensorlet.core import errors
 from tensorlet.fs.base import FileSystem, Stat
 from tensorlet.fs.paths import AnyPath, as_text
@@ -16,6 +19,17 @@ def write_bytes(path: AnyPath, data: Data) -> None:
     """Replaces a file. On a local disk and in GCS, readers see all of the old content or all of the new."""
     system, name = resolve(path)
     system.write_bytes(name, data)
+
+
+def replacing(path: AnyPath) -> AbstractContextManager[IO[bytes]]:
+    """A file to fill, which replaces the one at `path` as in `write_bytes`, if the block ends without an error."""
+    system, name = resolve(path)
+    return system.replacing(name)
+
+
+def remove_drafts(folder: AnyPath) -> None:
+    system, name = resolve(folder)
+    system.remove_drafts(name)
 
 
 def map_file(path: AnyPath) -> memoryview:

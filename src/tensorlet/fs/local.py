@@ -4,10 +4,12 @@ import contextlib
 import io
 import mmap
 import os
+import re
 import shutil
 import stat
 import threading
 from collections.abc import Iterator
+from typing import IO
 
 from tensorlet.core import errors
 from tensorlet.fs.base import FileSystem, Stat
@@ -37,6 +39,21 @@ class LocalFileSystem(FileSystem):
     def write_bytes(self, path: str, data: Data) -> None:
         with os_errors(f"write {path!r}"), _replacing(path) as draft, open(draft, "wb") as file:
             file.write(data)
+
+    @contextlib.contextmanager
+    def replacing(self, path: str) -> Iterator[IO[bytes]]:
+        with contextlib.ExitStack() as stack:
+            with os_errors(f"write {path!r}"):
+                file = stack.enter_context(open(stack.enter_context(_replacing(path)), "wb"))
+            yield file
+            with os_errors(f"write {path!r}"):
+                stack.close()
+
+    def remove_drafts(self, folder: str) -> None:
+        for name in self.list_dir(folder):
+            if re.fullmatch(r"\.tensorlet-[0-9a-f]{16}\.tmp", name):
+                with contextlib.suppress(OSError):
+                    os.remove(os.path.join(folder, name))
 
     def stat(self, path: str) -> Stat:
         with os_errors(f"find {path!r}"):

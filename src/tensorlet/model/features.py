@@ -45,9 +45,6 @@ class Feature:
         """The number of a record's values is a multiple of this."""
         return math.prod(1 if size is None else size for size in self.shape or ())
 
-    def describe(self) -> dict[str, Any]:
-        return {"type": f"{self.dtype}{shapes.show(self.shape)}", "required": self.is_required}
-
 
 Features: TypeAlias = Mapping[str, Feature]
 

@@ -57,7 +57,7 @@ class Signature(ConcreteFunction):
         defaults: Mapping[str, Any] | None = None,
         positional: bool = False,
     ) -> None:
-        options = {"targets": targets, "defaults": defaults, "positional": positional}
+        options: dict[str, Any] = {"targets": targets, "defaults": defaults, "positional": positional}
         self._recipe: tuple[Callable[..., Signature], tuple[Any, ...]]
         self._recipe = functools.partial(Signature, **options), (placement, name, inputs, outputs)
         self._label = name

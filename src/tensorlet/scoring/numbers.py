@@ -1,0 +1,146 @@
+"""Converts a column to numbers of a dtype. No value changes but by a float's rounding."""
+
+import decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tensorlet.core import dtypes
+from tensorlet.core.dtypes import Array, DType
+from tensorlet.scoring.records import Notation, as_mask, refuse
+
+_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"])
+_TRUTHS = pa.array(["false", "true"])
+_ANSWERS = pa.array(["no", "yes", "n", "y", "f", "t"])
+_CELLS_GLANCED_AT = 1000
+_NUMBER = r"^-?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
+_EITHER = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
+_SPACES = "[ '’\u00a0\u202f\u2009]"  # noqa: RUF001
+
+
+def _grouped(point: str, group: str) -> str:
+    return rf"^-?[1-9]\d{{0,2}}(([{group}]|{_SPACES})\d{{3}})+([{point}]\d*)?$"
+
+
+def _shows(point: str, group: str) -> str:
+    """Matches the numbers that have this decimal mark, or the other for thousands."""
+    thousands = rf"([{group}]\d{{3}}){{2}}|([{group}]|{_SPACES})\d{{3}}[{point}]"
+    return rf"^-?\d*[{point}]\d+(e[-+]?\d+)?$|^-?[1-9]\d{{0,2}}({thousands})"
+
+
+def _tidy(text: pa.Array) -> pa.Array:
+    text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(text)), "\u2212", "-")
+    return pc.replace_substring_regex(text, r"^\+([\d.,i])", r"\1")
+
+
+def settle(notation: Notation, columns: list[pa.Array]) -> None:
+    """Decides a file's decimal mark, if some of these numbers can be read in only one way."""
+    if notation.decimal == "." and not any(_has_comma(text) for text in columns):
+        notation.is_settled = any(_shows_point(text) for text in columns)
+        return
+    votes = {".": 0, ",": 0}
+    for text in map(_tidy, columns):
+        clear = text.filter(pc.invert(pc.match_substring_regex(text, _EITHER)))
+        for point, group in (".,", ",."):
+            votes[point] += int(as_mask(pc.match_substring_regex(clear, _shows(point, group))).sum())
+    if any(votes.values()):
+        notation.decimal, notation.is_settled = max(votes, key=votes.__getitem__), True
+
+
+def _has_comma(text: pa.Array) -> bool:
+    return bool((np.frombuffer(text.buffers()[2] or b"", np.uint8) == ord(",")).any())
+
+
+def _shows_point(text: pa.Array) -> bool:
+    """Whether one of the first cells has a point that cannot be for thousands."""
+    head = text[:_CELLS_GLANCED_AT]
+    is_clear = pc.and_not(pc.match_substring(head, "."), pc.match_substring_regex(head, _EITHER))
+    return bool(is_clear.true_count)
+
+
+def parse(text: pa.Array, dtype: DType, notation: Notation) -> pa.Array:
+    """The numbers that some text spells, with null for a missing one."""
+    target = _arrow_type(dtype)
+    try:
+        if notation.decimal == "." and not dtype.is_bool:
+            return _cast(text, target)
+        if notation.decimal == "," and not dtype.is_bool and not pc.any(pc.match_substring(text, ".")).as_py():
+            return _cast(pc.replace_substring(text, ",", "."), target)
+    except pa.ArrowInvalid:
+        pass
+    plain = _plain_spelling(text, dtype, notation)
+    refuse(pc.invert(pc.match_substring_regex(plain, _NUMBER)), lambda row: _not_a_number(text[row], dtype, notation))
+    if not dtype.is_integer:
+        return plain.cast(pa.float64())
+    plain = pc.replace_substring_regex(plain, r"(\d)\.0*$", r"\1")
+    try:
+        return plain.cast(target)
+    except pa.ArrowInvalid:
+        values = [None if cell is None else _whole(cell, dtype) for cell in plain.to_pylist()]
+        refuse(as_mask(plain.is_valid()) & np.equal(values, None), lambda row: _misfit(text[row], dtype))  # type: ignore[call-overload]
+        return pa.array(values, target)
+
+
+def _cast(text: pa.Array, target: pa.DataType) -> pa.Array:
+    is_empty = pc.equal(pc.binary_length(text), 0)
+    return (pc.if_else(is_empty, None, text) if is_empty.true_count else text).cast(target)
+
+
+def _arrow_type(dtype: DType) -> pa.DataType:
+    return pa.uint64() if dtype is dtypes.uint64 else pa.int64() if dtype.is_integer else pa.float64()
+
+
+def _plain_spelling(text: pa.Array, dtype: DType, notation: Notation) -> pa.Array:
+    plain = _tidy(text)
+    plain = pc.if_else(pc.is_in(plain, _MISSING), None, plain)
+    truths = pc.index_in(plain, pa.concat_arrays([_TRUTHS, _ANSWERS]) if dtype.is_bool else _TRUTHS)
+    plain = pc.coalesce(pc.bit_wise_and(truths, 1).cast(plain.type), plain)
+    if not notation.is_settled:
+        is_open = pc.match_substring_regex(plain, _EITHER)
+        if notation.decimal == ".":
+            is_open = pc.and_(is_open, pc.match_substring(plain, ","))
+        advice = "may have a decimal mark or a thousands separator; say which with --decimal . or --decimal ,"
+        refuse(is_open, lambda row: f"{text[row].as_py()!r} {advice}")
+    point, group = ",." if notation.decimal == "," else ".,"
+    bare = pc.replace_substring_regex(plain, f"[{group}]|{_SPACES}", "")
+    plain = pc.if_else(pc.match_substring_regex(plain, _grouped(point, group)), bare, plain)
+    # Among decimal commas, a point that is left makes no number.
+    return plain if point == "." else pc.replace_substring(pc.replace_substring(plain, ".", "?"), ",", ".")
+
+
+def _whole(text: str, dtype: DType) -> int | None:
+    try:
+        number, limits = decimal.Decimal(text), np.iinfo(dtype.numpy)
+        return int(number) if limits.min <= number <= limits.max and number == int(number) else None
+    except decimal.InvalidOperation:
+        return None
+
+
+def _not_a_number(cell: pa.Scalar, dtype: DType, notation: Notation) -> str:
+    text = cell.as_py()
+    if dtype.is_bool:
+        return f"{text!r:.80} is neither true nor false"
+    has_other_mark = ("." if notation.decimal == "," else ",") in text and text.strip()[-1].isdigit()
+    remark = f", as the file's decimal mark is {notation.decimal!r}" if has_other_mark and notation.decimal else ""
+    return f"{text!r:.80} is not a number{remark}"
+
+
+def _misfit(cell: Any, dtype: DType) -> str:
+    value = cell.as_py() if isinstance(cell, pa.Scalar) else cell.item()
+    return f"{value!r:.80} is not a value of {dtype}"
+
+
+def fit(column: pa.Array, dtype: DType) -> Array:
+    """A column of numbers without nulls, as an array of the dtype."""
+    if pa.types.is_decimal(column.type):
+        column = parse(column.cast(pa.string()), dtype, Notation())
+    given: Array = column.to_numpy(zero_copy_only=False)
+    with np.errstate(all="ignore"):
+        values = given.astype(dtype.numpy, copy=False)
+        if values is not given and (dtype.is_floating or dtype.is_complex):
+            refuse(np.isinf(values) & np.isfinite(given), lambda row: _misfit(given[row], dtype))
+        elif values is not given:
+            refuse(values != given, lambda row: _misfit(given[row], dtype))
+    return values
