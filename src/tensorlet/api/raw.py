@@ -60,7 +60,8 @@ def summary(op: Op) -> str:
 @functools.cache
 def outputs_type(op: Op) -> Callable[..., Any]:
     """The named tuple of an op that has several outputs."""
-    return collections.namedtuple(op.name.lstrip("_"), [arg.name for arg in op.signature.outputs], rename=True)
+    name = op.name.rpartition(">")[2].lstrip("_")  # Without a namespace, such as `TFText>`.
+    return collections.namedtuple(name, [arg.name for arg in op.signature.outputs], rename=True)
 
 
 def make_function(op: Op) -> Callable[..., Any]:

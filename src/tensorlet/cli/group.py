@@ -21,9 +21,9 @@ _SUMMARIES = {
     "inspect": "Show what a model holds, and whether and where it would run.",
     "bench": "Time, profile or tune a model.",
     "ops": "List the supported op types.",
-    "compat": "Make `import tensorflow` give Tensorlet in this environment, or undo that.",
+    "compat": "Make `import tensorflow` give Tensorlet here, or undo that.",
     "serve": "Serve models over REST and gRPC, in place of TensorFlow Serving.",
-    "c-library": "Write libtensorflow and its headers, for programs in other languages.",
+    "c-library": "Write libtensorflow and its headers, for other languages.",
     "worker": "Serve as one task of a cluster.",
 }
 _INTERRUPTED = 130
