@@ -17,7 +17,7 @@ COMMANDS = ["demo", "run", "predict", "inspect", "bench", "ops", "compat", "serv
 
 def test_help_lists_every_command_and_those_with_results_offer_json(cli):
     assert [line.split()[0] for line in cli("--help").partition("Commands:\n")[2].splitlines()] == COMMANDS
-    assert [name for name in COMMANDS if "--json" not in cli(name, "-h")] == ["compat", "serve", "c-library"]
+    assert [name for name in COMMANDS if "--json" not in cli(name, "-h")] == ["compat"]
     assert "No such command 'fly'" in cli.misuse("fly")
 
 
