@@ -10,6 +10,7 @@ os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tensorlet.core.conventions import Offered
 from tests.support.benchmark_models import benchmark_case  # noqa: F401 (a fixture)
 from tests.support.gcs import fake_gcs, gcs_emulator  # noqa: F401 (fixtures)
 from tests.support.stores import moto_url, s3_bucket, web_server  # noqa: F401 (fixtures)
@@ -18,6 +19,12 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def conventions_of_the_file(request):
+    """Collection imports compat into every worker. A file that does not name it runs as it would alone."""
+    Offered.tensorflow = "tensorlet.compat" in request.path.read_text("utf-8")
 
 
 @pytest.fixture(params=[False, True], ids=["sync", "async"])
