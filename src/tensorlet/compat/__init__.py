@@ -10,14 +10,17 @@ the same objects serve `tl` and `tf` in one process:
 No file in this folder may have the name of one of TensorFlow's modules, which it would hide.
 """
 
+import pkgutil
 from typing import Any
 
 from tensorlet.compat import finder, namespaces
 from tensorlet.compat.finder import install as install
 from tensorlet.core import conventions
+from tensorlet.functions import concrete
 
 finder.register()
 conventions.Offered.tensorflow = True
+concrete.GRAPH_VIEWERS.append(lambda function: pkgutil.resolve_name(f"{__name__}.tf1.wrapping:graph_of")(function))
 
 __version__ = namespaces.tf.__version__
 

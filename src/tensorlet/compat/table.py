@@ -18,6 +18,9 @@ ALIASES = {
     "compat.v1.compat": "compat",
     "compat.v1.estimator": "estimator",
     "compat.v1.keras": "keras",
+    "compat.v1.autograph.to_graph": "autograph.to_graph",
+    "compat.v1.lookup.StaticHashTable": "lookup.StaticHashTable",
+    "compat.v1.lookup.StaticVocabularyTable": "lookup.StaticVocabularyTable",
     "compat.v1.raw_ops": "raw_ops",
     "compat.v1.__version__": "__version__",
     "lite.python.interpreter.Interpreter": "lite.Interpreter",
@@ -103,11 +106,14 @@ DIFFERENCES = {
         compat.v1.wrap_function python.framework.convert_to_constants.convert_variables_to_constants_v2
     """,
     "compat.tf1.data": "compat.v1.data.*",
+    "api.data.iterators": "OptionalSpec",
+    "api.random.seeds": "compat.v1.get_seed",
     "core.dimensions": "compat.v1.Dimension",
     "core.errors": "errors.OperatorNotAllowedInGraphError",
     "core.shapes": "TensorShape",
     "core.tensor": "python.framework.ops.SymbolicTensor __internal__.SymbolicTensor",
     "functions.concrete": "types.experimental.ConcreteFunction python.eager.function.ConcreteFunction",
+    "runtime.constants": "experimental.dlpack.from_dlpack",
     "runtime.variable": "VariableAggregation VariableSynchronization compat.v1.VariableAggregation",
     "compat.tf2.checkpoint_files": """
         train.{CheckpointManager get_checkpoint_state latest_checkpoint list_variables load_checkpoint load_variable}
@@ -131,7 +137,7 @@ DIFFERENCES = {
         config.{functions_run_eagerly run_functions_eagerly}
     """,
     "compat.tf2.internals": """
-        types.experimental.{Callable GenericFunction} __operators__.{add eq getitem ne}
+        TypeSpec types.experimental.{Callable GenericFunction} __operators__.{add eq getitem ne}
         __internal__.{EagerTensor function.Function tracking.Trackable} python.types.core.{Symbol Value}
         python.eager.def_function.Function python.framework.ops.EagerTensor python.types.internal.NativeObject
         python.ops.resource_variable_ops.{BaseResourceVariable ResourceVariable}
@@ -144,6 +150,7 @@ DIFFERENCES = {
         compat.v1.{AttrValue ConfigProto GPUOptions GraphDef GraphOptions HistogramProto MetaGraphDef NameAttrList}
         compat.v1.{NodeDef OptimizerOptions RunMetadata RunOptions Summary TensorInfo}
     """,
+    "compat.tf2.queues": "queue.*",
     "compat.tf2.saved_models": """
         saved_model.{LoadOptions SaveOptions contains_saved_model load save} compat.v1.saved_model.contains_saved_model
     """,
@@ -159,11 +166,13 @@ DIFFERENCES = {
     """,
     "compat.tf2.utilities": """
         compat.* RegisterGradient get_logger is_symbolic_tensor types.experimental.TensorLike
-        __internal__.tf2.enabled python.tf2.enabled python.util.dispatch.add_dispatch_support
+        debugging.{disable_traceback_filtering enable_traceback_filtering is_traceback_filtering_enabled}
+        experimental.dlpack.to_dlpack __internal__.tf2.enabled python.tf2.enabled python.util.dispatch.add_dispatch_support
         python.util.deprecation.{deprecated deprecated_arg_values deprecated_args deprecated_argument_lookup}
         python.util.deprecation.deprecated_endpoints python.util.tf_export.{keras_export tf_export}
         tools.docs.doc_controls.{do_not_doc_inheritable do_not_generate_docs for_subclass_implementers}
     """,
+    "compat.tf2.views": "train.{CheckpointView TrackableView}",
     "compat.tf2.version": "__version__ __git_version__ version.* compat.v1.VERSION compat.v1.version.*",
 }
 """From a module under `tensorlet` to the paths that it serves, each by its last name.

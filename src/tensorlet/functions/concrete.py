@@ -25,6 +25,9 @@ from tensorlet.functions.wrappers import Wrapper, WrapperSpec, fill, flat_specs
 from tensorlet.runtime.calls import Argument, BoundCall
 from tensorlet.runtime.variable import Variable
 
+GRAPH_VIEWERS: list[Callable[["ConcreteFunction"], Any]] = []
+"""Filled by `tensorlet.compat`, since graphs are in a higher layer."""
+
 
 class ConcreteFunction:
     """A function for one signature.
@@ -72,12 +75,18 @@ class ConcreteFunction:
     @functools.cached_property
     def inputs(self) -> list[Any]:
         """Symbolic tensors for its flat arguments and then its captures, which tell their names, dtypes and shapes."""
-        named = [(spec.name or name, spec.fact) for name, held in self.matcher.named for spec in flat_specs(held)]
-        return _symbolic([*named, *(("unknown", tensor.fact) for tensor in self.captured_inputs)])
+        return _symbolic([*_named(self.matcher), *(("unknown", tensor.fact) for tensor in self.captured_inputs)])
 
     @functools.cached_property
     def outputs(self) -> list[Any]:
         return _symbolic([("Identity", spec.fact) for spec in flat_specs(self.structured_outputs)])
+
+    @functools.cached_property
+    def graph(self) -> Any:
+        """A graph with its nodes, to look at. Programs on `tensorlet.compat` expect one."""
+        if not GRAPH_VIEWERS:
+            raise AttributeError("a function has a graph only under tensorlet.compat")
+        return GRAPH_VIEWERS[0](self)
 
     @property
     def output_shapes(self) -> Any:
@@ -149,6 +158,10 @@ class ConcreteFunction:
         return f"<ConcreteFunction {self}>"
 
 
+def _named(matcher: Matcher) -> list[tuple[str, Fact]]:
+    return [(spec.name or name, spec.fact) for name, held in matcher.named for spec in flat_specs(held)]
+
+
 def _symbolic(named: Sequence[tuple[str, Fact]]) -> list[Tensor]:
     finished, counts, tensors = PythonTrace("function"), collections.Counter[str](), list[Tensor]()
     with finished.recording():
@@ -167,12 +180,12 @@ def trace(
     """Traces a Python function on bound arguments that hold specs. Also gives whether it created variables."""
     name = re.sub(r"\W", "", getattr(python, "__name__", type(python).__name__), flags=re.ASCII)
     recording, inputs = PythonTrace(f"__traced_{name}"), (tuple(args), dict(kwargs))
-    parameters = parameters or Parameters.of(python)
+    parameters, tensors = parameters or Parameters.of(python), []
+    for label, fact in _named(Matcher(parameters.positional, *inputs)):
+        tensors.append(recording.parameter(fact))
+        tensors[-1].label = label
     with recording.recording():
-        args, kwargs = fill(inputs, (recording.parameter(spec.fact) for spec in flat_specs(inputs)))
-        for label, value in (*zip(parameters.positional, args, strict=False), *kwargs.items()):
-            if isinstance(value, Traced):
-                value.label = label
+        args, kwargs = fill(inputs, iter(tensors))
         outputs = nest.map_structure(
             lambda value: value if value is None or isinstance(value, Composite | Wrapper) else convert(value),
             python(*args, **kwargs),

@@ -1,14 +1,36 @@
 """What `tl.Variable` makes inside a graph: nodes, whose values each session keeps for itself."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from tensorlet import proto
 from tensorlet.core import apply, dtypes, shapes
-from tensorlet.core.conventions import Offered
+from tensorlet.core.conventions import Offered, caller_expects_tensorflow
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
 from tensorlet.graphs.operation import GraphTensor, Operation, find_tensor
 from tensorlet.runtime.variable import SHAPE_OF_VALUE, Variable, first_value, outermost_mode
+
+
+def _assignment(method: Callable[..., Any]) -> Any:
+    """In TensorFlow 2 an assignment gives a variable, also in a graph."""
+
+    @functools.wraps(method)
+    def assignment(self: "GraphVariable", *args: Any, **kwargs: Any) -> Any:
+        result = method(self, *args, **kwargs)
+        if (
+            not isinstance(result, GraphTensor)
+            or self.handle.is_ref
+            or Offered.dimensions
+            or not caller_expects_tensorflow()
+        ):
+            return result
+        assigned = _AssignedVariable.from_handle(self.handle, self.dtype, self.shape, result.op.name, self.trainable)
+        assigned.snapshot = result
+        return assigned
+
+    return assignment
 
 
 class GraphVariable(Variable):
@@ -79,6 +101,8 @@ class GraphVariable(Variable):
         """In TensorFlow 1 this rebinds the name to a tensor."""
         return self + other if Offered.dimensions else super().__iadd__(other)
 
+    assign, assign_add, assign_sub = map(_assignment, (Variable.assign, Variable.assign_add, Variable.assign_sub))
+
     def _write(self, op: str, *values: Any, read: bool = True, label: str | None = None, **attrs: Any) -> Any:
         graph: Any = apply.current_mode()
         if graph is not self.graph:
@@ -88,6 +112,26 @@ class GraphVariable(Variable):
             return assignment
         with graph.control_dependencies([assignment]):
             return apply.apply_named(label, "ReadVariableOp", self.handle, dtype=self.dtype)
+
+
+class _AssignedVariable(GraphVariable):
+    """A variable as it is after an assignment, which reading it runs."""
+
+    @property
+    def op(self) -> Any:
+        return self.snapshot.op
+
+    def read_value(self) -> Any:
+        return self.snapshot
+
+    value = initialized_value = read_value
+
+    def sparse_read(self, indices: Any, name: str | None = None) -> Any:
+        return apply.apply_named(name, "GatherV2", self.snapshot, indices, 0)
+
+    def _write(self, op: str, *values: Any, **attrs: Any) -> Any:
+        with self.graph.control_dependencies([self.snapshot]):
+            return super()._write(op, *values, **attrs)
 
 
 class _ReferenceVariable(GraphVariable):

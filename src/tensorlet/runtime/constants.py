@@ -10,7 +10,7 @@ from tensorlet.core import dlpack, dtypes, errors, limits
 from tensorlet.core.apply import convert, current_mode, wrapped
 from tensorlet.core.conventions import caller_expects_tensorflow
 from tensorlet.core.dtypes import DType
-from tensorlet.core.tensor import Operand, Tensor, to_array
+from tensorlet.core.tensor import Operand, SymbolicTensor, Tensor, to_array
 from tensorlet.runtime.context import current_context
 
 
@@ -39,6 +39,8 @@ def cast_as_numpy_would(value: Any, dtype: DType) -> Any:
 
 def constant(value: Any, dtype: Any = None, shape: Sequence[int] | None = None, name: str | None = "Const") -> Tensor:
     """A tensor with a copy of the value. With `shape`, a single value is repeated and any other is reshaped."""
+    if isinstance(value, SymbolicTensor) and caller_expects_tensorflow():
+        raise errors.BadTypeError(f"a constant needs a value, which {value!r} lacks; convert_to_tensor takes it")
     if dtype is not None:
         value = cast_as_numpy_would(value, dtypes.as_dtype(dtype))
     mode = current_mode()

@@ -149,6 +149,10 @@ def name_scope(name: str | None, default_name: str | None = None, values: Any = 
     return scopes.name_scope((default_name if name is None else name) or "")
 
 
+def op_scope(values: Any, name: str | None, default_name: str | None = None) -> scopes.name_scope:
+    return name_scope(name, default_name)
+
+
 def colocate_with(op: Any, ignore_existing: bool = False) -> contextlib.AbstractContextManager[None]:
     """A session runs all on one device."""
     return contextlib.nullcontext()

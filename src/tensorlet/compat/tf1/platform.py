@@ -70,6 +70,11 @@ def log_every_n(level: int, msg: Any, n: int, *args: Any) -> None:
     _counts[msg] += 1
 
 
+def flush() -> None:
+    for handler in get_logger().handlers:
+        handler.flush()
+
+
 def set_verbosity(v: Any) -> None:
     get_logger().setLevel(v)
 

@@ -56,7 +56,7 @@ def _fed(key: Any, value: Any) -> Iterator[tuple[Any, Any]]:
     elif isinstance(key, tuple):
         for pair in zip(key, value, strict=True):
             yield from _fed(*pair)
-    elif isinstance(key, GraphVariable) and not key.handle.is_ref:
+    elif isinstance(key, GraphVariable) and key.op is key.handle.op and not key.handle.is_ref:
         readers = [op for op in key.handle.consumers() if op.outputs and op.outputs[0].dtype is key.dtype]
         if any(len(op.inputs) > 1 for op in readers):
             refuse(f"feeding the variable {key.name!r}, which an op reads by its handle")

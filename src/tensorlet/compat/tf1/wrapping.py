@@ -1,5 +1,6 @@
 """`wrap_function`: a graph as a function of TensorFlow 2. Also a function as a graph without variables."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -73,6 +74,18 @@ def _wrap(graph: graphs.Graph, fn: Callable[..., Any], signature: Sequence[Any])
 def wrap_function(fn: Callable[..., Any], signature: Sequence[Any], name: str | None = None) -> WrappedFunction:
     """Builds a graph by calling `fn` once, on a placeholder for each spec."""
     return _wrap(graphs.Graph(), fn, signature)
+
+
+def graph_of(function: ConcreteFunction) -> graphs.Graph:
+    """The function's nodes, between a placeholder for each of its `inputs` and an Identity for each of its `outputs`."""
+    with graphs.Graph().as_default() as graph:
+        inputs = [
+            graphs.placeholder(x.dtype, x.shape, re.sub(r"\W", "_", x.name[:-2]).lstrip("_")) for x in function.inputs
+        ]
+        for result in replay(function.ir_function, inputs):
+            apply.raw.Identity(result)
+    graph.store.foreign.update(operation.name for operation in graph)
+    return graph
 
 
 class _FrozenGraph(graphs.Graph):

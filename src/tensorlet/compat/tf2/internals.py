@@ -3,9 +3,12 @@
 import abc
 from typing import Any
 
+from tensorlet.core.composites import RaggedTensorSpec, SparseTensorSpec
+from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import OPERATORS, HostTensor, Operand, Tensor
 from tensorlet.functions.converted import ConvertedFunction
 from tensorlet.functions.polymorphic import PolymorphicFunction
+from tensorlet.functions.wrappers import WrapperSpec
 from tensorlet.model.restored import RestoredObject
 from tensorlet.model.saving import trackables
 from tensorlet.runtime.variable import Variable
@@ -26,3 +29,11 @@ class Trackable(trackables.Trackable, abc.ABC):
     def __subclasshook__(cls, other: Any) -> Any:
         is_one = cls is Trackable and issubclass(other, trackables.Trackable | RestoredObject | Variable)
         return is_one or NotImplemented
+
+
+class TypeSpec(abc.ABC):  # noqa: B024
+    """What all specs are instances of."""
+
+
+for _spec in (TensorSpec, SparseTensorSpec, RaggedTensorSpec, WrapperSpec):
+    TypeSpec.register(_spec)

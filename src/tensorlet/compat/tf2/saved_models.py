@@ -59,7 +59,13 @@ def load(export_dir: fs.AnyPath, tags: Any = None, options: LoadOptions | None =
     require_saved_model(export_dir)
     if options is not None and options.experimental_skip_checkpoint:
         raise errors.UnimplementedError("LoadOptions(experimental_skip_checkpoint=True) is not supported")
-    return loading.load(export_dir, tags, allow_files=files_are_allowed())
+    stored = loading.open_stored(export_dir, tags, allow_files=files_are_allowed())
+    stored.initialize()
+    if stored.meta_graph.object_graph_def.nodes:
+        return loading.Model(stored)
+    from tensorlet.compat.tf2.old_models import GraphModel
+
+    return GraphModel(stored)
 
 
 def save(obj: Any, export_dir: fs.AnyPath, signatures: Any = None, options: SaveOptions | None = None) -> None:

@@ -99,3 +99,18 @@ def deprecated_argument_lookup(new_name: str, new_value: Any, old_name: str, old
     if old_value is not None and new_value is not None:
         raise errors.BadValueError(f"give {new_name!r} or {old_name!r}, not both")
     return new_value if old_value is None else old_value
+
+
+def to_dlpack(tf_tensor: Any) -> Any:
+    return tf_tensor.__dlpack__()
+
+
+def enable_traceback_filtering() -> None:
+    """Tracebacks always have all their frames."""
+
+
+disable_traceback_filtering = enable_traceback_filtering
+
+
+def is_traceback_filtering_enabled() -> bool:
+    return False

@@ -42,7 +42,7 @@ class Restoration:
     def __init__(self, checkpoint: Checkpoint, root: Any) -> None:
         self._checkpoint = checkpoint
         self._is_by_name = OBJECT_GRAPH_KEY not in checkpoint
-        self._nodes = (_flat_tree if self._is_by_name else _tree)(checkpoint).nodes
+        self._nodes = (_flat_tree if self._is_by_name else saved_tree)(checkpoint).nodes
         self._parents: dict[int, list[int]] = {}
         for parent, node in enumerate(self._nodes):
             for child in node.children:
@@ -112,8 +112,8 @@ class Restoration:
                 table.restore(self._checkpoint[f"{keys[0]}-keys"], self._checkpoint[f"{keys[0]}-values"])
 
 
-def _tree(checkpoint: Checkpoint) -> proto.TrackableObjectGraph:
-    with contextlib.suppress(DecodeError, TypeError, ValueError):
+def saved_tree(checkpoint: Checkpoint) -> proto.TrackableObjectGraph:
+    with contextlib.suppress(DecodeError, KeyError, TypeError, ValueError):
         graph = proto.TrackableObjectGraph.FromString(checkpoint[OBJECT_GRAPH_KEY].item())
         if graph.nodes and all(
             0 <= child.node_id < len(graph.nodes) for node in graph.nodes for child in node.children
