@@ -19,8 +19,6 @@ ALIASES = {
     "compat.v1.estimator": "estimator",
     "compat.v1.keras": "keras",
     "compat.v1.autograph.to_graph": "autograph.to_graph",
-    "compat.v1.lookup.StaticHashTable": "lookup.StaticHashTable",
-    "compat.v1.lookup.StaticVocabularyTable": "lookup.StaticVocabularyTable",
     "compat.v1.raw_ops": "raw_ops",
     "compat.v1.__version__": "__version__",
     "lite.python.interpreter.Interpreter": "lite.Interpreter",
@@ -87,7 +85,8 @@ DIFFERENCES = {
         compat.v1.layers.{AveragePooling1D AveragePooling2D MaxPooling1D MaxPooling2D SeparableConv2D}
     """,
     "compat.tf1.losses": "compat.v1.losses.* compat.v1.metrics.{accuracy mean}",
-    "compat.tf1.meta_graphs": "io.write_graph",
+    "api.lookup.tables": "compat.v1.lookup.{StaticHashTable StaticVocabularyTable}",
+    "compat.tf1.composites": "compat.v1.ragged.{constant_value placeholder} compat.v1.sparse.merge",
     "compat.tf1.nn": "compat.v1.nn.*",
     "compat.tf1.optimizers": "compat.v1.train.*",
     "compat.tf1.platform": """
@@ -107,7 +106,6 @@ DIFFERENCES = {
     """,
     "compat.tf1.data": "compat.v1.data.*",
     "api.data.iterators": "OptionalSpec",
-    "api.random.seeds": "compat.v1.get_seed",
     "core.dimensions": "compat.v1.Dimension",
     "core.errors": "errors.OperatorNotAllowedInGraphError",
     "core.shapes": "TensorShape",

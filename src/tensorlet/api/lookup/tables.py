@@ -97,17 +97,21 @@ class StaticHashTable(_Table):
 
 
 class _MutableTable(_Table, trackables.MutableTable):
-    """As in TensorFlow, an object-based checkpoint holds its entries whatever `checkpoint` says."""
+    """As in TensorFlow, `checkpoint` decides only whether a graph's Saver holds its entries."""
+
+    def _offer_to_savers(self, checkpoint: bool) -> None:
+        if checkpoint and (graph := getattr(self._handle, "graph", None)) is not None:
+            graph.add_to_collection("saveable_objects", self)
 
     @property
     def resource_handle(self) -> Tensor:
         restoring.retry_restorations()  # A checkpoint that was restored before the table existed may hold its entries.
         return self._handle
 
-    def restore(self, keys: Any, values: Any) -> None:
+    def restore(self, keys: Any, values: Any) -> Operation | None:
         """Replaces all the entries by those that `export` gave."""
         entries = convert_to_tensor(keys, self.key_dtype), convert_to_tensor(values, self.value_dtype)
-        effect(None, "LookupTableImportV2", self._handle, *entries)
+        return effect(None, "LookupTableImportV2", self._handle, *entries)
 
     def insert(self, keys: Any, values: Any, name: str | None = None) -> Operation | None:
         """Adds entries, or replaces their values."""
@@ -132,6 +136,7 @@ class MutableHashTable(_MutableTable):
         experimental_is_anonymous: bool = False,
     ) -> None:
         super().__init__("MutableHashTable", name, (key_dtype, value_dtype), default_value)
+        self._offer_to_savers(checkpoint)
 
     def lookup(self, keys: Any, dynamic_default_values: Any = None, name: str | None = None) -> Any:  # type: ignore[override]
         """The value of each key. `dynamic_default_values` is another default, or one for each key."""
@@ -157,6 +162,7 @@ class DenseHashTable(_MutableTable):
         super().__init__(
             "MutableDenseHashTable", name, (key_dtype, value_dtype), default_value, empty_key, deleted_key, **buckets
         )
+        self._offer_to_savers(checkpoint)
 
     insert_or_assign, erase = _MutableTable.insert, _MutableTable.remove
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from tensorlet import graphs
+from tensorlet.api.random import seeds
 from tensorlet.compat.namespaces import tf
 from tensorlet.compat.tf2 import scopes
 from tensorlet.core import apply, errors, shapes
@@ -186,6 +187,11 @@ def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -
 def set_random_seed(seed: int | None) -> None:
     get_default_graph().seed = seed
     tf.random.set_seed(seed)
+
+
+def get_seed(op_seed: int | None) -> tuple[int, int] | tuple[None, None]:
+    pair = seeds.get_seed(op_seed)
+    return pair if any(pair) else (None, None)
 
 
 def import_into(

@@ -59,3 +59,19 @@ def resize_image_with_pad(
     top, left = tf.unstack(tf.maximum(tf.cast(tf.floor((target - scaled) / 2), tf.int32), 0))
     resized = resize(image, tf.floor(scaled), method, align_corners)
     return tf.image.pad_to_bounding_box(resized, top, left, target_height, target_width)
+
+
+def sample_distorted_bounding_box(
+    image_size: Any,
+    bounding_boxes: Any,
+    seed: int | None = None,
+    seed2: int | None = None,
+    min_object_covered: Any = 0.1,
+    aspect_ratio_range: Any = None,
+    area_range: Any = None,
+    max_attempts: int | None = None,
+    use_image_if_no_bounding_boxes: bool | None = None,
+    name: str | None = None,
+) -> Any:
+    """Both of the op's seeds are the caller's, whatever the global one is."""
+    return tf.raw_ops.SampleDistortedBoundingBoxV2(**locals())

@@ -1,7 +1,6 @@
 """A graph with its collections, to and from a MetaGraphDef."""
 
 import contextlib
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -88,9 +87,3 @@ def serialized(message: Message, *, as_text_format: bool) -> bytes:
 def write_message(path: fs.AnyPath, message: Any, *, as_text_format: bool) -> None:
     fs.make_dirs(fs.dirname(path := as_text(path)) or ".")
     fs.write_bytes(path, serialized(message, as_text_format=as_text_format))
-
-
-def write_graph(graph_or_graph_def: Any, logdir: fs.AnyPath, name: str, as_text: bool = True) -> str:
-    message = graph_or_graph_def.as_graph_def() if isinstance(graph_or_graph_def, graphs.Graph) else graph_or_graph_def
-    write_message(path := os.path.join(os.fsdecode(logdir), name), message, as_text_format=as_text)
-    return path

@@ -22,7 +22,7 @@ from tensorlet.model.saving import checkpoints, restoring
 
 
 class Saver:
-    """Saves and restores some variables, by default all of the graph's."""
+    """Saves and restores some variables, by default all of the graph's and its mutable tables."""
 
     def __init__(
         self,
@@ -48,27 +48,32 @@ class Saver:
         self._digits, self._is_relative = 8 if pad_step_number else 1, save_relative_paths
         self.saver_def, self._graph = saver_def, v1.get_default_graph()
         self._variables = {} if saver_def else _by_key(v1.global_variables() if var_list is None else var_list)
-        if not (saver_def or self._variables or allow_empty):
+        tables = [] if saver_def or var_list is not None else self._graph.get_collection("saveable_objects")
+        if not (saver_def or self._variables or tables or allow_empty):
             raise errors.BadValueError("No variables to save")
-        if self._variables and not tf.executing_eagerly():
+        if (self._variables or tables) and not tf.executing_eagerly():
             with tf.name_scope(name or "save"):
-                self.saver_def = self._build(reshape)
+                self.saver_def = self._build(reshape, tables)
             self.saver_def.max_to_keep, self.saver_def.keep_checkpoint_every_n_hours = (
                 max_to_keep or 0,
                 keep_checkpoint_every_n_hours,
             )
 
-    def _build(self, reshape: bool) -> proto.SaverDef:
+    def _build(self, reshape: bool, tables: list[Any]) -> proto.SaverDef:
         """Adds the nodes by which TensorFlow, too, can save and restore the graph."""
         prefix, variables = v1.placeholder_with_default("model", [], "Const"), list(self._variables.values())
-        keys = tf.constant(list(self._variables)), tf.constant([""] * len(variables))
-        with tf.control_dependencies([effect("SaveV2", "SaveV2", prefix, *keys, [v.read_value() for v in variables])]):
+        labels = [*self._variables, *(f"{table.name}-{part}" for table in tables for part in ("keys", "values"))]
+        tensors = [*(v.read_value() for v in variables), *(part for table in tables for part in table.export())]
+        keys = tf.constant(labels), tf.constant([""] * len(labels))
+        with tf.control_dependencies([effect("SaveV2", "SaveV2", prefix, *keys, tensors)]):
             saved = apply_named("control_dependency", "Identity", prefix)
-        values = apply("RestoreV2", prefix, *keys, dtypes=[variable.dtype for variable in variables])
+        values = apply("RestoreV2", prefix, *keys, dtypes=[tensor.dtype for tensor in tensors])
         assignments = [
             variable.assign(tf.reshape(value, variable.shape) if reshape else value, read_value=False)
-            for variable, value in zip(variables, values, strict=True)
+            for variable, value in zip(variables, values, strict=False)
         ]
+        entries = iter(values[len(variables) :])
+        assignments += [table.restore(next(entries), next(entries)) for table in tables]
         names = {"filename_tensor_name": prefix.name, "save_tensor_name": saved.name}
         return proto.SaverDef(
             restore_op_name=tf.group(assignments, name="restore_all").name, version=proto.SaverDef.V2, **names

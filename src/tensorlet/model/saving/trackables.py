@@ -24,7 +24,7 @@ class MutableTable:
     """A table whose entries a checkpoint holds."""
 
     export: Callable[..., tuple[Any, Any]]
-    restore: Callable[[Any, Any], None]
+    restore: Callable[[Any, Any], Any]
 
 
 def is_keras_object(value: Any) -> bool:
