@@ -27,7 +27,7 @@ def shapes(tf, folder):
     results += [shape.dims[0].value, repr(shape.dims), shape == [2, None], shape == unknown, unknown[0]]
     results += [
         shape.is_compatible_with(unknown),
-        shape.is_subtype_of([None, None]),
+        shape.is_subtype_of(tf.TensorShape([None, None])),
         tf.compat.dimension_value(shape[0]),
     ]
     mistakes = [unknown.as_list, shape.assert_is_fully_defined, lambda: len(unknown), lambda: tf.TensorShape([-1])]
@@ -54,7 +54,7 @@ def dtypes_and_printing(tf, folder):
         tf.Variable([1.0], name="v"),
         tf.int32,
     ]
-    things += [tf.TensorSpec([None], name="s"), tf.TensorSpec(None), tf.Variable("a").ref()]
+    things += [tf.TensorSpec([None], name="s"), tf.TensorSpec(None), tf.Variable("a")]
     text = tf.constant("é\0").numpy()
     results += [[repr(thing), str(thing)] for thing in things] + [isinstance(text, bytes), text.decode()]
     return [*results, tf.constant(text).numpy() == text, type(copy.copy(text)).__name__, f"{tf.bool}"]
@@ -100,7 +100,7 @@ def functions(tf, folder):
     ]
     results += [concrete.output_shapes["y"].as_list(), "Mul" in [op.type for op in concrete.graph.get_operations()]]
     fresh = tf.function(lambda: tf.Variable(1.0))
-    return results, failure(fresh), failure(lambda: concrete(tf.constant(1))), failure(scaled)
+    return results, failure(fresh), failure(lambda: concrete(tf.ones([1, 2]), 3)), failure(scaled)
 
 
 @program

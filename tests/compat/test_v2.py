@@ -97,6 +97,12 @@ with tf.compat.v1.Session().as_default(), tf.compat.v1.get_default_graph().as_de
     third.predict(x, verbose=0)
     third.set_weights(first.get_weights())
     print(*np.ravel(third.predict(x, verbose=0)))
+    session, ids = tf.compat.v1.get_default_session(), tf.compat.v1.placeholder(tf.int32, [None, 3])
+    y, dense = third(ids), keras.layers.Dense(2, kernel_initializer="zeros")
+    step = tf.compat.v1.train.GradientDescentOptimizer(0.5).minimize(tf.reduce_sum(dense(tf.stop_gradient(y))))
+    session.run(tf.compat.v1.global_variables_initializer())
+    print(*np.ravel(session.run([y, step], {{ids: x}})[0]))
+    print(*dense.get_weights()[0][:, 0] * -2)
 """
     lines = python("-m", "tensorlet.compat", "app.py", code=code).stdout.splitlines()
-    np.testing.assert_allclose(np.loadtxt(lines), np.tile(model(x), (3, 1)), 1e-5)
+    np.testing.assert_allclose(np.loadtxt(lines), np.tile(model(x), (5, 1)), 1e-5)

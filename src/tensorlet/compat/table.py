@@ -165,7 +165,8 @@ DIFFERENCES = {
     "compat.tf2.utilities": """
         compat.* RegisterGradient get_logger is_symbolic_tensor types.experimental.TensorLike
         debugging.{disable_traceback_filtering enable_traceback_filtering is_traceback_filtering_enabled}
-        experimental.dlpack.to_dlpack __internal__.tf2.enabled python.tf2.enabled python.util.dispatch.add_dispatch_support
+        experimental.dlpack.to_dlpack __internal__.tf2.enabled python.tf2.enabled
+        python.util.dispatch.add_dispatch_support
         python.util.deprecation.{deprecated deprecated_arg_values deprecated_args deprecated_argument_lookup}
         python.util.deprecation.deprecated_endpoints python.util.tf_export.{keras_export tf_export}
         tools.docs.doc_controls.{do_not_doc_inheritable do_not_generate_docs for_subclass_implementers}

@@ -313,7 +313,8 @@ class SymbolicTensor(Tensor):
         if spec:
             return super().__format__(spec)
         if caller_expects_tensorflow():
-            return f'Tensor("{self.name}", shape={TensorShape(self.shape)}, dtype={self.dtype})'
+            shape = "" if self.shape is None else f" shape={TensorShape(self.shape)},"
+            return f'Tensor("{self.name}",{shape} dtype={self.dtype})'
         return self.describe()
 
     __str__ = __format__

@@ -171,6 +171,8 @@ class Session:
             for op in store.changes[self._changes_seen :]:
                 if (op.position or 0) < self._taken_in:
                     raise errors.FailedPreconditionError(f"{op!r} changed after this session ran; make a new session")
+            for name, storage in store.borrowed.items():
+                self._env.resources.get_or_create("", name, lambda storage=storage: storage)  # type: ignore[misc]
             self._taken_in, self._changes_seen = len(store.entries), len(store.changes)
 
     def list_devices(self) -> list[str]:

@@ -105,6 +105,8 @@ class NodeStore(Prunable, Generic[E]):
         self.scopes = Scopes()
         self.variables: dict[str, Any] = {}
         """The variables that were made in it or listed for it, by the name of their node."""
+        self.borrowed: dict[str, Any] = {}
+        """The storage of eager variables that every session shares, by the name of their node."""
         self.foreign: set[str] = set()
         """The nodes that came from a GraphDef. They are a stranger's, and reach only the files in `permitted`."""
         self.permitted = FilePolicy()

@@ -1,8 +1,9 @@
 """What `tl.Variable` makes inside a graph: nodes, whose values each session keeps for itself."""
 
 import functools
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from tensorlet import proto
 from tensorlet.core import apply, dtypes, shapes
@@ -50,8 +51,29 @@ class GraphVariable(Variable):
             self._adopt(handle, value.dtype, sizes, scope[:-1], trainable)
             self.initializer = graph.create_op("AssignVariableOp", [handle, value], name="Assign")
             self.snapshot: Any = apply.apply_named("Read", "ReadVariableOp", handle, dtype=self.dtype)
-        graph.store.variables[handle.op.name] = self
-        graph.add_to_collections(["variables", *["trainable_variables"] * trainable], self)
+        self._enter(graph)
+
+    def _enter(self, graph: Any) -> None:
+        graph.store.variables[self.handle.op.name] = self
+        graph.add_to_collections(["variables", *["trainable_variables"] * self.trainable], self)
+
+    @classmethod
+    def borrow(cls, graph: Any, eager: Variable) -> Self:
+        """The graph's variable for an eager one. Sessions share its value, and its initialiser leaves that alone."""
+        store, storage = graph.store, eager.handle.host_array().item()
+        if known := [name for name, held in store.borrowed.items() if held is storage]:
+            return store.variables[known[0]]  # type: ignore[no-any-return]
+        label = re.sub(r"[^\w./-]", "_", eager.name[:-2], flags=re.ASCII).lstrip("_/-")
+        with store.lock, graph.as_default(), graph.control_dependencies(None), graph.name_scope(None):
+            with graph.name_scope(label) as scope:
+                attrs = {"shared_name": scope[:-1], "dtype": eager.dtype, "shape": eager.shape}
+                handle = apply.apply_named(scope, "VarHandleOp", **attrs)
+                variable = cls.from_handle(handle, eager.dtype, eager.shape, scope[:-1], eager.trainable)
+                variable.snapshot = apply.apply_named("Read", "ReadVariableOp", handle, dtype=eager.dtype)
+                variable.initializer = graph.create_op("AssignVariableOp", [handle, variable.snapshot], name="Assign")
+            store.borrowed[handle.op.name] = storage
+        variable._enter(graph)
+        return variable
 
     @staticmethod
     def of_node(op: Operation, definition: proto.VariableDef | None = None, prefix: str = "") -> "GraphVariable":

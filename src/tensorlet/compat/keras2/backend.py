@@ -10,6 +10,7 @@ from keras.src.backend.common import global_state
 from keras.src.utils import naming
 
 from tensorlet.core import errors, nest
+from tensorlet.keras.backend.variable import outside_graphs
 
 __all__ = [
     "backend",
@@ -87,6 +88,7 @@ def function(inputs: Any, outputs: Any, updates: Any = None, name: str | None = 
     has_phase = isinstance(inputs, list | tuple) and isinstance(inputs[-1], int)
     model = keras.Model(nest.flatten(inputs[:-1] if has_phase else inputs), nest.flatten(outputs), name=name)
 
+    @outside_graphs()
     def call(values: Any) -> Any:
         listed = list(values) if isinstance(inputs, list | tuple) and isinstance(values, list | tuple) else [values]
         training = bool(listed.pop()) if has_phase and len(listed) == len(inputs) else False

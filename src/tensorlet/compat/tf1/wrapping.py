@@ -77,7 +77,7 @@ def wrap_function(fn: Callable[..., Any], signature: Sequence[Any], name: str | 
 
 
 def graph_of(function: ConcreteFunction) -> graphs.Graph:
-    """The function's nodes, between a placeholder for each of its `inputs` and an Identity for each of its `outputs`."""
+    """The function's nodes, between a placeholder for each input and an Identity for each output."""
     with graphs.Graph().as_default() as graph:
         inputs = [
             graphs.placeholder(x.dtype, x.shape, re.sub(r"\W", "_", x.name[:-2]).lstrip("_")) for x in function.inputs

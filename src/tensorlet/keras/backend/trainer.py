@@ -20,6 +20,7 @@ from tensorlet.core.composites import Composite, SparseTensor
 from tensorlet.keras.backend import tensors
 from tensorlet.keras.backend.batches import Epochs, with_text_as_tensors
 from tensorlet.keras.backend.steps import CompiledStep, as_tensor
+from tensorlet.keras.backend.variable import outside_graphs
 
 _Logs = dict[str, Any]
 
@@ -111,6 +112,7 @@ class Trainer(BaseTrainer):
         return data
 
     @filter_traceback
+    @outside_graphs()
     def fit(
         self,
         x: Any = None,
@@ -181,6 +183,7 @@ class Trainer(BaseTrainer):
         return logs
 
     @filter_traceback
+    @outside_graphs()
     def evaluate(
         self,
         x: Any = None,
@@ -211,6 +214,7 @@ class Trainer(BaseTrainer):
         return logs if return_dict else self._flatten_metrics_in_order(logs)
 
     @filter_traceback
+    @outside_graphs()
     def predict(
         self,
         x: Any,
@@ -241,6 +245,7 @@ class Trainer(BaseTrainer):
         logs = pythonify_logs(function([batch]))
         return logs if return_dict else self._flatten_metrics_in_order(logs)
 
+    @outside_graphs()
     def train_on_batch(
         self, x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None, return_dict: bool = False
     ) -> Any:
@@ -252,11 +257,13 @@ class Trainer(BaseTrainer):
         self.make_train_function()
         return self._on_batch(self.train_function, (x, y, sample_weight), return_dict)
 
+    @outside_graphs()
     def test_on_batch(self, x: Any, y: Any = None, sample_weight: Any = None, return_dict: bool = False) -> Any:
         self._assert_compile_called("test_on_batch")
         self.make_test_function()
         return self._on_batch(self.test_function, (x, y, sample_weight), return_dict)
 
+    @outside_graphs()
     def predict_on_batch(self, x: Any) -> Any:
         self.make_predict_function()
         return _joined([self.predict_function([(x,)])])

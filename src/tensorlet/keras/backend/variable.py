@@ -1,15 +1,18 @@
 """Keras's variables, each stored in one of ours."""
 
+import contextlib
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from keras.src.backend.common import KerasVariable, in_stateless_scope
 
+from tensorlet.core import errors
 from tensorlet.core.apply import current_mode, device, state, using
 from tensorlet.core.dtypes import DType
 from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.shapes import TensorShape
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import SymbolicTensor, Tensor
 from tensorlet.keras.backend.tensors import convert_to_tensor
 from tensorlet.runtime import variable
 from tensorlet.runtime.context import current_context
@@ -29,6 +32,13 @@ def _can_wait(initializer: Any, shape: tuple[int, ...]) -> bool:
     return is_pure and not is_refused and isinstance(getattr(initializer, "seed", 0), int)
 
 
+@contextlib.contextmanager
+def outside_graphs() -> Iterator[None]:
+    """Keras computes eagerly also in a program that has a graph for its default. Such a graph borrows its variables."""
+    with contextlib.nullcontext() if variable.outermost_mode().is_eager else using(current_context()):
+        yield
+
+
 class Variable(KerasVariable, variable.VariableWrapper):
     """Its first value is computed when it is first read, so loading a model's weights draws no random ones."""
 
@@ -40,7 +50,10 @@ class Variable(KerasVariable, variable.VariableWrapper):
     def _value(self) -> variable.Variable | None:
         if self._pending is not None:
             self._settle()
-        return self._stored
+        mode = variable.outermost_mode()
+        if mode.is_eager or self._stored is None:
+            return self._stored
+        return mode.variable_class.borrow(mode, self._stored)  # type: ignore[attr-defined, no-any-return]
 
     @_value.setter
     def _value(self, value: variable.Variable | None) -> None:
@@ -82,15 +95,28 @@ class Variable(KerasVariable, variable.VariableWrapper):
     def _new_storage(self, first: Any, trainable: bool) -> variable.Variable:
         return variable.Variable(first, trainable, name=self.path, dtype=self._dtype)
 
+    @outside_graphs()
     def _initialize(self, value: Any) -> None:
         self._value = value if isinstance(value, variable.Variable) else self._new_storage(value, self._trainable)
 
+    @outside_graphs()
     def _initialize_with_initializer(self, initializer: Any) -> None:
         if _can_wait(initializer, self._shape):
             variable.note_creation()
             self._pending = initializer, current_context(), state.device, self._trainable
         else:
             self._initialize(lambda: convert_to_tensor(initializer(self._shape, dtype=self._dtype), self._dtype))
+
+    def assign(self, value: Any) -> Any:
+        if variable.outermost_mode().is_eager or in_stateless_scope():
+            return super().assign(value)
+        if isinstance(value, SymbolicTensor):
+            raise errors.UnimplementedError(
+                f"Keras cannot change {self.path!r} in a session's graph, as dropout, batch normalisation and its "
+                "optimisers do in training; use fit, or the layers and optimisers of tf.compat.v1"
+            )
+        with outside_graphs():
+            return super().assign(value)
 
     def _direct_assign(self, value: Tensor) -> None:
         if self._pending is not None and current_mode().is_eager:
@@ -115,5 +141,6 @@ class Variable(KerasVariable, variable.VariableWrapper):
         tensor: Tensor = self.value.as_tensor(dtype) if not in_stateless_scope() else convert_to_tensor(self.value)
         return tensor
 
+    @outside_graphs()
     def numpy(self) -> Any:
         return self.as_tensor().numpy()

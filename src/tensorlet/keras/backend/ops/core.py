@@ -27,6 +27,7 @@ from tensorlet.keras.backend.ops.shaping import unstack
 from tensorlet.keras.backend.ops.vectorization import associative_scan, map, scan, vectorized_map
 from tensorlet.keras.backend.rows import Rows
 from tensorlet.keras.backend.tensors import convert_to_numpy, integers, is_tensor, op, shape
+from tensorlet.keras.backend.variable import outside_graphs
 
 __all__ = [
     "associative_scan",
@@ -70,6 +71,7 @@ def cast(x: Any, dtype: Any) -> Any:
     return convert_to_tensor(x, tensors.dtype_of(dtype))
 
 
+@outside_graphs()
 def compute_output_spec(fn: _Function, *args: Any, **kwargs: Any) -> Any:
     """Traces a function on symbolic tensors, and keeps only the dtypes and shapes of its results."""
     scratch = PythonTrace("symbolic")
