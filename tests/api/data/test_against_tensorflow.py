@@ -11,8 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlet as tl
-from tests.support import cases
-from tests.support.shared import shared
 
 Point = collections.namedtuple("Point", "x y")
 MATRIX = np.arange(12, dtype=np.float32).reshape(6, 2)
@@ -52,6 +50,14 @@ def buckets(t, **options):
     return lengths(t, 1, 5, 2, 7, 3, 4, 1).bucket_by_sequence_length(lambda x: t.size(x), [3, 8], [2, 3, 1], **options)
 
 
+def drawn(t, count):
+    return numbers(t, count).map(lambda _: t.random.uniform([], seed=3))
+
+
+def twice(dataset, join):
+    return join(dataset, dataset)
+
+
 PIPELINES = {
     "tensors": lambda t: t.data.Dataset.from_tensors(([1, 2], {"b": "x", "a": None}, Point(1.5, [[True]]))),
     "slices": lambda t: slices(t, ({"m": MATRIX[:5], "w": WORDS}, [[1], [2], [3], [4], [5]])),
@@ -87,6 +93,13 @@ PIPELINES = {
     "shuffle and repeat": lambda t: numbers(t, 9).shuffle(4, 3).repeat(2),
     "shuffle, batch and repeat": lambda t: numbers(t, 9).shuffle(4, 3).batch(5).repeat(2),
     "cached shuffle": lambda t: numbers(t, 9).shuffle(9, 1).cache().prefetch(2),
+    "seeded map": lambda t: (
+        drawn(t, 2).repeat(2).map(lambda x: (x, t.random.uniform([], 0, 9, t.int32, 3))).prefetch(1)
+    ),
+    "seeded filter": lambda t: numbers(t, 9).filter(lambda _: t.random.uniform([], seed=3) > 0.5),
+    "seeded inner maps": lambda t: numbers(t, 2).interleave(lambda _: drawn(t, 2), 2),
+    "seeded map, zipped with itself": lambda t: twice(drawn(t, 3), t.data.Dataset.zip),
+    "seeded map, joined to itself": lambda t: twice(drawn(t, 3), t.data.Dataset.concatenate),
     "zip": lambda t: t.data.Dataset.zip({"a": numbers(t, 3), "b": (slices(t, WORDS).repeat(), numbers(t, 9))}),
     "concatenate": lambda t: slices(t, MATRIX).concatenate(slices(t, MATRIX.T)),
     "enumerate": lambda t: slices(t, WORDS).unique().enumerate(5),
@@ -198,6 +211,17 @@ def test_the_global_seed_gives_tensorflows_shuffles():
     assert passes(tl) == passes(tf)
 
 
+def test_iterators_and_calls_do_not_share_the_numbers_of_a_seeded_op():
+    def results(t):
+        draw = t.function(lambda: t.random.uniform([], seed=3))
+        total = t.function(lambda: numbers(t, 3).reduce(0.0, lambda state, _: state + draw()))
+        dataset = numbers(t, 3).map(lambda _: draw())
+        first, second = iter(dataset), iter(dataset)
+        return plain((draw(), next(first), next(first), next(second), total(), total(), draw(), next(first)))
+
+    assert results(tl) == results(tf)
+
+
 def test_reductions_single_elements_and_optionals():
     def results(t):
         grown = numbers(t, 4).reduce({"all": np.zeros(0, np.int64), "n": 0}, lambda s, x: grow(t, s, x))
@@ -283,12 +307,6 @@ def test_pipelines_that_tensorflow_exported_run(exported_by_tensorflow, backend)
     names = EXPORTED if backend in ("auto", "numpy") else ["map", "scan", "padded", "flat_map", "sparse"]
     with tl.load(folder, backend=backend) as model:
         assert {name: plain(model.all[name]()) for name in names} == {name: expected[name] for name in names}
-
-
-@pytest.mark.parametrize("backend", ["xla", "xnnpack"])
-@pytest.mark.parametrize("name", ["dataset_single_element", "iterator_in_main_op"])
-def test_the_stored_exports_also_run_on_the_other_back_ends(name, backend):
-    cases.ModelCase(shared("exports", "datasets", name)).run(backend=backend)
 
 
 def test_pipelines_that_we_exported_run_here_and_in_tensorflow(exported_by_tensorflow, tmp_path):

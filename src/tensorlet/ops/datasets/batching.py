@@ -26,6 +26,7 @@ from tensorlet.ops.datasets.dataset import (
     scalar,
 )
 from tensorlet.ops.datasets.sources import COMPONENTS, row_count, rows
+from tensorlet.ops.random.bits import Streams
 
 _SIZED = "input_dataset: variant, batch_size: int64"
 _PADDED = f"{_SIZED}, padded_shapes: N * int64, padding_values: Toutput_types"
@@ -57,8 +58,8 @@ def stack(index: int, parts: Sequence[Array]) -> Array:
 def batched(source: Dataset, batch_size: Array, drop: Array | None, sizes: Shapes, join: Join = stack) -> Dataset:
     size, drops = scalar(batch_size, "batch_size", 1), drop is not None and scalar(drop, "drop_remainder")
 
-    def open() -> Pull:
-        upstream = source.open()
+    def open(streams: Streams) -> Pull:
+        upstream = source.open(streams)
 
         def pull() -> Element | None:
             members: list[Element] = []
@@ -154,8 +155,8 @@ def _total_rows(source: Dataset) -> int:
 def unbatch_dataset(input_dataset: Array, *, output_shapes: Shapes) -> Dataset:
     source = dataset_of(input_dataset)
 
-    def open() -> Pull:
-        upstream = source.open()
+    def open(streams: Streams) -> Pull:
+        upstream = source.open(streams)
 
         def next_batch() -> Pull | None:
             if (batch := upstream()) is None:
@@ -176,8 +177,8 @@ def rebatch_dataset(
     if batch_sizes.ndim > 1 or (batch_sizes < 0).any() or not batch_sizes.any():
         raise errors.InvalidArgumentError("batch_sizes must be a size or a vector of sizes, not all of them zero")
 
-    def open() -> Pull:
-        upstream, sizes = source.open(), itertools.cycle(batch_sizes.reshape(-1).tolist())
+    def open(streams: Streams) -> Pull:
+        upstream, sizes = source.open(streams), itertools.cycle(batch_sizes.reshape(-1).tolist())
         held: list[Element] = []
 
         def pull() -> Element | None:

@@ -5,6 +5,7 @@ import math
 import secrets
 import weakref
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from tensorlet.ops.datasets.dataset import Dataset, Element, Pull, check_types, 
 from tensorlet.ops.datasets.files import content
 from tensorlet.ops.datasets.shuffling import Dummy
 from tensorlet.ops.ragged.variants import Ragged
+from tensorlet.ops.random.bits import Streams
 
 SUFFIX = ".tensorlet-cache"
 
@@ -27,10 +29,10 @@ class MemoryCache:
     elements: list[Element] | None = None
 
 
-def _in_memory(source: Dataset, cache: MemoryCache) -> Pull:
+def _in_memory(source: Dataset, cache: MemoryCache, streams: Streams) -> Pull:
     if cache.elements is not None:
         return pulling(iter(cache.elements))
-    upstream, seen, is_whole = source.open(), list[Element](), True
+    upstream, seen, is_whole = source.open(streams), list[Element](), True
 
     def pull() -> Element | None:
         nonlocal is_whole
@@ -95,12 +97,12 @@ def _discard(writer: tfrecord.RecordWriter) -> None:
         fs.remove(writer.path)
 
 
-def _in_file(source: Dataset, path: str, policy: FilePolicy) -> Pull:
+def _in_file(source: Dataset, path: str, policy: FilePolicy, streams: Streams) -> Pull:
     """The file gets its name only when it is whole, so a pass that is broken off leaves nothing."""
     policy.check_write(path)
     if fs.exists(path):
         return pulling(_read(path, source.types, policy))
-    upstream, count = source.open(), 0
+    upstream, count = source.open(streams), 0
     writer = tfrecord.RecordWriter(f"{path}.{secrets.token_hex(8)}.part")
 
     def pull() -> Element | None:
@@ -133,9 +135,8 @@ def cache_dataset(input_dataset: Array, filename: Array, handle: Array | None = 
     source, path, policy = dataset_of(input_dataset), as_text(scalar(filename, "filename")), ctx.env.files
     held = None if handle is None else scalar(handle, "cache")
     cache = held if isinstance(held, MemoryCache) else MemoryCache()
-    return source.like(
-        lambda: _in_file(source, path + SUFFIX, policy) if path else _in_memory(source, cache), source.cardinality
-    )
+    open = partial(_in_file, source, path + SUFFIX, policy) if path else partial(_in_memory, source, cache)
+    return source.like(open, source.cardinality)
 
 
 op("DummyMemoryCache() -> (handle: resource)", shape=lambda: (), tags=Tag.READS)(lambda: Dummy())

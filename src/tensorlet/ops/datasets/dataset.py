@@ -12,6 +12,7 @@ from tensorlet.core.ir import Function
 from tensorlet.core.registry import R, Tag
 from tensorlet.core.resources import Var
 from tensorlet.core.shapes import Shape
+from tensorlet.ops.random.bits import Streams
 
 Types: TypeAlias = tuple[DType, ...]
 Shapes: TypeAlias = tuple[Shape, ...]
@@ -21,6 +22,9 @@ Pull: TypeAlias = Callable[[], Element | None]
 
 It is not a generator, which its first error would end: as in TensorFlow, a pass goes on after an element that failed.
 """
+
+Opener: TypeAlias = Callable[[Streams], Pull]
+"""Starts a pass. All the passes that one iterator needs, as for `repeat`, go on with the same random streams."""
 
 AUTOTUNE = -1
 INFINITE, UNKNOWN = -1, -2
@@ -36,13 +40,13 @@ DETERMINISTIC = "deterministic: string = 'default'"
 class Dataset:
     """A sequence of elements. Nothing is computed until a pass is opened and pulled."""
 
-    open: Callable[[], Pull]
+    open: Opener
     types: Types
     shapes: Shapes
     cardinality: int = UNKNOWN
     is_shuffle: bool = False
 
-    def like(self, open: Callable[[], Pull], cardinality: int = UNKNOWN) -> "Dataset":
+    def like(self, open: Opener, cardinality: int = UNKNOWN) -> "Dataset":
         """A dataset of the same kind of elements."""
         return Dataset(open, self.types, self.shapes, cardinality)
 
@@ -102,10 +106,15 @@ def may_write(function: Function) -> bool:
     return any(op and op.may_write for op in map(registry.find, function.op_types))
 
 
+def is_seeded(function: Function) -> bool:
+    nodes = (node for reached in function.reachable() for node in reached.body.nodes)
+    return any(node.attrs.get("seed") or node.attrs.get("seed2") for node in nodes)
+
+
 def runner(
     function: Function, takes: Types, captured: Sequence[Array], gives: Types | None, ctx: KernelContext
-) -> Runner:
-    """Calls a function on elements. It is compiled once, also where the op itself is only interpreted."""
+) -> Callable[[Streams], Runner]:
+    """Gives a pass its way to call a function on elements. That is compiled once, also where the op is interpreted."""
     params = [param.fact.dtype for param in function.params]
     own = max(0, len(params) - len(captured))
     check_types(f"the arguments of {function.name!r}", takes, params[:own])
@@ -117,8 +126,11 @@ def runner(
     if variables and may_write(function):
         for var in variables:
             var.volatile = True  # A plan that takes elements cannot see that this changes them.
-    run = (ctx.env.services.get(Environment) or ctx.env).prepare(function)
-    return (lambda *element: run(*element, *captured)) if captured else run
+    whole = (ctx.env.services.get(Environment) or ctx.env).prepare(function)
+    run: Runner = (lambda *element: whole(*element, *captured)) if captured else whole
+    if is_seeded(function):
+        return lambda streams: streams.part(ctx.key).bind(run)
+    return lambda _: run
 
 
 def pulling(elements: Iterator[Element]) -> Pull:
@@ -132,7 +144,7 @@ def pulling(elements: Iterator[Element]) -> Pull:
 
 
 def listed(elements: Sequence[Element], types: Types, sizes: Shapes) -> Dataset:
-    return Dataset(lambda: pulling(iter(elements)), types, sizes, len(elements))
+    return Dataset(lambda _: pulling(iter(elements)), types, sizes, len(elements))
 
 
 def ended() -> None:

@@ -14,6 +14,7 @@ from tensorlet.core.signature import as_text
 from tensorlet.formats import compression, tfrecord
 from tensorlet.ops.datasets.dataset import METADATA, Dataset, Element, Pull, dataset_op, flattened, scalar
 from tensorlet.ops.files import permitted_asset
+from tensorlet.ops.random.bits import Streams
 
 _OPTIONS = "filenames: string, compression_type: string, buffer_size: int64"
 _LAYOUT = "filenames: string, header_bytes: int64, record_bytes: int64, footer_bytes: int64, buffer_size: int64"
@@ -26,7 +27,7 @@ def _file_dataset(filenames: Array, buffer_size: Array, records: Callable[[int, 
     scalar(buffer_size, "buffer_size", -1)
     paths = list(map(as_text, filenames.flat))
 
-    def open() -> Pull:
+    def open(_: Streams) -> Pull:
         passes = (_file_pass(functools.partial(records, *file)) for file in enumerate(paths))
         return flattened(functools.partial(next, passes, None))
 

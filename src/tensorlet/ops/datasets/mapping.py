@@ -23,10 +23,12 @@ from tensorlet.ops.datasets.dataset import (
     dataset_of,
     dataset_op,
     ended,
+    is_seeded,
     may_write,
     runner,
     scalar,
 )
+from tensorlet.ops.random.bits import Streams
 
 _INPUTS = "input_dataset: variant, other_arguments: Targuments"
 _PRESERVE = "preserve_cardinality: bool = False"
@@ -84,8 +86,7 @@ def _thread_count(num_parallel_calls: Array, function: Function) -> int:
     count = scalar(num_parallel_calls, "num_parallel_calls")
     if count < 1 and count != AUTOTUNE:
         raise errors.InvalidArgumentError(f"num_parallel_calls must be positive or AUTOTUNE, not {count}")
-    nodes = (node for reached in function.reachable() for node in reached.body.nodes)
-    if may_write(function) or any(node.attrs.get("seed") or node.attrs.get("seed2") for node in nodes):
+    if may_write(function) or is_seeded(function):
         return 1
     return min(cores() if count == AUTOTUNE else count, _MAX_THREADS)
 
@@ -117,11 +118,12 @@ def map_dataset(
     ctx: KernelContext,
 ) -> Dataset:
     source = dataset_of(input_dataset)
-    work = _working(runner(f, source.types, captured, output_types, ctx), preserve_cardinality)
+    function = runner(f, source.types, captured, output_types, ctx)
     threads = 1 if num_parallel_calls is None else _thread_count(num_parallel_calls, f)
 
-    def open() -> Pull:
-        return _mapped(source.open(), work) if threads == 1 else _mapped_in_parallel(source.open(), work, threads)
+    def open(streams: Streams) -> Pull:
+        upstream, work = source.open(streams), _working(function(streams), preserve_cardinality)
+        return _mapped(upstream, work) if threads == 1 else _mapped_in_parallel(upstream, work, threads)
 
     return Dataset(open, output_types, output_shapes, source.cardinality if preserve_cardinality else UNKNOWN)
 
@@ -166,10 +168,10 @@ def filter_dataset(
     input_dataset: Array, captured: list[Array], *_: Array, predicate: Function, ctx: KernelContext
 ) -> Dataset:
     source = dataset_of(input_dataset)
-    test = runner(predicate, source.types, captured, (dtypes.bool_,), ctx)
+    function = runner(predicate, source.types, captured, (dtypes.bool_,), ctx)
 
-    def open() -> Pull:
-        upstream = source.open()
+    def open(streams: Streams) -> Pull:
+        upstream, test = source.open(streams), function(streams)
 
         def pull() -> Element | None:
             while (element := upstream()) is not None and not scalar(test(*element)[0], "the predicate's result"):
@@ -187,10 +189,10 @@ def take_while_dataset(
     input_dataset: Array, captured: list[Array], *, predicate: Function, ctx: KernelContext
 ) -> Dataset:
     source = dataset_of(input_dataset)
-    test = runner(predicate, source.types, captured, (dtypes.bool_,), ctx)
+    function = runner(predicate, source.types, captured, (dtypes.bool_,), ctx)
 
-    def open() -> Pull:
-        upstream = source.open()
+    def open(streams: Streams) -> Pull:
+        upstream, test = source.open(streams), function(streams)
 
         def pull() -> Element | None:
             nonlocal upstream
@@ -221,10 +223,10 @@ def scan_dataset(
     ctx: KernelContext,
 ) -> Dataset:
     source = dataset_of(input_dataset)
-    run = runner(f, Tstate + source.types, captured, Tstate + output_types, ctx)
+    function = runner(f, Tstate + source.types, captured, Tstate + output_types, ctx)
 
-    def open() -> Pull:
-        state = initial_state
+    def open(streams: Streams) -> Pull:
+        state, run = initial_state, function(streams)
 
         def advance(*element: Array) -> list[Array]:
             nonlocal state
@@ -232,6 +234,6 @@ def scan_dataset(
             state = results[: len(Tstate)]
             return results[len(Tstate) :]
 
-        return _mapped(source.open(), _working(advance, preserve_cardinality))
+        return _mapped(source.open(streams), _working(advance, preserve_cardinality))
 
     return Dataset(open, output_types, output_shapes, source.cardinality if preserve_cardinality else UNKNOWN)

@@ -1,6 +1,7 @@
 """Datasets that are made of, or taken apart into, smaller datasets."""
 
 import collections
+import functools
 from collections.abc import Callable
 
 from tensorlet.core import dtypes, errors
@@ -30,6 +31,7 @@ from tensorlet.ops.datasets.dataset import (
     runner,
     scalar,
 )
+from tensorlet.ops.random.bits import Streams
 
 _FUNCTION = f"f: func; {CAPTURES}; {PLAIN}"
 _INPUTS = "input_dataset: variant, other_arguments: Targuments"
@@ -41,14 +43,14 @@ _ORDERED = f"{_FUNCTION}; {DETERMINISTIC}"
 
 def _opener(
     function: Function, takes: Types, captured: list[Array], gives: Types, ctx: KernelContext
-) -> Callable[[Element], Pull]:
+) -> Callable[[Streams, Element], Pull]:
     """From an element to a pass over the dataset that the function makes of it."""
-    run = runner(function, takes, captured, (dtypes.variant,), ctx)
+    bound = runner(function, takes, captured, (dtypes.variant,), ctx)
 
-    def open(element: Element) -> Pull:
-        inner = dataset_of(run(*element)[0])
+    def open(streams: Streams, element: Element) -> Pull:
+        inner = dataset_of(bound(streams)(*element)[0])
         check_types(f"the elements of the dataset from {function.name!r}", inner.types, gives)
-        return inner.open()
+        return inner.open(streams)
 
     return open
 
@@ -66,9 +68,9 @@ def flat_map_dataset(
     source = dataset_of(input_dataset)
     open_inner = _opener(f, source.types, captured, output_types, ctx)
 
-    def open() -> Pull:
-        upstream = source.open()
-        return flattened(lambda: None if (element := upstream()) is None else open_inner(element))
+    def open(streams: Streams) -> Pull:
+        upstream = source.open(streams)
+        return flattened(lambda: None if (element := upstream()) is None else open_inner(streams, element))
 
     return Dataset(open, output_types, output_shapes)
 
@@ -93,7 +95,11 @@ def interleave_dataset(
     source, block = dataset_of(input_dataset), scalar(block_length, "block_length", 1)
     cycle = cores() if scalar(cycle_length, "cycle_length") == AUTOTUNE else scalar(cycle_length, "cycle_length", 1)
     open_inner = _opener(f, source.types, captured, output_types, ctx)
-    return Dataset(lambda: _interleaved(source.open(), open_inner, cycle, block), output_types, output_shapes)
+
+    def open(streams: Streams) -> Pull:
+        return _interleaved(source.open(streams), functools.partial(open_inner, streams), cycle, block)
+
+    return Dataset(open, output_types, output_shapes)
 
 
 def _interleaved(upstream: Pull, open_inner: Callable[[Element], Pull], cycle: int, block: int) -> Pull:
@@ -133,8 +139,8 @@ def window_dataset(input_dataset: Array, size: Array, shift: Array, stride: Arra
     hop, spacing = scalar(shift, "shift", 1), scalar(stride, "stride", 1)
     span = (scalar(size, "size", 1) - 1) * spacing + 1
 
-    def open() -> Pull:
-        upstream, held, owed = source.open(), list[Element](), 0
+    def open(streams: Streams) -> Pull:
+        upstream, held, owed = source.open(streams), list[Element](), 0
 
         def pull() -> Element | None:
             nonlocal owed
@@ -178,18 +184,18 @@ def group_by_window_dataset(
     ctx: KernelContext,
 ) -> Dataset:
     source, number = dataset_of(input_dataset), (dtypes.int64,)
-    key_of = runner(key_func, source.types, key_captured, number, ctx)
-    size_of = runner(window_size_func, number, size_captured, number, ctx)
+    key_function = runner(key_func, source.types, key_captured, number, ctx)
+    size_function = runner(window_size_func, number, size_captured, number, ctx)
     open_reduced = _opener(reduce_func, (dtypes.int64, dtypes.variant), reduce_captured, output_types, ctx)
 
-    def open() -> Pull:
-        upstream = source.open()
+    def open(streams: Streams) -> Pull:
+        upstream, key_of, size_of = source.open(streams), key_function(streams), size_function(streams)
         groups: dict[int, tuple[Array, int, list[Element]]] = {}
         left_over: list[int] = []
 
         def flush(name: int) -> Pull:
             key, _, members = groups.pop(name)
-            return open_reduced([key, box(listed(members, source.types, source.shapes))])
+            return open_reduced(streams, [key, box(listed(members, source.types, source.shapes))])
 
         def next_window() -> Pull | None:
             while (element := upstream()) is not None:
@@ -221,8 +227,9 @@ def directed_interleave_dataset(
     for source in sources:
         check_types("the elements of one of the datasets", source.types, output_types)
 
-    def open() -> Pull:
-        next_choice, live = choices.open(), {index: source.open() for index, source in enumerate(sources)}
+    def open(streams: Streams) -> Pull:
+        next_choice = choices.open(streams)
+        live = {index: source.open(streams.part(index)) for index, source in enumerate(sources)}
 
         def pull() -> Element | None:
             while live and (choice := next_choice()) is not None:

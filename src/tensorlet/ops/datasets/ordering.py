@@ -2,8 +2,6 @@
 
 import dataclasses
 import functools
-import operator
-from collections.abc import Callable
 
 from tensorlet.core import dtypes, errors, logs
 from tensorlet.core.cancellation import current_step
@@ -16,6 +14,7 @@ from tensorlet.ops.datasets.dataset import (
     UNKNOWN,
     Dataset,
     Element,
+    Opener,
     Pull,
     Shapes,
     check_types,
@@ -25,6 +24,7 @@ from tensorlet.ops.datasets.dataset import (
     flattened,
     scalar,
 )
+from tensorlet.ops.random.bits import Streams
 
 _COUNTED = "(input_dataset: variant, count: int64)"
 
@@ -35,8 +35,8 @@ def take_dataset(input_dataset: Array, count: Array) -> Dataset:
     if limit < 0:
         return source
 
-    def open() -> Pull:
-        upstream, left = source.open() if limit else ended, limit
+    def open(streams: Streams) -> Pull:
+        upstream, left = source.open(streams) if limit else ended, limit
 
         def pull() -> Element | None:
             nonlocal upstream, left
@@ -51,8 +51,8 @@ def take_dataset(input_dataset: Array, count: Array) -> Dataset:
     return source.like(open, limit if known == INFINITE else min(known, limit))
 
 
-def _every(source: Dataset, first: int, step: int) -> Pull:
-    upstream, owed = source.open(), first
+def _every(upstream: Pull, first: int, step: int) -> Pull:
+    owed = first
 
     def pull() -> Element | None:
         nonlocal owed
@@ -71,7 +71,7 @@ def skip_dataset(input_dataset: Array, count: Array) -> Dataset:
     source, skipped = dataset_of(input_dataset), scalar(count, "count")
     known = source.cardinality
     left = known if known < 0 else 0 if skipped < 0 else max(0, known - skipped)
-    return source.like(lambda: ended if skipped < 0 else _every(source, skipped, 1), left)
+    return source.like(lambda streams: ended if skipped < 0 else _every(source.open(streams), skipped, 1), left)
 
 
 @dataset_op(
@@ -82,10 +82,10 @@ def shard_dataset(input_dataset: Array, num_shards: Array, index: Array, *, requ
     if (own := scalar(index, "index", 0)) >= shards:
         raise errors.InvalidArgumentError(f"index must be below num_shards, which is {shards}, not {own}")
 
-    def open() -> Pull:
-        if require_non_empty and _every(source, shards - 1, 1)() is None:
+    def open(streams: Streams) -> Pull:
+        if require_non_empty and _every(source.open(Streams()), shards - 1, 1)() is None:
             raise errors.InvalidArgumentError(f"the dataset has too few elements for {shards} shards")
-        return _every(source, own, shards)
+        return _every(source.open(streams), own, shards)
 
     known = source.cardinality
     return source.like(open, known if known < 0 else (known - own + shards - 1) // shards)
@@ -94,21 +94,21 @@ def shard_dataset(input_dataset: Array, num_shards: Array, index: Array, *, requ
 def repeated(source: Dataset, count: int) -> Dataset:
     """A negative count repeats for ever, or until a pass is empty."""
 
-    def open() -> Pull:
-        upstream, left, is_empty = source.open() if count else ended, count, True
+    def open(streams: Streams) -> Pull:
+        upstream, left, is_empty = source.open(streams) if count else ended, count, True
 
         def pull() -> Element | None:
             nonlocal upstream, left, is_empty
             while (element := upstream()) is None:
                 if left == 1 and not source.is_shuffle:
                     # TensorFlow opens one pass too many, unless it has fused the two. That uses up a shuffle's seeds.
-                    source.open()
+                    source.open(streams)
                 upstream, left = ended, 0 if is_empty and count < 0 else left and left - 1
                 if not left:
                     return None
                 is_empty = True
                 current_step().check()
-                upstream = source.open()
+                upstream = source.open(streams)
             is_empty = False
             return element
 
@@ -128,8 +128,8 @@ def repeat_dataset(input_dataset: Array, count: Array) -> Dataset:
 def zip_dataset(input_datasets: list[Array]) -> Dataset:
     sources = list(map(dataset_of, input_datasets))
 
-    def open() -> Pull:
-        pulls = [source.open() for source in sources]
+    def open(streams: Streams) -> Pull:
+        pulls = [source.open(streams.part(index)) for index, source in enumerate(sources)]
 
         def pull() -> Element | None:
             joined: list[Array] = []
@@ -158,10 +158,11 @@ def zip_dataset(input_datasets: list[Array]) -> Dataset:
 class _Chain:
     """Opens datasets one after another. Chains are joined flat, since programs concatenate thousands in a loop."""
 
-    openers: tuple[Callable[[], Pull], ...]
+    openers: tuple[Opener, ...]
 
-    def __call__(self) -> Pull:
-        return flattened(functools.partial(next, map(operator.call, self.openers), None))
+    def __call__(self, streams: Streams) -> Pull:
+        passes = (open(streams.part(index)) for index, open in enumerate(self.openers))
+        return flattened(functools.partial(next, passes, None))
 
 
 @dataset_op("ConcatenateDataset(input_dataset: variant, another_dataset: variant)")
@@ -181,8 +182,8 @@ def unique_dataset(input_dataset: Array) -> Dataset:
     if source.types not in ((dtypes.int32,), (dtypes.int64,), (dtypes.string,)):
         raise errors.InvalidArgumentError("only elements of one tensor of int32, int64 or string can be made unique")
 
-    def open() -> Pull:
-        upstream, seen = source.open(), set[object]()
+    def open(streams: Streams) -> Pull:
+        upstream, seen = source.open(streams), set[object]()
 
         def pull() -> Element | None:
             while (element := upstream()) is not None:
@@ -201,8 +202,8 @@ def unique_dataset(input_dataset: Array) -> Dataset:
 def ignore_errors_dataset(input_dataset: Array, *, log_warning: bool) -> Dataset:
     source = dataset_of(input_dataset)
 
-    def open() -> Pull:
-        upstream = source.open()
+    def open(streams: Streams) -> Pull:
+        upstream = source.open(streams)
 
         def pull() -> Element | None:
             while True:
@@ -224,8 +225,8 @@ def ignore_errors_dataset(input_dataset: Array, *, log_warning: bool) -> Dataset
 def assert_cardinality_dataset(input_dataset: Array, cardinality: Array) -> Dataset:
     source, expected = dataset_of(input_dataset), scalar(cardinality, "cardinality")
 
-    def open() -> Pull:
-        upstream, count = source.open(), 0
+    def open(streams: Streams) -> Pull:
+        upstream, count = source.open(streams), 0
 
         def pull() -> Element | None:
             nonlocal count

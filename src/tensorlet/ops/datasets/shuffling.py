@@ -23,7 +23,7 @@ from tensorlet.ops.datasets.dataset import (
     scalar,
 )
 from tensorlet.ops.datasets.ordering import repeated
-from tensorlet.ops.random.bits import Philox
+from tensorlet.ops.random.bits import Philox, Streams
 
 _BUFFERED = "input_dataset: variant, buffer_size: int64"
 _SEEDS = "seed: int64, seed2: int64"
@@ -64,8 +64,8 @@ def _shuffled(input_dataset: Array, buffer_size: Array, seeds: SeedGenerator) ->
     if size < 1 and size != UNKNOWN:
         raise errors.InvalidArgumentError(f"buffer_size must be positive, or UNKNOWN_CARDINALITY for all, not {size}")
 
-    def open() -> Pull:
-        upstream, words = source.open(), seeds.next_pass()
+    def open(streams: Streams) -> Pull:
+        upstream, words = source.open(streams), seeds.next_pass()
         buffer: list[Element | None] = []
         first, is_exhausted = 0, False
 
@@ -141,7 +141,7 @@ def random_dataset(
 ) -> Dataset:
     seeds = _generator(handle, seed, seed2, rerandomize_each_iteration)
     return Dataset(
-        lambda: pulling([np.array(word, np.int64)] for word in seeds.next_pass()), (dtypes.int64,), ((),), INFINITE
+        lambda _: pulling([np.array(word, np.int64)] for word in seeds.next_pass()), (dtypes.int64,), ((),), INFINITE
     )
 
 

@@ -56,7 +56,7 @@ def _scalars(vector: Array) -> Iterator[Array]:
 )
 def tensor_slice_dataset(components: list[Array], *, Toutput_types: Types) -> Dataset:
     count, sizes = row_count(components), tuple(component.shape[1:] for component in components)
-    return Dataset(lambda: pulling(rows(components)), Toutput_types, sizes, count)
+    return Dataset(lambda _: pulling(rows(components)), Toutput_types, sizes, count)
 
 
 @dataset_op("SparseTensorSliceDataset(indices: int64, values: Tvalues, dense_shape: int64)", "Tvalues: type")
@@ -71,7 +71,7 @@ def sparse_tensor_slice_dataset(indices: Array, values: Array, dense_shape: Arra
         return indices[own, 1:], values[own], dense_shape[1:]
 
     types, sizes = (dtypes.int64, Tvalues, dtypes.int64), ((None, None), (None,), (None,))
-    return Dataset(lambda: pulling(map(row, range(count))), types, sizes, count)
+    return Dataset(lambda _: pulling(map(row, range(count))), types, sizes, count)
 
 
 @dataset_op(
@@ -93,7 +93,7 @@ def range_dataset(start: Array, stop: Array, step: Array, *, output_types: Types
     # As in TensorFlow, a range up to the largest integer is how a counter is spelled.
     is_endless = abs(numbers.stop) >= dtypes.int64.max and count
     return Dataset(
-        lambda: pulling(elements()), (dtype,), ((),), INFINITE if is_endless else min(count, dtypes.int64.max)
+        lambda _: pulling(elements()), (dtype,), ((),), INFINITE if is_endless else min(count, dtypes.int64.max)
     )
 
 
@@ -108,4 +108,4 @@ class PythonSource:
 def generator_dataset(source: Array, args: list[Array], *, output_types: Types, output_shapes: Shapes) -> Dataset:
     if not isinstance(held := scalar(source, "source"), PythonSource):
         raise errors.InvalidArgumentError("the variant does not hold a generator")
-    return Dataset(lambda: pulling(held.elements(*args)), output_types, output_shapes)
+    return Dataset(lambda _: pulling(held.elements(*args)), output_types, output_shapes)

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,6 +11,7 @@ import numpy as np
 
 from tensorlet.core import forks
 from tensorlet.core.dtypes import Array
+from tensorlet.core.environment import Runner
 
 # An op sets this many blocks aside for each number that it gives, however few it uses.
 BLOCKS_PER_NUMBER = 256
@@ -80,7 +81,7 @@ class Stream:
     """The state of a seeded op, which hands each run its own stretch of blocks."""
 
     def __init__(self, start: Philox) -> None:
-        self._next = start
+        self.first = self._next = start
         self._lock = threading.Lock()
         forks.reset_in_children(self)
 
@@ -88,14 +89,18 @@ class Stream:
         self._lock = threading.Lock()
 
     def start(self, blocks: int) -> Philox:
+        streams = _STREAMS.get()
+        return (self if streams is None else streams.in_place_of(self))._advance(blocks)
+
+    reserve = start
+
+    def _advance(self, blocks: int) -> Philox:
         with self._lock:
             start, self._next = self._next, self._next.skipped(blocks)
             if (draws := _DRAWS.get()) is not None:
                 first, end = draws.get(self, (start, start))
                 draws[self] = first if end is start else start, self._next
         return start
-
-    reserve = start
 
     def rewind(self, first: Philox, end: Philox) -> None:
         """Takes a stretch back, unless another thread has drawn since."""
@@ -104,6 +109,34 @@ class Stream:
                 self._next = first
 
 
+class Streams:
+    """A set of streams that start from their seeds again. Each iterator of a dataset has its own, as in TensorFlow."""
+
+    def __init__(self) -> None:
+        self._own: dict[Stream, Stream] = {}
+        self._parts: dict[Hashable, Streams] = {}
+
+    def part(self, key: Hashable) -> "Streams":
+        """A further set, which lasts as long as this one."""
+        return self._parts.get(key) or self._parts.setdefault(key, Streams())
+
+    def in_place_of(self, stream: Stream) -> Stream:
+        return self._own.get(stream) or self._own.setdefault(stream, Stream(stream.first))
+
+    def bind(self, run: Runner) -> Runner:
+        """The function, with its seeded ops drawing from this set."""
+
+        def bound(*arguments: Array) -> list[Array]:
+            token = _STREAMS.set(self)
+            try:
+                return run(*arguments)
+            finally:
+                _STREAMS.reset(token)
+
+        return bound
+
+
+_STREAMS: ContextVar[Streams | None] = ContextVar("streams", default=None)
 _DRAWS: ContextVar[dict[Stream, tuple[Philox, Philox]] | None] = ContextVar("draws", default=None)
 
 
