@@ -58,7 +58,7 @@ def gradients(
         elif groups[0] and isinstance(groups[0][0], GraphTensor):
             graph = groups[0][0].graph
             targets, sources, stops = ([find_tensor(graph.store, tensor) for tensor in group] for group in groups)
-            if prefix is not None and prefix.rstrip("/") in graph.store.used_names:
+            if prefix is not None and graph.store.has_prefix(prefix.rstrip("/")):
                 raise errors.InvalidArgumentError(f"the prefix {prefix!r} is already in use")
             record = _record(graph, targets, sources, stops)
             scopes.enter_context(graph.as_default())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tensorlet import proto
 from tensorlet.capi import tensors
-from tensorlet.capi.ports import Dims, Port, dims_of, name_of, port_of, shape_of, tensor_of
+from tensorlet.capi.ports import NO_PORT, Dims, NoPort, Port, dims_of, name_of, port_of, shape_of, tensor_of
 from tensorlet.core import apply, dtypes, errors, ir, registry, shapes
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Node
@@ -16,11 +16,18 @@ from tensorlet.graphs import Graph, Operation, Session
 from tensorlet.graphs.operation import GraphTensor, find_operation
 
 
+def _check_name(name: str) -> None:
+    """As in TensorFlow, a new node may have a name that an import would refuse. It must not read as an edge."""
+    if not name or not name.isprintable() or name.startswith("^") or ":" in name:
+        raise errors.InvalidArgumentError(f"{name!r} cannot name a node: it must be text without ':' or a first '^'")
+
+
 class CGraph(Graph):
     """A graph that is emptied when the client and the last session have let go. Its cycles would keep its weights."""
 
     def __init__(self) -> None:
         super().__init__()
+        self.store.check_name = _check_name
         self.full_types: dict[str, proto.FullTypeDef] = {}
         """By node name. They are only carried."""
         self._listed: list[Operation] = []
@@ -145,19 +152,33 @@ def _is_constant(node: Node) -> bool:
     return op is not None and op.kind is not Kind.PLACEHOLDER and not ir.tags_of(op, node.attrs) & registry.STATEFUL
 
 
-def TF_AddGradients(graph: CGraph, ys: Sequence[Port], xs: Sequence[Port], seeds: Sequence[Port] | None) -> list[Port]:
+def TF_AddGradients(
+    graph: CGraph, ys: Sequence[Port], xs: Sequence[Port], seeds: Sequence[Port] | None
+) -> list[Port | NoPort]:
     return TF_AddGradientsWithPrefix(graph, None, ys, xs, seeds)
 
 
 def TF_AddGradientsWithPrefix(
     graph: CGraph, prefix: str | None, ys: Sequence[Port], xs: Sequence[Port], seeds: Sequence[Port] | None
-) -> list[Port]:
+) -> list[Port | NoPort]:
+    """An x whose every path to the ys stops gradients gets no operation."""
     from tensorlet.autodiff.graphs import gradients
 
     targets, sources, starts = ([tensor_of(graph, port) for port in ports] for ports in (ys, xs, seeds or ()))
     with graph.store.lock:
+        _check_sources(graph, targets, sources)
         prefix = graph.store.used_names.suggest("gradients") if prefix is None else prefix
-        found = gradients(targets, sources, starts or None, unconnected_gradients="error", prefix=prefix)
+        found = gradients(targets, sources, starts or None, prefix=prefix)
         with graph.as_default(), graph.name_scope(f"{prefix.rstrip('/')}/"):
-            dense = [apply.convert(gradient) for gradient in found]
-        return [port_of(tensor) for tensor in dense if isinstance(tensor, GraphTensor)]
+            # Each gets a node of its own, as it may be a seed, and a run cannot fetch what it feeds.
+            return [NO_PORT if gradient is None else port_of(apply.raw.Identity(gradient)) for gradient in found]
+
+
+def _check_sources(graph: CGraph, targets: Sequence[GraphTensor], sources: Sequence[GraphTensor]) -> None:
+    nodes = ir.needed([op.node for op in graph], [target.op.name for target in targets])
+    read = {target.edge for target in targets}.union(*(node.inputs for node in nodes))
+    for source in sources:
+        if source.edge not in read:
+            raise errors.InvalidArgumentError(f"no y depends on {source.name!r}")
+        if source.dtype.is_integer:
+            raise errors.UnimplementedError(f"{source.name!r} holds integers, which have no gradient here")

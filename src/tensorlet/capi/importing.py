@@ -26,6 +26,7 @@ class Options:
     controls: list[Operation] = dataclasses.field(default_factory=list)
     outputs: list[str] = dataclasses.field(default_factory=list)
     ops: list[str] = dataclasses.field(default_factory=list)
+    default_device: str = ""
     checks_colocation: bool = True
 
 
@@ -49,7 +50,7 @@ def TF_ImportGraphDefOptionsSetPrefix(options: Options, prefix: str) -> None:
 
 
 def TF_ImportGraphDefOptionsSetDefaultDevice(options: Options, device: str) -> None:
-    options.settings["default_device"] = device
+    options.default_device = device
 
 
 def TF_ImportGraphDefOptionsSetUniquifyNames(options: Options, enable: bool) -> None:
@@ -99,14 +100,18 @@ def TF_GraphImportGraphDefWithResults(graph: CGraph, serialized: bytes, options:
         text: options.mapping[key][0] if key[1] == _CONTROL else tensor_of(graph, options.mapping[key])
         for text, key in keys.items()
     }
-    merged = graph.merge(
-        serialized if options.checks_colocation else _without_lost_colocation(serialized),
-        input_map=replacements,
-        return_elements=[*options.outputs, *options.ops],
-        control_inputs=options.controls,
-        may_lack=is_lacking,
-        **options.settings,
-    )
+    with graph.store.lock:
+        start = graph.version
+        merged = graph.merge(
+            serialized if options.checks_colocation else _without_lost_colocation(serialized),
+            input_map=replacements,
+            return_elements=[*options.outputs, *options.ops],
+            control_inputs=options.controls,
+            may_lack=is_lacking,
+            **options.settings,
+        )
+        for op in graph.get_operations()[start:] if options.default_device else ():
+            op.node.device = op.device or options.default_device  # It reads back as it was written.
     return Results(merged.elements, [keys[text] for text in merged.unused_inputs])
 
 

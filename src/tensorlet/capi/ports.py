@@ -11,6 +11,8 @@ from tensorlet.graphs import Graph, Operation
 from tensorlet.graphs.operation import GraphTensor, find_operation
 
 Port: TypeAlias = tuple[Operation, int]
+NoPort: TypeAlias = tuple[None, int]
+NO_PORT = None, -1
 Dims: TypeAlias = Sequence[int] | None
 """-1 is an unknown size, and None an unknown rank."""
 

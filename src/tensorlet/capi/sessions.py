@@ -13,7 +13,7 @@ from tensorlet import proto
 from tensorlet.capi import devices, host, tensors
 from tensorlet.capi.graphs import CGraph
 from tensorlet.capi.lacking import is_lacking
-from tensorlet.capi.ports import Port, name_of
+from tensorlet.capi.ports import Port, name_of, tensor_of
 from tensorlet.core import errors
 from tensorlet.core.concurrency import BoundedCache
 from tensorlet.formats.graph.messages import as_message
@@ -50,7 +50,12 @@ class CSession:
         _open.add(self)
 
     def tensor_names(self, ends: Ends) -> list[str]:
-        return ["{}:{}".format(*parse_edge(end)) if isinstance(end, str) else name_of(self.graph, end) for end in ends]
+        return list(map(self._tensor_name, ends))
+
+    def _tensor_name(self, end: Port | str) -> str:
+        if isinstance(end, str):
+            return "{}:{}".format(*parse_edge(end))
+        return tensor_of(self.graph, end).name if end[0].is_understood else name_of(self.graph, end)
 
     def op_names(self, targets: Targets) -> list[str]:
         return [find_operation(self.graph.store, target).name for target in targets]

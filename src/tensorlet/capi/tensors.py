@@ -46,8 +46,9 @@ def take_feed(tensor: Incoming) -> Array | HostTensor:
 
 
 def detached(tensor: HostTensor) -> HostTensor:
-    """The tensor, or a copy if it may lie in the caller's memory."""
-    return tensor if tensor.array.flags.writeable else HostTensor(tensor.array.copy(), tensor.dtype, tensor.device)
+    """A tensor of its own, which `share` cannot reach. Its array is a copy if it may lie in the caller's memory."""
+    array = tensor.array
+    return HostTensor(array if array.flags.writeable else array.copy(), tensor.dtype, tensor.device)
 
 
 def give(array: Array, dtype: DType, is_spare: bool = False) -> Outgoing:
@@ -59,11 +60,14 @@ def give(array: Array, dtype: DType, is_spare: bool = False) -> Outgoing:
     return dtype.as_datatype_enum, array.shape, content, is_spare
 
 
-def give_back(array: Array, dtype: DType) -> Outgoing:
-    """As `give`, but an array that came from `take` shares its tensor's memory."""
-    if type(array.base) is library.memory:
-        return dtype.as_datatype_enum, array.shape, array.base, False
-    return give(array, dtype)
+def share(tensor: HostTensor) -> Outgoing:
+    """As `give`, but the tensor sees what the client writes. Numbers move to memory that nothing else holds, once."""
+    array = tensor.array
+    if array.dtype.hasobject:
+        return give(array, tensor.dtype)
+    if type(array.base) is not library.memory:
+        tensor.array = array = np.ndarray(array.shape, array.dtype, library.memory(np.ascontiguousarray(array)))
+    return tensor.dtype.as_datatype_enum, array.shape, array.base, False
 
 
 def give_results(arrays: list[Array], types: tuple[DType, ...]) -> list[Outgoing]:

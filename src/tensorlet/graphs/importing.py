@@ -124,7 +124,7 @@ def _choose_names(
 ) -> dict[str, str]:
     if prefix:
         check_node_name(prefix)
-        if any(name == prefix or name.startswith(f"{prefix}/") for name in store.entries):
+        if store.has_prefix(prefix):
             if not rename_prefix:
                 raise errors.BadValueError(f"the prefix {prefix!r} is in use; rename_prefix=True picks another")
             prefix = store.used_names.suggest(prefix)

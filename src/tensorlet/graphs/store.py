@@ -100,6 +100,7 @@ class NodeStore(Prunable, Generic[E]):
         self.readers: defaultdict[str, dict[E, None]] = defaultdict(dict)
         """The entries that have a data or control input from a node, by its name."""
         self.used_names = Names()
+        self.check_name = check_node_name
         self.library = Library(normalize=v1.normalize)
         self.versions = proto.VersionDef(producer=GRAPH_VERSION)
         self.scopes = Scopes()
@@ -131,9 +132,13 @@ class NodeStore(Prunable, Generic[E]):
         foreign = (node for node in nodes if node.name in self.foreign or self.op_type(node.name) != node.op)
         return any(tags_of(registry.lookup(node.op), node.attrs) & Tag.FILES for node in foreign)
 
+    def has_prefix(self, prefix: str) -> bool:
+        """Whether a node has this name, or lies under it."""
+        return any(name == prefix or name.startswith(f"{prefix}/") for name in self.entries)
+
     def unused_name(self, wanted: str) -> str:
         name = wanted[:-1] if wanted.endswith("/") else self.used_names.suggest(wanted)
-        check_node_name(name)
+        self.check_name(name)
         if name in self.entries:
             raise errors.BadValueError(f"the graph already has a node named {name!r}")
         return name
@@ -219,6 +224,6 @@ def infer(node: Node, inputs: Sequence[Fact | None]) -> list[Fact]:
     try:
         facts = infer_with_values(op, given, node.attrs)
     except errors.OpError as error:
-        raise errors.BadValueError(f"node {node.name!r}: {error.message}") from None
+        raise errors.BadValueError(f"node {node.name.removesuffix('/')!r}: {error.message}") from None
     pairs = zip(facts, output_types(node), strict=True)
     return [fact.element or Fact(dtype) if is_ref else fact for fact, (dtype, is_ref) in pairs]

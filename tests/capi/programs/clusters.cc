@@ -91,6 +91,8 @@ TEST(three_tasks_compute_and_one_is_replaced) {
     add_sum_function(context, "sum", false), add_sum_function(context, "packed_sum", true);
     TFE_TensorHandle *v[] = {eager_variable(context, "a", 1, CPU_OF(1)), eager_variable(context, "b", 2, CPU_OF(2)),
                              eager_variable(context, "c", 3, CPU_OF(3))};
+    // In TensorFlow a function may overtake a remote assignment, and a read may not.
+    for (TFE_TensorHandle *variable : v) show(eager_read(context, variable));
     show(execute(new_op(context, "sum", {v[0], v[1], v[2]})));
     int count = 3;
     TFE_TensorHandle *packed = TFE_CreatePackedTensorHandle(context, v, &count, st);
@@ -104,6 +106,7 @@ TEST(three_tasks_compute_and_one_is_replaced) {
     show(eager_read(context, v[0]));
     FAILS(TF_INVALID_ARGUMENT, eager_read(context, v[1]));
     TFE_TensorHandle *fresh = eager_variable(context, "b", 20, CPU_OF(2));
+    show(eager_read(context, fresh));
     show(execute(new_op(context, "sum", {v[0], fresh, v[2]})));
     drop({x, v[0], v[1], v[2], fresh});
     OK(TFE_ContextAsyncWait(context, st));

@@ -59,11 +59,28 @@ OURS(ABI_13_a_variable_does_not_follow_a_refilled_tensor) {
         TFE_TensorHandle *value = eager_read(context, v), *fresh = execute(new_op(context, "Neg", {x}));
         TF_Tensor *resolved = TFE_TensorHandleResolve(value, st);
         *(float *)TF_TensorData(resolved) = 3;
-        CHECK(first_float(TFE_TensorHandleResolve(value, st)) == 1 &&
-              first_float(TFE_TensorHandleResolve(fresh, st)) == -2);
-        drop({v, x, same, value, fresh}), TF_DeleteTensor(tensor), TF_DeleteTensor(resolved),
-            TFE_DeleteContext(context);
+        TFE_TensorHandle *again = eager_read(context, v);
+        CHECK(first_float(TFE_TensorHandleResolve(again, st)) == 1);
+        CHECK(first_float(TFE_TensorHandleResolve(fresh, st)) == -2);
+        OK(execute(new_op(context, "AssignVariableOp", {v, again})));
+        TF_Tensor *source = TFE_TensorHandleResolve(again, st);
+        *(float *)TF_TensorData(source) = 4;
+        TFE_TensorHandle *last = eager_read(context, v);
+        CHECK(first_float(TFE_TensorHandleResolve(last, st)) == 1);
+        drop({v, x, same, value, fresh, again, last});
+        TF_DeleteTensor(tensor), TF_DeleteTensor(resolved), TF_DeleteTensor(source), TFE_DeleteContext(context);
     }
+}
+
+TEST(ABI_13_a_result_sees_what_is_written_to_its_resolved_tensor) {
+    TFE_Context *context = new_context();
+    TFE_TensorHandle *x = handle_of(floats({2, 2}, {1, 2, 3, 4})), *order = handle_of(ints({2}, {1, 0}));
+    TFE_TensorHandle *y = execute(new_op(context, "Transpose", {x, order}));
+    TF_Tensor *first = TFE_TensorHandleResolve(y, st), *second = TFE_TensorHandleResolve(y, st);
+    SHOW(TF_TensorData(first) == TF_TensorData(second));
+    ((float *)TF_TensorData(first))[1] = 11;
+    show(execute(new_op(context, "Neg", {y})));
+    drop({order, y}), show(x), show(first), TF_DeleteTensor(second), TFE_DeleteContext(context);
 }
 
 TEST(ABI_10_clients_free_and_copy_strings_themselves) {

@@ -73,13 +73,24 @@ OURS(what_tensorflow_lets_pass_or_dies_of_is_refused) {
     TF_Output foreign = placeholder(other, "x");
     placeholder(graph, "x");
     FAILS(TF_INVALID_ARGUMENT, TF_FinishOperation(describe(graph, "Neg", "a", {foreign}), st));
-    FAILS(TF_INVALID_ARGUMENT, TF_FinishOperation(describe(graph, "NoOp", "a b"), st));
+    FAILS(TF_INVALID_ARGUMENT, TF_FinishOperation(describe(graph, "NoOp", "x:0"), st));
     FAILS(TF_INVALID_ARGUMENT, TF_GraphGetTensorNumDims(graph, {nullptr, 0}, st));
     FAILS(TF_INVALID_ARGUMENT, TF_GraphVersions(nullptr, nullptr, st));
     MENTIONS("graph");
     FAILS(TF_UNIMPLEMENTED, TF_FinishOperation(describe(graph, "TPUOrdinalSelector", "a"), st));
     MENTIONS("TPUOrdinalSelector");
     TF_DeleteGraph(graph), TF_DeleteGraph(other);
+}
+
+TEST(a_new_node_may_have_a_name_that_an_import_refuses) {
+    TF_Graph *graph = TF_NewGraph(), *other = TF_NewGraph();
+    for (const char *name : {"a b", "list(int),int", "const/0/[1 2]", "const/1/", "_own"})
+        placeholder(graph, name), SHOW_TEXT(TF_OperationName(named(graph, name).oper));
+    TF_Buffer *graph_def = TF_NewBuffer();
+    TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
+    OK(TF_GraphToGraphDef(graph, graph_def, st));
+    FAILS(TF_INVALID_ARGUMENT, TF_GraphImportGraphDef(other, graph_def, options, st));
+    TF_DeleteImportGraphDefOptions(options), TF_DeleteBuffer(graph_def), TF_DeleteGraph(graph), TF_DeleteGraph(other);
 }
 
 TEST(ABI_16_an_op_keeps_its_address_and_its_strings) {
@@ -267,8 +278,9 @@ TEST(an_import_renames_only_on_request) {
     show(y.oper);
     TF_ImportGraphDefOptionsSetPrefix(options, "c");
     TF_ImportGraphDefOptionsSetUniquifyPrefix(options, true);
+    TF_ImportGraphDefOptionsSetDefaultDevice(options, "as written");
     OK(TF_GraphImportGraphDefWithReturnOutputs(graph, graph_def, options, &y, 1, st));
-    show(y.oper);
+    show(y.oper), SHOW_TEXT(TF_OperationDevice(y.oper)), SHOW_TEXT(TF_OperationDevice(named(graph, "y").oper));
     TF_DeleteImportGraphDefOptions(options), TF_DeleteBuffer(graph_def), TF_DeleteGraph(graph);
 }
 
@@ -306,6 +318,19 @@ TEST(gradients_get_a_prefix_of_their_own) {
     }
     FAILS(TF_INVALID_ARGUMENT, TF_AddGradientsWithPrefix(graph, "own", &y, 1, &x, 1, nullptr, st, found));
     FAILS(TF_INVALID_ARGUMENT, TF_AddGradients(graph, &y, 1, &lone, 1, nullptr, st, found));
+    TF_Output same = node(graph, "Identity", "same", {x});
+    OK(TF_AddGradientsWithPrefix(graph, "Gradients", &same, 1, &x, 1, &lone, st, found));
+    evaluate(graph, *found, {lone}, {floats({}, {5})});
+    TF_DeleteGraph(graph);
+}
+
+TEST(a_stopped_gradient_has_no_operation) {
+    TF_Graph *graph = TF_NewGraph();
+    TF_Output xs[] = {placeholder(graph, "stopped"), placeholder(graph, "free")}, found[2];
+    TF_Output y = node(graph, "Mul", "y", {node(graph, "StopGradient", "stop", {xs[0]}), xs[1]});
+    OK(TF_AddGradients(graph, &y, 1, xs, 2, nullptr, st, found));
+    SHOW(found[0].oper == nullptr), SHOW(found[0].index);
+    evaluate(graph, found[1], {xs[0], xs[1]}, {floats({}, {2}), floats({}, {3})});
     TF_DeleteGraph(graph);
 }
 

@@ -34,6 +34,7 @@ TEST(ABI_20_a_failed_run_gives_no_outputs) {
     SHOW(outputs[0] || outputs[1]);
     FAILS(TF_INVALID_ARGUMENT, run(session, x, {x}, {floats({}, {1})}));
     FAILS(TF_INVALID_ARGUMENT, run(session, y, {x}, {ints({}, {1})}));
+    FAILS(TF_OUT_OF_RANGE, run(session, {y.oper, 1}, {x}, {floats({}, {1})}));
     FAILS(TF_INVALID_ARGUMENT,
           TF_SessionRun(session, nullptr, &x, &value, 1, nullptr, nullptr, 0, nullptr, 0, nullptr, st));
     TF_Buffer *metadata = TF_NewBuffer();

@@ -22,13 +22,6 @@ static void delete_memory(PyObject *self) {
     py.Py_DecRef(memory_type);
 }
 
-PyObject *memory_class(void) {
-    static PyType_Slot slots[] = {{Py_bf_getbuffer, get_buffer}, {Py_tp_dealloc, delete_memory}, {0, NULL}};
-    static PyType_Spec spec = {"tensorlet.capi.Memory", sizeof(Memory), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-    if (!memory_type) memory_type = py.PyType_FromSpec(&spec);
-    return read_object(&memory_type);
-}
-
 static PyObject *memory_of(Storage *storage) {
     Memory *memory = (Memory *)py.PyType_GenericAlloc((PyTypeObject *)memory_type, 0);
     if (!memory) return NULL;
@@ -98,6 +91,24 @@ static Storage *store_numbers(PyObject *array, bool is_spare) {
     if (storage && !is_kept && length) memcpy(storage->data, view.buf, length);
     py.PyBuffer_Release(&view);
     return storage;
+}
+
+// Memory(array) is a copy.
+static PyObject *new_memory(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    PyObject *array = py.PyTuple_GetItem(arguments, 0);
+    Storage *storage = array ? store_numbers(array, false) : NULL;
+    if (!storage) return has_failed() ? NULL : py.PyErr_NoMemory();
+    PyObject *memory = memory_of(storage);
+    release_storage(storage);
+    return memory;
+}
+
+PyObject *memory_class(void) {
+    static PyType_Slot slots[] = {
+        {Py_tp_new, new_memory}, {Py_bf_getbuffer, get_buffer}, {Py_tp_dealloc, delete_memory}, {0, NULL}};
+    static PyType_Spec spec = {"tensorlet.capi.Memory", sizeof(Memory), 0, 0, slots};
+    if (!memory_type) memory_type = py.PyType_FromSpec(&spec);
+    return read_object(&memory_type);
 }
 
 static Storage *store(TF_DataType dtype, PyObject *content, bool is_spare) {

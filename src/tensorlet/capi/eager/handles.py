@@ -86,7 +86,7 @@ def TFE_TensorHandleCopySharingTensor(handle: Tensor) -> Tensor:
 
 
 def TFE_TensorHandleResolve(handle: Tensor) -> tensors.Outgoing:
-    return tensors.give_back(handle.host_array(), handle.dtype)
+    return tensors.share(handle) if type(handle) is HostTensor else tensors.give(handle.host_array(), handle.dtype)
 
 
 def TFE_TensorHandleCopyToDevice(handle: Tensor, context: CContext, device: str) -> Tensor:
