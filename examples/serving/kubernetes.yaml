@@ -15,7 +15,12 @@ spec:
         - name: server
           image: tensorlet-serve  # Your build of the Dockerfile beside this file.
           # A gRPC client keeps its connection. Ending it now and then lets new replicas get their share.
-          args: ["--grpc_channel_arguments=grpc.max_connection_age_ms=60000"]
+          # The limits on requests suit the memory below.
+          args: [
+            "--grpc_channel_arguments=grpc.max_connection_age_ms=60000,grpc.max_receive_message_length=67108864",
+            "--max_request_bytes=16777216",
+            "--max_pending_bytes=268435456"
+          ]
           env:
             - {name: MODEL_NAME, value: model}
             - name: TENSORLET_TOKEN

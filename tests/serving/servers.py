@@ -63,6 +63,22 @@ class Client:
         response = self.send("POST", f"/v1/models/{target}", body, **options)
         return response.status, json.loads(response.body)
 
+    @contextlib.contextmanager
+    def begin(self, target, body):
+        """A request that the server has admitted, and that lacks its last byte. Gives a function that ends it."""
+
+        def finish():
+            connection.send(body[-1:])
+            response = connection.getresponse()
+            return response.status, json.loads(response.read())
+
+        with contextlib.closing(http.client.HTTPConnection(self.address, timeout=60)) as connection:
+            headers = {"Content-Length": len(body), "Expect": "100-continue"}
+            connection.request("POST", f"/v1/models/{target}", None, headers)
+            assert connection.sock.recv(100).startswith(b"HTTP/1.1 100")
+            connection.send(body[:-1])
+            yield finish
+
     def states(self, name):
         listed = self.get(f"/v1/models/{name}")[1].get("model_version_status", [])
         return {int(entry["version"]): entry["state"] for entry in listed}
@@ -75,6 +91,10 @@ class Client:
     def predict(self, name, signature="", timeout=60, **inputs):
         response = self.predictions.Predict(predict_request(name, signature, **inputs), timeout)
         return {key: tf.make_ndarray(tensor) for key, tensor in response.outputs.items()}
+
+    def code_of(self, name, **inputs):
+        """How a gRPC call ends."""
+        return self.predictions.Predict.future(predict_request(name, **inputs), 60).code().name
 
     def reload(self, text):
         request = model_management_pb2.ReloadConfigRequest()

@@ -7,7 +7,8 @@ from tensorlet import errors
 from tensorlet.compiler.cores import available_cores
 from tensorlet.serving.configs import Batching
 from tensorlet.serving.loader import load_servable
-from tests.serving.servers import fails, publish, serving, write
+from tests.serving.servers import fails, predict_request, publish, serving, write
+from tests.support.workers import eventually
 
 # A batch goes when it is full, so these tests do not depend on timing.
 PATIENT = "batch_timeout_micros { value: 30000000 }"
@@ -102,12 +103,12 @@ def test_srv_32_allowed_sizes_rise_and_end_at_the_maximum(tmp_path, text):
 
 def test_srv_32_a_full_queue_is_unavailable_until_its_requests_leave(batching):
     with batching(f"max_batch_size {{ value: 3 }} max_enqueued_batches {{ value: 1 }} {PATIENT}") as server:
-        with ThreadPoolExecutor() as pool:
-            calls = [pool.submit(server.predict, "default", timeout=0.7, x=[1.0, 2.0]) for _ in range(2)]
-        assert sorted(call.exception().code().name for call in calls) == ["DEADLINE_EXCEEDED", "UNAVAILABLE"]
-        server.get("/healthz")
-        time.sleep(0.1)
-        assert at_once(server, "", [2, 2, 2]) == [[3, 3, 3]]
+        calls = [server.predictions.Predict.future(predict_request("default", x=[1.0, 2.0])) for _ in range(2)]
+        eventually(lambda: any(call.done() for call in calls))
+        for call in calls:
+            call.cancel()
+        assert sorted(call.code().name for call in calls) == ["CANCELLED", "UNAVAILABLE"]
+        eventually(lambda: at_once(server, "", [2, 2, 2]) == [[3, 3, 3]])
 
 
 def test_one_bad_request_does_not_fail_its_batch(batching):

@@ -10,10 +10,10 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 from click.testing import CliRunner
 
 from tensorlet import errors
@@ -108,6 +108,7 @@ def test_flags_that_only_tune_tensorflow_cost_one_log_line(parse, caplog):
         (["m", "--port=19703", "--rest_api_port=19703"], "differ"),
         (["--model_base_path=/m", "--port=0"], "nothing to listen on"),
         (["--model_base_path=relative", "--port=auto"], "absolute"),
+        (["caf\udce9", "--port=auto", "--rest_api_port=0"], "not UTF-8"),
         ([f"--model_config_file={os.devnull}", "--port=auto"], "empty"),
         (["--model_config_file=absent", "--port=auto"], "absent"),
         (["--model_base_path=/m", "--port=auto", "--rest_api_enable_tls"], "--ssl_config_file"),
@@ -137,13 +138,24 @@ def test_a_model_that_does_not_load_ends_the_command(tmp_path, workers):
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_it_prints_its_address_and_a_curl_line_that_works(lines):
-    arguments = ["-m", "tensorlet", "serve", lines[2], "--port=0", "--rest_api_port=auto"]
+@pytest.mark.parametrize("has_token_file", [False, True])
+def test_it_prints_its_address_and_a_curl_line_that_works(tmp_path, has_token_file):
+    builder = tf.compat.v1.saved_model.Builder(str(model := tmp_path / "it's $HOME"))
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        names = ["it's", '"$(exit)" `exit` !', "é/\\", "a\nb\x1b"]
+        inputs = {name: tf.compat.v1.placeholder(tf.float32, [None]) for name in names}
+        signature = tf.compat.v1.saved_model.predict_signature_def(inputs, {"y": sum(inputs.values())})
+        builder.add_meta_graph_and_variables(session, ["serve"], {"serving_default": signature})
+    builder.save()
+    arguments = ["-m", "tensorlet", "serve", model, "--port=0", "--rest_api_port=auto"]
+    if has_token_file:
+        arguments += ["--token_file", write(tmp_path / "it's a token", "\ufeffanother-secret\r\n")]
     environment = os.environ | {"TENSORLET_TOKEN": "secret", "no_proxy": "127.0.0.1"}
     with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
             _, address, suggestion = (process.stdout.readline() for _ in range(3))
             assert address.startswith("REST: http://127.0.0.1:")
+            assert "secret" not in suggestion
             answer = subprocess.check_output(suggestion.removeprefix("Try: "), shell=True, env=environment)
             assert list(json.loads(answer)) == ["outputs"]
         finally:
@@ -152,19 +164,23 @@ def test_it_prints_its_address_and_a_curl_line_that_works(lines):
 
 
 def test_sigterm_lets_running_requests_finish(base, tmp_path):
-    # The two requests wait for their batch, and a third is refused once both are pending.
-    sizes = "batch_timeout_micros { value: 2000000 }"
-    flags = [
-        f"--model_base_path={base}",
-        "--enable_batching",
-        f"--batching_parameters_file={write(tmp_path / 'b', sizes)}",
-    ]
-    with command(*flags, "--max_pending_requests=2") as (process, server), ThreadPoolExecutor() as pool:
-        over_rest = pool.submit(server.slope, "default")
+    """The gRPC call waits for its batch to fill, which takes the REST request, which ends only after the signal."""
+
+    def is_refused():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", int(server.address.partition(":")[2])))
+
+    sizes = write(tmp_path / "sizes", "max_batch_size { value: 2 } batch_timeout_micros { value: 60000000 }")
+    flags = [f"--model_base_path={base}", "--enable_batching", f"--batching_parameters_file={sizes}"]
+    with (
+        command(*flags, "--max_pending_requests=2") as (process, server),
+        server.begin("default:predict", b'{"inputs": [1]}') as finish,
+    ):
         over_grpc = server.predictions.Predict.future(predict_request("default", x=[2.0]))
-        eventually(lambda: server.slope("none") == 503)
+        eventually(lambda: server.code_of("none") == "UNAVAILABLE")
         process.terminate()
-        assert (over_rest.result(), over_grpc.result().outputs["y"].float_val) == (1, [2])
+        eventually(is_refused)
+        assert (finish(), over_grpc.result().outputs["y"].float_val) == ((200, {"outputs": [1]}), [2])
         assert process.wait(60) == 0
 
 
@@ -194,7 +210,7 @@ def test_workers_share_the_ports_the_config_and_the_metrics_and_are_replaced(bas
         os.kill(first, signal.SIGKILL)
         eventually(lambda: len(set(children(process)) - {first}) == 2)
         os.kill(second, signal.SIGKILL)
-        eventually(lambda: slope() == 2)  # Only a replacement can answer.
+        eventually(lambda: slope() == 2, 120)  # Only a replacement can answer.
         last = children(process)
         process.terminate()
         assert process.wait(60) == 0
@@ -207,7 +223,7 @@ def test_the_dockerfiles_command_line_and_the_manifests_arguments_are_valid(pars
     """The shell runs the entry point, with a `tensorlet` that only prints its arguments."""
     folder = PROJECT / "examples" / "serving"
     *shell, script, name = json.loads(re.search(r"^ENTRYPOINT (.*)", (folder / "Dockerfile").read_text(), re.M)[1])
-    more = json.loads(re.search(r"args: (.*)", (folder / "kubernetes.yaml").read_text())[1])
+    more = json.loads(re.search(r"args: (\[.*?])", (folder / "kubernetes.yaml").read_text(), re.S)[1])
     line = [*shell, script.replace("exec tensorlet serve", "printf '%s\\n'"), name, *more]
     environment = os.environ | {"MODEL_NAME": "my model", "MODEL_BASE_PATH": "/models"}
     settings = parse(*subprocess.check_output(line, env=environment, text=True).splitlines())

@@ -80,6 +80,12 @@ def test_the_suggestion_finds_a_signature_and_sizes_that_work(tmp_path):
         assert try_suggestion(server) == [1, 1]
 
 
+def test_the_suggestion_stays_small_where_many_sizes_are_open(tmp_path):
+    tf.saved_model.save(tf.Module(), str(tmp_path / "m"), traced(lambda x: tf.size(x), x=([None] * 6, tf.float32)))
+    with serving(model=tmp_path / "m") as server:
+        assert try_suggestion(server) == 1
+
+
 @pytest.mark.parametrize("kind", ["image", "base64", "sound", "example"])
 def test_the_suggestion_has_a_string_of_the_kind_that_the_model_reads(tmp_path, kind):
     def parse(x):
@@ -120,6 +126,15 @@ def test_signatures_that_differ_only_in_name_share_a_plan(tmp_path):
     endpoints = load_servable(Settings(), "m", 1, str(tmp_path)).endpoints
     assert endpoints["serve"].run is endpoints["serving_default"].run
     assert [endpoints[name].run({"x": np.ones(1, np.float32)})["output_0"] for name in signatures] == [2, 2, 3, 4, 5, 6]
+
+
+def test_a_repeated_wrong_shape_is_refused_without_the_compiler(tmp_path, monkeypatch):
+    signature = traced(lambda x: tf.matmul(x, tf.ones([2, 1])), x=([None, 2], tf.float32))
+    tf.saved_model.save(tf.Module(), str(tmp_path / "m"), signature)
+    with serving(model=tmp_path / "m") as server:
+        assert server.post("m:predict", {"instances": [[1, 2, 3]]})[0] == 400
+        monkeypatch.delattr("tensorlet.compiler.pipeline.make_plan")
+        assert server.post("m:predict", {"instances": [[1, 2, 3]]})[0] == 400
 
 
 def test_only_the_ops_refuse_a_shape_as_in_tensorflow_serving(tmp_path):

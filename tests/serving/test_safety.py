@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import http.client
 import json
+import re
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -140,10 +141,24 @@ def test_a_reload_stays_inside_the_base_paths(base, lines, tmp_path):
         assert server.slope("m") == 2
 
 
+def test_a_reload_cannot_hide_a_way_up_in_a_url(base):
+    with serving(model_base_path=base, allow_reload_from=["memory://models"]) as server:
+        for path in ("memory://models/%2e%2E/other", "memory://models/..%2fother", "memory://models2"):
+            with fails("PERMISSION_DENIED"):
+                server.reload(config_text(m=path))
+
+
 @pytest.fixture(scope="module")
 def strict(zoo_path):
-    limits = {"max_request_bytes": 10_000, "max_pending_requests": 2, "rest_api_num_threads": 2, "grpc_max_threads": 1}
-    with serving(model_base_path=zoo_path, rest_api_timeout_in_ms=600, grpc_timeout_in_ms=300, **limits) as server:
+    limits = {"max_request_bytes": 10_000, "max_pending_requests": 3, "max_pending_bytes": 15_000}
+    with serving(model_base_path=zoo_path, **limits) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def hasty(zoo_path):
+    threads = {"rest_api_num_threads": 2, "grpc_max_threads": 1}
+    with serving(model_base_path=zoo_path, rest_api_timeout_in_ms=300, grpc_timeout_in_ms=300, **threads) as server:
         yield server
 
 
@@ -180,23 +195,48 @@ def test_a_long_head_is_refused(server):
     assert server.send("GET", "/healthz", headers={"X": "x" * 70_000}).status == 400
 
 
-def test_srv_34_requests_past_the_time_limit_are_stopped_and_those_past_the_queues_are_refused(strict):
+def test_requests_past_the_length_of_the_queue_are_refused(strict):
+    with contextlib.ExitStack() as held:
+        finishes = [held.enter_context(strict.begin("default:predict", b'{"inputs": [2]}')) for _ in range(3)]
+        assert (strict.slope("default"), strict.get("/healthz")[0]) == (503, 200)
+        with fails("UNAVAILABLE", "--max_pending_requests"):
+            strict.predict("default", x=[1.0])
+        assert [finish() for finish in finishes] == [(200, {"outputs": [3]})] * 3
+    assert strict.slope("default") == 2.5
+
+
+def test_pending_requests_are_bounded_by_what_they_unpack_to(strict):
+    body = b'{"inputs": [2]}'.ljust(10_000)
+    filled = predict_request("default", x=[1.0])
+    filled.inputs["x"].tensor_shape.dim[0].size = 2500
+    given = {"example_list_with_context": {"examples": [example(x=1.0)] * 9, "context": example(label=b"x" * 1000)}}
+    regress = regression_pb2.RegressionRequest(model_spec=spec("regress", "default"), input=given)
+    with strict.begin("default:predict", body) as finish:
+        eventually(lambda: strict.predictions.Predict.future(filled).code() == grpc.StatusCode.UNAVAILABLE)
+        with fails("UNAVAILABLE", "--max_pending_bytes"):
+            strict.predictions.Regress(regress)
+        assert (strict.post("default:predict", gzip.compress(body))[0], strict.slope("default")) == (503, 2.5)
+        assert finish()[0] == 200
+    assert len(strict.predict("default", x=[1.0] * 5000)["y"]) == 5000  # Alone, it may be larger.
+
+
+def test_srv_34_requests_past_the_time_limit_are_stopped(hasty):
     quick = {"signature_name": "spin", "inputs": [1]}
     for _ in range(3):  # From now on such requests start on the event loop.
-        assert strict.post("default:predict", quick) == (200, {"outputs": [1]})
+        eventually(lambda: hasty.post("default:predict", quick) == (200, {"outputs": [1]}))
     with ThreadPoolExecutor() as pool:
-        calls = [pool.submit(strict.post, "default:predict", ENDLESS) for _ in range(3)]
-        assert strict.get("/healthz")[0] == 200
-    assert sorted(call.result()[0] for call in calls) == [503, 504, 504]
+        calls = [pool.submit(hasty.post, "default:predict", ENDLESS) for _ in range(3)]
+        assert hasty.get("/healthz")[0] == 200
+    assert [call.result()[0] for call in calls] == [504] * 3
     for timeout in (None, 0.2):
         with fails("DEADLINE_EXCEEDED"):
-            strict.predict("default", "spin", timeout, n=[2**62])
+            hasty.predict("default", "spin", timeout, n=[2**62])
     # Both threads are free again.
-    eventually(lambda: strict.post("default:predict", {"signature_name": "count", "inputs": [0]})[0] == 200)
+    eventually(lambda: hasty.post("default:predict", {"signature_name": "count", "inputs": [0]})[0] == 200)
 
 
-def test_a_body_that_never_ends_meets_the_time_limit(strict):
-    assert strict.post("default:predict", b"{", headers={"Content-Length": "9"})[0] == 504
+def test_a_body_that_never_ends_meets_the_time_limit(hasty):
+    assert hasty.post("default:predict", b"{", headers={"Content-Length": "9"})[0] == 504
 
 
 VALUES = st.recursive(
@@ -242,3 +282,15 @@ def test_srv_33_metrics_have_tensorflow_servings_names_and_requests_cannot_add_l
     assert found["request_latency_count", model, ("API", "Predict"), ("entrypoint", "GRPC")] == 1
     assert found["runtime_latency_count", model, ("API", "Predict"), ("runtime", "TF1")] == 3
     assert "stranger" not in page + caplog.text
+
+
+def test_reload_requests_cannot_add_labels_without_bound(base, tmp_path, monkeypatch):
+    monkeypatch.setattr("tensorlet.serving.models.MAX_REMOVED_MODELS", 1)
+    monkeypatch.setattr("tensorlet.serving.process.give_memory_back", lambda: None)  # Slow beside TensorFlow.
+    monitoring = write(tmp_path / "monitoring", "prometheus_config { enable: true path: '/metrics' }")
+    with serving(model_base_path=base, monitoring_config_file=monitoring) as server:
+        for name in "abc":
+            server.reload(config_text(**{name: base}))
+            assert server.slope(name) == 1
+        page = server.send("GET", "/metrics").body.decode()
+    assert set(re.findall('model_name="(.*?)"', page)) == {"b", "c"}

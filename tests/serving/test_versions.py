@@ -13,6 +13,7 @@ from tensorlet import errors
 from tensorlet.model.stored_model import StoredModel
 from tensorlet.serving import loader
 from tensorlet.serving.loader import load_servable
+from tests.serving.conftest import traced
 from tests.serving.servers import config_text, fails, predict_request, publish, serving, write
 from tests.serving.test_rpc import EXAMPLES, REGRESS, spec
 from tests.support.workers import eventually
@@ -246,6 +247,19 @@ def test_a_version_whose_files_change_during_its_load_is_loaded_again(base, line
     with serving(load, model_base_path=base, file_system_poll_wait_seconds=0) as server:
         eventually(lambda: server.slope("default") == 1)
     assert loads == [1, 1]
+
+
+def test_a_version_is_loaded_again_when_the_stalled_copy_of_an_asset_goes_on(tmp_path):
+    root = tf.Module()
+    root.words = tf.saved_model.Asset(str(write(tmp_path / "words.txt", "half")))
+    signature = traced(lambda x: tf.io.read_file(root.words), x=([], tf.float32))
+    tf.saved_model.save(root, str(tmp_path / "source"), signature)
+    version = publish(tmp_path / "source", tmp_path / "base", 1)
+    with serving(model_base_path=version.parent) as server:
+        assert server.post("default:predict", {"inputs": 0}) == (200, {"outputs": "half"})
+        with open(version / "assets" / "words.txt", "a") as file:
+            file.write(" and half")
+        eventually(lambda: server.post("default:predict", {"inputs": 0})[1]["outputs"] == "half and half")
 
 
 def with_warmup(source, base, *logs):

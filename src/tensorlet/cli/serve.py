@@ -64,8 +64,12 @@ _FLAGS = {
     "shutdown_timeout_in_ms": "How long running requests may go on after SIGTERM.",
     "max_request_bytes": "The largest REST body, unpacked.",
     "max_pending_requests": "How many requests may run or wait.",
+    "max_pending_bytes": "How large they may be together, unpacked.",
 }
-_POSITIVE = ("workers", "grpc_timeout_in_ms", "load_timeout_in_ms", "max_request_bytes", "max_pending_requests")
+_POSITIVE = (
+    *("workers", "grpc_timeout_in_ms", "load_timeout_in_ms"),
+    *("max_request_bytes", "max_pending_requests", "max_pending_bytes"),
+)
 _TYPES: dict[str, Any] = {
     "backend": click.Choice(BACKENDS),
     "allow_reload_from": str,
@@ -152,7 +156,9 @@ def serve(token_file: Any, as_json: bool, use_alts_credentials: bool | None, **f
     server.show_logs()
     if ignored:
         logs.get_logger(server.__name__).info("Ignoring what only tunes TensorFlow: %s", ", ".join(ignored))
-    token = token_file.read().decode(errors="replace") if token_file else os.environ.get("TENSORLET_TOKEN")
+    token = os.environ.get("TENSORLET_TOKEN")
+    if token_file:
+        token, flags["token_file"] = token_file.read().decode(errors="replace"), os.path.abspath(token_file.name)
     workers.serve(Settings(token=token, **flags), print_json if as_json else _greet)
 
 

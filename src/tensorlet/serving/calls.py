@@ -21,6 +21,8 @@ class Call(NamedTuple):
     endpoints: Sequence[Endpoint]
     inputs: Arrays
     respond: Callable[[Sequence[Arrays]], Any]
+    added_bytes: int
+    """About what the inputs take beside their message, which may be far more than the message does."""
 
 
 def model_spec(request: Any) -> pb.ModelSpec:
@@ -64,7 +66,7 @@ def predict(servable: Servable, request: pb.PredictRequest, settings: Settings) 
                 tensor_proto.encode_listed(array, dtype, response.outputs[key])
         return response
 
-    return Call([endpoint], inputs, respond)
+    return Call([endpoint], inputs, respond, sum([array.nbytes for array in inputs.values()]))
 
 
 def _decode_inputs(endpoint: Endpoint, tensors: Mapping[str, proto.TensorProto], max_bytes: int) -> Arrays:
@@ -100,26 +102,26 @@ def _too_large(what: str, max_bytes: int) -> errors.OpError:
 
 def classify(servable: Servable, request: pb.ClassificationRequest, settings: Settings) -> Call:
     endpoint = _example_endpoint(servable, request.model_spec, CLASSIFY)
-    examples = _examples(request.input, settings.max_request_bytes)
+    examples, added_bytes = _examples(request.input, settings.max_request_bytes)
 
     def respond(results: Sequence[Arrays]) -> pb.ClassificationResponse:
         response = pb.ClassificationResponse(result=_classification(results[0], len(examples)))
         _name(response.model_spec, servable, endpoint)
         return response
 
-    return Call([endpoint], {"inputs": examples}, respond)
+    return Call([endpoint], {"inputs": examples}, respond, added_bytes)
 
 
 def regress(servable: Servable, request: pb.RegressionRequest, settings: Settings) -> Call:
     endpoint = _example_endpoint(servable, request.model_spec, REGRESS)
-    examples = _examples(request.input, settings.max_request_bytes)
+    examples, added_bytes = _examples(request.input, settings.max_request_bytes)
 
     def respond(results: Sequence[Arrays]) -> pb.RegressionResponse:
         response = pb.RegressionResponse(result=_regression(results[0], len(examples)))
         _name(response.model_spec, servable, endpoint)
         return response
 
-    return Call([endpoint], {"inputs": examples}, respond)
+    return Call([endpoint], {"inputs": examples}, respond, added_bytes)
 
 
 def multi_inference(servable: Servable, request: pb.MultiInferenceRequest, settings: Settings) -> Call:
@@ -132,7 +134,7 @@ def multi_inference(servable: Servable, request: pb.MultiInferenceRequest, setti
         if (endpoint := _example_endpoint(servable, task.model_spec, task.method_name)) in endpoints:
             raise errors.InvalidArgumentError(f"the signature {endpoint.name!r} is in two tasks")
         endpoints.append(endpoint)
-    examples = _examples(request.input, settings.max_request_bytes)
+    examples, added_bytes = _examples(request.input, settings.max_request_bytes)
 
     def respond(results: Sequence[Arrays]) -> pb.MultiInferenceResponse:
         response = pb.MultiInferenceResponse()
@@ -144,7 +146,7 @@ def multi_inference(servable: Servable, request: pb.MultiInferenceRequest, setti
             _name(result.model_spec, servable, endpoint)
         return response
 
-    return Call(endpoints, {"inputs": examples}, respond)
+    return Call(endpoints, {"inputs": examples}, respond, added_bytes)
 
 
 def _name(spec: pb.ModelSpec, servable: Servable, endpoint: Endpoint) -> None:
@@ -167,17 +169,16 @@ def _example_endpoint(servable: Servable, spec: pb.ModelSpec, method: str) -> En
     return endpoint
 
 
-def _examples(given: pb.Input, max_bytes: int) -> Array:
+def _examples(given: pb.Input, max_bytes: int) -> tuple[Array, int]:
     """Joining two serialised messages merges them, and an example's features override the context's."""
     with_context = given.example_list_with_context
     examples = given.example_list.examples or with_context.examples
     if not examples:
         raise errors.InvalidArgumentError("the request has no examples")
-    if context := with_context.context:
-        if len(context) * len(examples) > max_bytes:
-            raise _too_large("the context, repeated for each example,", max_bytes)
-        return np.fromiter(map(context.__add__, examples), object, len(examples))
-    return np.fromiter(examples, object, len(examples))
+    context = with_context.context
+    if (added_bytes := len(context) * len(examples)) > max_bytes:
+        raise _too_large("the context, repeated for each example,", max_bytes)
+    return np.fromiter(map(context.__add__, examples) if context else examples, object, len(examples)), added_bytes
 
 
 def _classification(outputs: Arrays, count: int) -> pb.ClassificationResult:

@@ -35,7 +35,10 @@ def initial_models(settings: Settings) -> pb.ModelServerConfig:
     else:
         path = absolute(settings.model) if settings.model else settings.model_base_path
         stem = _stem(path) if settings.model else ""
-        only = pb.ModelConfig(name=settings.model_name or stem or "default", base_path=path)
+        try:
+            only = pb.ModelConfig(name=settings.model_name or stem or "default", base_path=path)
+        except UnicodeEncodeError as error:
+            raise errors.InvalidArgumentError(f"the name or path {error.object!r} is not UTF-8") from None
         config = pb.ModelServerConfig(model_config_list=pb.ModelConfigList(config=[only]))
     check_models(config)
     return config

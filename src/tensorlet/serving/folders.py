@@ -48,6 +48,16 @@ def _walk(path: str, depth: int) -> Iterator[tuple[str, tuple[int, int]]]:
         return
 
 
+def local_assets(path: str, found: Contents) -> Contents:
+    """The files that may be cut short unnoticed: assets have no checksums, but a bucket has no half files."""
+    folder = fs.join(path, "assets") + "/"
+    return {name: file for name, file in found.items() if name.startswith(folder)} if fs.local_path(path) else {}
+
+
+def have_grown(earlier: Contents) -> bool:
+    return any(size > earlier[name][0] for name in earlier for _, (size, _) in _walk(name, 0))
+
+
 def wait_if_fresh(found: Contents) -> None:
     """Gives a copy that has only just written a file the time to show that it is going on."""
     newest = max((modified for _, modified in found.values()), default=0)

@@ -11,6 +11,7 @@ from tensorlet.core.dtypes import Array
 from tensorlet.serving import json_reading, json_writing, ports
 from tensorlet.serving.servable import DEFAULT_SIGNATURE, Servable
 from tensorlet.serving.service import Service
+from tensorlet.serving.settings import Settings
 
 SAMPLES = "/samples/"
 """Under this path, a model's name gives the body of a request."""
@@ -29,7 +30,7 @@ def describe(service: Service) -> dict[str, Any]:
         "rest": rest,
         "grpc": ports.address(host, settings.port) if settings.port else None,
         "grpc_socket": settings.grpc_socket_path or None,
-        "curl": _curl(rest, first, bool(settings.token)) if rest and first else None,
+        "curl": _curl(rest, first, settings) if rest and first else None,
     }
 
 
@@ -49,13 +50,15 @@ def _shortened(array: Array) -> Any:
     return json_writing.tensor(np.asarray(array.round(2)) if array.dtype.kind == "f" else array, is_binary)
 
 
-def _curl(url: str, servable: Servable, has_token: bool) -> str | None:
+def _curl(url: str, servable: Servable, settings: Settings) -> str | None:
     try:
         body = sample_body(servable)
     except errors.UnimplementedError:
         return None
     name = quote(servable.name, safe="")
-    curl = 'curl -sS -H "Authorization: Bearer $TENSORLET_TOKEN"' if has_token else "curl -sS"
+    # The token itself is never printed. Its file may have a byte order mark, or Windows's line end.
+    token = f"$(tr -cd '!-~' < {shlex.quote(settings.token_file)})" if settings.token_file else "$TENSORLET_TOKEN"
+    curl = f'curl -sS -H "Authorization: Bearer {token}"' if settings.token else "curl -sS"
     target = shlex.quote(f"{url}/v1/models/{name}:predict")
     if len(body) <= _MAX_INLINE_BYTES and body.decode().isprintable():
         return f"{curl} {target} -d {shlex.quote(body.decode())}"

@@ -38,6 +38,10 @@ class Metrics:
         series[bisect.bisect_left(_BOUNDS, microseconds)] += 1
         series[-1] += microseconds
 
+    def forget(self, model: str) -> None:
+        for key in [key for key in self._series if key[1] == model]:
+            del self._series[key]
+
     def export(self) -> list[Any]:
         return list(self._series.items())
 

@@ -1,7 +1,8 @@
 """The models of a server: its config, and which version a request gets."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from urllib.parse import unquote
 
 from tensorlet.core import errors, locations, logs
 from tensorlet.proto import serving as pb
@@ -12,7 +13,7 @@ from tensorlet.serving.status import as_op_error
 from tensorlet.serving.threads import Threads
 from tensorlet.serving.versions import Loader, Loading, Versions
 
-# Models that have been left out of the config keep their status, up to this many.
+# Models that have been left out of the config keep their status and metrics, up to this many.
 MAX_REMOVED_MODELS = 1000
 # These list folders, which for a remote store is mostly waiting.
 _HELPER_THREADS = 16
@@ -21,8 +22,9 @@ _log = logs.get_logger(__name__)
 
 
 class Models:
-    def __init__(self, settings: Settings, load: Loader) -> None:
+    def __init__(self, settings: Settings, load: Loader, on_forget: Callable[[str], object]) -> None:
         self._settings = settings
+        self._on_forget = on_forget
         loaders = Threads("load", max(settings.num_load_threads, 1))
         self._loading = Loading(settings, load, loaders, Threads("files", _HELPER_THREADS))
         self._models: dict[str, Versions] = {}
@@ -65,7 +67,8 @@ class Models:
         configs.check_models(config)
         roots = [f"{locations.resolve(root).rstrip('/')}/" for root in self._roots]
         for model in config.model_config_list.config:
-            is_plain = ".." not in model.base_path.replace("\\", "/").split("/")  # A store may take it as a name.
+            # Stores differ in what they make of these: a bucket takes one as a name, and a web server decodes it.
+            is_plain = ".." not in unquote(model.base_path).replace("\\", "/").split("/")
             if not (is_plain and f"{locations.resolve(model.base_path)}/".startswith(tuple(roots))):
                 raise errors.PermissionDeniedError(
                     f"{model.base_path!r:.200} is outside the base paths that the server was started with; "
@@ -139,6 +142,7 @@ class Models:
         done = [model.configure(wanted.get(model.name)) for model in changed]
         for name in [name for name, model in self._models.items() if model.config is None][:-MAX_REMOVED_MODELS]:
             del self._models[name]
+            self._on_forget(name)
         await asyncio.gather(*done)
 
     async def _poll_config_file(self) -> None:

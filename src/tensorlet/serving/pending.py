@@ -1,4 +1,4 @@
-"""Bounds how many requests are pending, and for how long."""
+"""Bounds how many requests are pending, how large they are, and for how long."""
 
 import asyncio
 import math
@@ -11,8 +11,11 @@ from tensorlet.core import errors
 class Pending:
     """The requests that run or wait. `asyncio.timeout` would set a timer for each, at a tenth of a small one's cost."""
 
-    def __init__(self, max_requests: int) -> None:
+    def __init__(self, max_requests: int, max_bytes: int) -> None:
         self._max_requests = max_requests
+        self._max_bytes = max_bytes
+        self._sizes: dict[asyncio.Task[Any] | None, int] = {}
+        self._total_bytes = 0
         self._deadlines: dict[asyncio.Task[Any], float] = {}
         self._expired: set[asyncio.Task[Any]] = set()
         self._next_look = math.inf
@@ -29,6 +32,16 @@ class Pending:
             self._look_at(deadline)
         return self
 
+    def hold(self, size: int) -> None:
+        """Counts more bytes for the current request, until it ends. One that is alone may have any number."""
+        task = asyncio.current_task()
+        self._sizes[task] = own = self._sizes.get(task, 0) + size
+        self._total_bytes += size
+        if self._total_bytes > max(self._max_bytes, own):
+            raise errors.UnavailableError(
+                f"the pending requests would hold over {self._max_bytes:,} bytes (--max_pending_bytes)"
+            )
+
     def __enter__(self) -> None:
         pass
 
@@ -36,6 +49,7 @@ class Pending:
         task = asyncio.current_task()
         assert task is not None
         del self._deadlines[task]
+        self._total_bytes -= self._sizes.pop(task, 0)
         if task in self._expired:
             self._expired.remove(task)
             if not task.uncancel() and kind is asyncio.CancelledError:

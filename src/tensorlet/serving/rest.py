@@ -154,10 +154,12 @@ class Rest:
             size, has_more = size + len(chunks[-1]), message["more_body"]
             if size > limit:
                 raise _BodyTooLargeError(limit)
+            self._service.pending.hold(len(chunks[-1]))
         body = b"".join(chunks)
         if body.startswith(_GZIP_MAGIC):  # No JSON starts so.
-            return await self._service.convert(size * _MAX_GZIP_RATIO, _gunzip, body, limit)
-        if (encoding := headers.get(b"content-encoding", b"identity").lower()) != b"identity":
+            body = await self._service.convert(size * _MAX_GZIP_RATIO, _gunzip, body, limit)
+            self._service.pending.hold(len(body))
+        elif (encoding := headers.get(b"content-encoding", b"identity").lower()) != b"identity":
             raise errors.InvalidArgumentError(
                 f"the body is said to be {encoding.decode('latin-1')!r:.80}, and must be plain JSON or real gzip"
             )

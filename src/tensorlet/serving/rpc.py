@@ -83,6 +83,7 @@ class Rpc(grpc.GenericRpcHandler):  # type: ignore[misc]
             request = await service.convert(len(data), _parse, kind, data)
             name, version, label = _model_of(calls.model_spec(request))
             with service.pending.admit(timeout), service.models.find(name, version, label) as servable:
+                service.pending.hold(len(data))
                 call = await service.convert(len(data), prepare, servable, request, service.settings)
                 response = await service.answer(servable, call, api, _serialize)
             code = Code.OK

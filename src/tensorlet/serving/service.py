@@ -33,8 +33,8 @@ class Service:
         self.credentials = configs.credentials(settings)
         self.metrics_path = configs.metrics_path(settings)
         self.metrics = Metrics()
-        self.models = Models(settings, load)
-        self.pending = Pending(settings.max_pending_requests)
+        self.models = Models(settings, load, self.metrics.forget)
+        self.pending = Pending(settings.max_pending_requests, settings.max_pending_bytes)
         self.is_stopping = False
         self._batching = configs.Batching.read(settings.batching_parameters_file) if settings.enable_batching else None
         threads = max(settings.rest_api_num_threads, settings.grpc_max_threads) or _THREADS_PER_CORE * available_cores()
@@ -80,6 +80,7 @@ class Service:
         return outputs
 
     async def answer(self, servable: Servable, call: Call, api: str, encode: Callable[[Any], bytes]) -> bytes:
+        self.pending.hold(call.added_bytes)
         results = [await self.run(servable, endpoint, call.inputs, api) for endpoint in call.endpoints]
         return await self.convert(size_of(results), lambda: encode(call.respond(results)))
 

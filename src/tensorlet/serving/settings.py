@@ -47,6 +47,8 @@ class Settings:
     monitoring_config_file: str = ""
 
     token: str | None = field(default=None, repr=False)
+    token_file: str = ""
+    """Where the token came from, if not from the environment."""
     ssl_config_file: str = ""
     rest_api_enable_tls: bool = False
     allow_files: bool = False
@@ -58,3 +60,4 @@ class Settings:
     shutdown_timeout_in_ms: int = 30_000
     max_request_bytes: int = 128 << 20
     max_pending_requests: int = 1024
+    max_pending_bytes: int = 2 << 30

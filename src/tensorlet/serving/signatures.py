@@ -1,6 +1,7 @@
 """Turns a model's functions into endpoints, each compiled and, where that leaves no trace, run once."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -25,6 +26,7 @@ PREDICT, CLASSIFY, REGRESS = (f"tensorflow/serving/{method}" for method in ("pre
 _SAMPLE_SECONDS = 5
 # What is tried for the open sizes other than the batch's, in this order.
 _SAMPLE_DIMS = (32, 1, 256)
+_MAX_OPEN_ELEMENTS = 256 * 256
 _MAX_SAMPLE_RANK = 4
 
 _log = logs.get_logger(__name__)
@@ -32,21 +34,18 @@ _log = logs.get_logger(__name__)
 
 def of_signature(name: str, function: Signature, optional: frozenset[str]) -> Endpoint:
     """TensorFlow Serving does not hold inputs to their declared shapes, and its own examples count on that."""
-    relaxed = None
+    relaxed = functools.cache(function.with_any_shapes)
 
     def run(inputs: Arrays) -> Arrays:
-        nonlocal relaxed
         try:
             tensors = function(inputs)
         except errors.InvalidArgumentError as refusal:
             if all(shapes.compatible(takes[key].shape, array.shape) for key, array in inputs.items()):
                 raise
-            twin = relaxed or function.with_any_shapes()
             try:
-                tensors = twin(inputs)
+                tensors = relaxed()(inputs)
             except errors.InvalidArgumentError:
                 raise refusal.copy() from None
-            relaxed = twin  # It has its own packed weights, so it is kept only once it has been of use.
         return {key: tensors[key].host_array() for key in outputs}
 
     takes, gives = _plain(function.structured_input_signature[1]), function.structured_outputs
@@ -130,10 +129,11 @@ def _warmed(endpoint: Endpoint, function: ConcreteFunction, match: Callable[[Arr
 def _sample_sizes(endpoint: Endpoint) -> Iterator[samples.Sizes]:
     declared = [spec.shape for spec in endpoint.inputs.values()]
     lacks_ranks = any(shape is None for shape in declared)
-    has_open_sizes = any(None in shape[1:] for shape in declared if shape is not None)
+    most_open = max([shape[1:].count(None) for shape in declared if shape is not None], default=0)
     for rank in range(_MAX_SAMPLE_RANK + 1 if lacks_ranks else 1):
-        for dim in _SAMPLE_DIMS if has_open_sizes or rank > 1 else _SAMPLE_DIMS[:1]:
-            if rank < _MAX_SAMPLE_RANK or dim <= _SAMPLE_DIMS[0]:
+        open_axes = max(most_open, rank - 1)
+        for dim in _SAMPLE_DIMS if open_axes else _SAMPLE_DIMS[:1]:
+            if dim**open_axes <= _MAX_OPEN_ELEMENTS:
                 yield samples.Sizes(dim=dim, rank=rank)
 
 

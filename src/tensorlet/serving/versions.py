@@ -59,6 +59,7 @@ class Versions:
         self.states: dict[int, pb.ModelVersionStatus] = {}
         self._loading = loading
         self._failures: dict[int, _Failure] = {}
+        self._assets: dict[int, folders.Contents] = {}
         self._listing_error: errors.OpError | None = None
         self._found: dict[int, str] = {}
         self._wake = asyncio.Event()
@@ -157,7 +158,7 @@ class Versions:
                 break
             tried.append(number)
             current, path = self.available.get(number), self._found[number]
-            if current is None or current.path != path:
+            if current is None or current.path != path or await self._was_cut_short(number):
                 await self._try(number, path)
             if number in self.available:
                 kept.append(number)
@@ -166,9 +167,15 @@ class Versions:
         # A config that points at nothing must not take a working model down, but deleting its versions does.
         if kept or self.config is None or (not self._found and self.follows_base_path):
             for number in self.available.keys() - kept:
+                del self._assets[number]
                 self._set_state(number, State.UNLOADING)
                 self._start(self._unload(self.available.pop(number)))
             self._choose_latest()
+
+    async def _was_cut_short(self, number: int) -> bool:
+        """Whether an asset has grown since the version was loaded, as when its copy had stalled."""
+        assets = self._assets[number]
+        return bool(assets) and await self._loading.helpers.run(folders.have_grown, assets)
 
     async def _try(self, number: int, path: str) -> None:
         loading, failure = self._loading, self._failures.get(number)
@@ -189,7 +196,7 @@ class Versions:
         self._failures.pop(number, None)
         if replaced := self.available.get(number):
             self._start(self._unload(replaced))
-        self.available[number] = servable
+        self.available[number], self._assets[number] = servable, folders.local_assets(path, contents)
         self._set_state(number, State.AVAILABLE)
         self._choose_latest()
         _log.info("Loaded version %d of %r from %r in %.2f s", number, self.name, path, time.monotonic() - start)
