@@ -6,10 +6,11 @@ No binary of TensorFlow Serving is at hand, so none is measured. The servers tak
 the rounds, and answers are checked. The parts are:
 
 engines   32 clients send each model's own inputs. TensorFlow is called through the model's signature, as a server in
-          Python would, and through a session's callable, which is the nearest to TensorFlow Serving's C++.
+          Python would, and through a session's callable, which is the nearest to TensorFlow Serving's C++. It runs
+          with or without oneDNN, whichever a short trial finds faster.
 overhead  One client sends the MLP one row. The server's CPU time per request is split into the model's, that of bare
           uvicorn or grpcio giving a fixed answer, and the rest, which is ours.
-batching  32 clients send one row each, without and with --enable_batching.
+batching  32 clients send one row each, without and with --enable_batching, in batches of up to 16 that wait up to 5 ms.
 loading   The latency of the MLP for one client, while versions of the encoder load beside it.
 """
 
@@ -41,6 +42,7 @@ from tests.support.cases import ModelCase
 
 CLIENTS = 32
 PROTOCOLS = {"REST": Rest, "gRPC": Grpc}
+BATCHING = "max_batch_size { value: 16 } batch_timeout_micros { value: 5000 }"
 PORTS = ["--port=auto", "--rest_api_port=auto", "--json"]
 
 
@@ -64,6 +66,12 @@ class Server(contextlib.AbstractContextManager):
     @classmethod
     def of_tensorlet(cls, case, *flags):
         return cls("-m", "tensorlet", "serve", case.path, "--model_name=default", *PORTS, *flags)
+
+    @classmethod
+    def with_batching(cls, case):
+        with tempfile.NamedTemporaryFile("w") as file:
+            print(BATCHING, file=file, flush=True)
+            return cls.of_tensorlet(case, "--enable_batching", f"--batching_parameters_file={file.name}")
 
     @classmethod
     def of_peer(cls, case, kind, onednn=1):
@@ -124,7 +132,9 @@ def engines(options):
         case = ModelCase(folder_of(name, options.work))
         with contextlib.ExitStack() as stack:
             servers = [stack.enter_context(Server.of_tensorlet(case))]
-            servers += [stack.enter_context(Server.of_peer(case, kind, options.onednn)) for kind in rows]
+            sessions = [stack.enter_context(Server.of_peer(case, "session", onednn)) for onednn in (0, 1)]
+            onednn = int(np.argmax([s.measure("REST", case, CLIENTS, options.seconds).rate for s in sessions]))
+            servers += [stack.enter_context(Server.of_peer(case, "signature", onednn)), sessions[onednn]]
             for protocol in PROTOCOLS:
                 ours, *others = race(servers, protocol, case, CLIENTS, options)
                 for kind, theirs in zip(rows, others, strict=True):
@@ -157,7 +167,7 @@ def batching(options):
     rows = []
     for name, length in [("mlp", None), *[("masked_encoder", length) for length in options.tokens]]:
         case = one_row(name, length, options)
-        with Server.of_tensorlet(case) as plain, Server.of_tensorlet(case, "--enable_batching") as batched:
+        with Server.of_tensorlet(case) as plain, Server.with_batching(case) as batched:
             for protocol in PROTOCOLS:
                 title = f"{name}{f', {length} tokens' if length else ''}, {protocol}"
                 rows.append([title, *compared(*race([plain, batched], protocol, case, CLIENTS, options))])
@@ -188,10 +198,9 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--models", nargs="+", default=["ranker", "masked_encoder", "mlp"])
     parser.add_argument("--tokens", nargs="+", type=int, default=[2, 8, 45], help="the encoder's lengths for batching")
-    parser.add_argument("--seconds", type=float, default=2, help="per server and round")
+    parser.add_argument("--seconds", type=float, default=1, help="per server and round")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--work", type=Path, default=Path("build/models"), help="holds the generated models")
-    parser.add_argument("--onednn", type=int, choices=[0, 1], default=1, help="for TensorFlow; it is on by default")
     options = parser.parse_args()
     for name in options.parts:
         print(parts[name](options), end="\n\n", flush=True)

@@ -75,7 +75,9 @@ async def serve_bare():
     await server.start()
     bound.listen()
     announce({"rest": ports.address(*bound.getsockname()), "grpc": ports.address("127.0.0.1", port)})
-    config = uvicorn.Config(over_rest, lifespan="off", log_config=None, access_log=False, proxy_headers=False)
+    # What our server turns off is off here too, or its cost would be taken from ours.
+    off = dict.fromkeys(["access_log", "proxy_headers", "server_header", "date_header"], False)
+    config = uvicorn.Config(over_rest, lifespan="off", log_config=None, **off)
     await uvicorn.Server(config).serve([bound])
 
 
