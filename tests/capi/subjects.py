@@ -11,6 +11,7 @@ FOLDER = Path(__file__).with_name("programs")
 FIXTURES = PROJECT / "tests" / "model" / "saving" / "fixtures"
 SOURCES = sorted(FOLDER.glob("*.cc"))
 SUBJECTS = [path.stem for path in SOURCES if path.stem != "support"]
+DEADLOCK_SECONDS = 300
 FLAGS = ["-std=c++17", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
 
 
@@ -32,7 +33,8 @@ class Output:
     def __init__(self, program, subject, libraries, folder, *, ours, **variables):
         environment = bare_environment(libraries, FIXTURES=str(FIXTURES), **variables)
         command = [program, subject, *["--ours"] * ours]
-        result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace")
+        options = {"capture_output": True, "text": True, "errors": "replace", "timeout": DEADLOCK_SECONDS}
+        result = subprocess.run(command, cwd=folder, env=environment, **options)
         self.status, self.stdout, self.stderr = result.returncode, result.stdout, result.stderr
         self._parts = dict(re.findall(r"(?ms)^== (\w+)\n(.*?)^end$", self.stdout))
 

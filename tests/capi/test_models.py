@@ -34,7 +34,7 @@ class Api:
             function.restype = result
             found = function(*arguments)
             if arguments and arguments[-1] is self.status and name != "Message":
-                assert not self.Message(self.status, result=ctypes.c_char_p)
+                assert not (message := self.Message(self.status, result=ctypes.c_char_p)), message
             return c_void_p(found) if result is c_void_p else found
 
         return call

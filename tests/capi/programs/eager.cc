@@ -48,6 +48,12 @@ TEST(ABI_11_the_last_handle_lets_go_of_the_memory) {
     show(result), TFE_DeleteContext(context);
 }
 
+TEST(a_deallocator_may_wait_for_a_thread_that_calls_the_library) {
+    alignas(64) static float memory;
+    auto wait = [](void *, size_t, void *) { on_another_thread([](void *) { show(handle_of(floats({}, {1}))); }); };
+    drop({handle_of(TF_NewTensor(TF_FLOAT, nullptr, 0, &memory, 4, wait, nullptr))});
+}
+
 OURS(ABI_13_a_variable_does_not_follow_a_refilled_tensor) {
     for (bool is_async : {false, true}) {
         TFE_Context *context = new_context(is_async);
@@ -186,11 +192,6 @@ TEST(a_wrong_op_is_refused) {
     TFE_DeleteOp(op), drop({x, n}), TFE_DeleteContext(context);
 }
 
-static void on_another_thread(void (*work)(void *), void *argument) {
-    TF_ThreadOptions options = {0, 0, -1};
-    TF_JoinThread(TF_StartThread(&options, "other", work, argument));
-}
-
 TEST(a_thread_keeps_its_own_copy_policy) {
     TFE_ContextOptions *options = TFE_NewContextOptions();
     TF_Buffer *config = TF_CreateConfig(false, false, 2);
@@ -224,10 +225,10 @@ TEST(ABI_21_an_op_passes_from_thread_to_thread) {
     static TFE_Context *context;
     static TFE_TensorHandle *x;
     static TFE_Op *op;
-    on_another_thread([](void *) { context = new_context(), x = handle_of(floats({}, {3})); }, nullptr);
-    on_another_thread([](void *) { op = new_op(context, "Square", {x}); }, nullptr);
-    on_another_thread([](void *) { show(execute(op)); }, nullptr);
-    on_another_thread([](void *) { drop({x}), TFE_DeleteContext(context); }, nullptr);
+    on_another_thread([](void *) { context = new_context(), x = handle_of(floats({}, {3})); });
+    on_another_thread([](void *) { op = new_op(context, "Square", {x}); });
+    on_another_thread([](void *) { show(execute(op)); });
+    on_another_thread([](void *) { drop({x}), TFE_DeleteContext(context); });
 }
 
 TEST(a_function_is_called_by_name_and_as_an_attribute) {

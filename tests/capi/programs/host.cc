@@ -16,8 +16,7 @@ static void work() {
 TEST(ABI_24_signals_and_the_locale_stay_though_the_first_caller_ends) {
     struct sigaction before[32], after;
     for (int number = 1; number < 32; number++) sigaction(number, nullptr, before + number);
-    TF_ThreadOptions options = {0, 0, -1};
-    TF_JoinThread(TF_StartThread(&options, "first", [](void *) { work(); }, nullptr));
+    on_another_thread([](void *) { work(); });
     work();
     TF_DeleteBuffer(TF_GetAllOpList());  // It imports much.
     for (int number = 1; number < 32; number++)
@@ -36,8 +35,7 @@ TEST(ABI_18_objects_are_deleted_on_any_thread_and_at_the_exit) {
     context = new_context(true);
     handle = eager_variable(context, "v", 1);
     session = load_dense(graph = TF_NewGraph());
-    TF_ThreadOptions options = {0, 0, -1};
-    TF_JoinThread(TF_StartThread(&options, "finalizer", [](void *) { TF_DeleteGraph(graph); }, nullptr));
+    on_another_thread([](void *) { TF_DeleteGraph(graph); });
     atexit([] {
         TF_Status *status = TF_NewStatus();
         TF_DeleteSession(session, status), TFE_DeleteTensorHandle(handle), TFE_DeleteContext(context);

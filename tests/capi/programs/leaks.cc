@@ -78,6 +78,5 @@ OURS(graphs_sessions_and_threads_leak_nothing) {
         OK(TF_DeleteTensor(run(session, c)));
         TF_DeleteSession(session, st), TF_DeleteGraph(graph);
     };
-    TF_ThreadOptions options = {0, 0, -1};
-    repeat(500, [&] { TF_JoinThread(TF_StartThread(&options, "brief", work, nullptr)); });
+    repeat(500, [&] { on_another_thread(work); });
 }

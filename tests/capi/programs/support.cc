@@ -268,3 +268,8 @@ void show(TFE_TensorHandle *handle) {
 void drop(List<TFE_TensorHandle *> handles) {
     for (TFE_TensorHandle *handle : handles) TFE_DeleteTensorHandle(handle);
 }
+
+void on_another_thread(void (*work)(void *), void *argument) {
+    TF_ThreadOptions options = {0, 0, -1};
+    TF_JoinThread(TF_StartThread(&options, "other", work, argument));
+}

@@ -48,6 +48,8 @@ bool last_message_has(const char *text);
 template <typename T>
 using List = std::initializer_list<T>;
 
+// Waits for the work to end.
+void on_another_thread(void (*work)(void *), void *argument = nullptr);
 // A file of the tests' own.
 const char *fixture(const char *name);
 bool contains(const TF_Buffer *buffer, const char *text);

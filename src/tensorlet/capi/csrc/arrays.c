@@ -17,9 +17,14 @@ static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
 }
 
 static void delete_memory(PyObject *self) {
-    release_storage(((Memory *)self)->storage);
+    Storage *storage = ((Memory *)self)->storage;
     py.PyObject_Free(self);
     py.Py_DecRef(memory_type);
+    if (!let_go(storage)) return;
+    // A client's deallocator may wait for one of its threads, and that one for the GIL.
+    PyThreadState *state = storage->is_ours ? NULL : py.PyEval_SaveThread();
+    free_storage(storage);
+    if (state) py.PyEval_RestoreThread(state);
 }
 
 static PyObject *memory_of(Storage *storage) {

@@ -31,6 +31,9 @@ Storage *wrap_storage(void *data, size_t length, TL_Deallocator deallocator, voi
 Storage *allocate_storage(size_t length);
 TF_Tensor *tensor_on(Storage *storage, TF_DataType dtype, const int64_t *dims, int rank);
 
+// Whether that was the last reference.
+static inline bool let_go(Storage *storage) { return atomic_fetch_sub(&storage->references, 1) == 1; }
+void free_storage(Storage *storage);
 void release_storage(Storage *storage);
 // Whether the memory is enough for the shape.
 bool is_whole(const TF_Tensor *tensor);

@@ -28,10 +28,13 @@ Storage *allocate_storage(size_t length) {
     return storage;
 }
 
-void release_storage(Storage *storage) {
-    if (!storage || atomic_fetch_sub(&storage->references, 1) > 1) return;
+void free_storage(Storage *storage) {
     if (storage->deallocator) storage->deallocator(storage->data, storage->length, storage->argument);
     free(storage);
+}
+
+void release_storage(Storage *storage) {
+    if (storage && let_go(storage)) free_storage(storage);
 }
 
 static bool set_shape(TF_Tensor *tensor, const int64_t *dims, int rank) {
