@@ -54,7 +54,7 @@ def test_a_literal_means_what_its_input_needs(cli, dtype, shape, argument, expec
     ("dtype", "argument", "message"),
     [
         ("FLOAT", "x=[1 2]", "cannot read '[1 2]'; expected a number"),
-        ("FLOAT", "x=data.csv", "or name a .npy, .npz or .json file"),
+        ("FLOAT", "x=data.mat", "or name a .npy, .npz or .json file"),
         ("FLOAT", "x=[[1], [2, 3]]", "must be float32"),
         ("FLOAT", "x=[1, null]", "null is no value"),
         ("FLOAT", 'x=[1, "N/A"]', "expected float32 values, got string, such as 'N/A'"),
@@ -175,3 +175,21 @@ def test_what_is_ambiguous_is_refused(cli, saved):
     assert "'x' is given twice" in cli.error("run", saved, "x=1", "x=2")
     assert "The inputs are 'bias': float32[], 'x': float32[?,2]" in cli.error("run", saved, "3")
     assert "several values have no name" in cli.error("run", graphs.echo("STRING"), "good", "morning")
+
+
+def test_a_file_may_be_named_inside_a_list(cli):
+    Path("a.py").write_text("import os")
+    model = graphs.echo("STRING")
+    assert cli.json("run", model, '["@a.py", "@@b", "c@d"]')["y:0"] == ["import os", "@b", "c@d"]
+    assert "text that begins with @ is written with @@" in cli.error("run", model, '["@b.c"]')
+
+
+def test_a_feature_gets_the_type_that_the_graph_declares(cli, saved):
+    expected = {"age": [7], "height": [2.0], "name": ["7"]}
+    assert cli.json("run", saved, "-s", "parse", '[{"age": 7.0, "height": 2, "name": 7}]') == expected
+    assert cli.json("run", saved, "-s", "parse", "age=7", "height=2", "name=7") == expected
+    assert "the feature 'age' cannot be 7.5" in cli.error("run", saved, "-s", "parse", "age=7.5")
+
+
+def test_a_table_is_sent_to_predict(cli, saved):
+    assert "whose records `tensorlet predict` scores" in cli.error("run", saved, "-s", "parse", "rows.csv")

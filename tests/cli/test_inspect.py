@@ -1,8 +1,11 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tensorlet import proto
 from tests.cli import graphs
+from tests.support.shared import shared
 
 
 def test_a_saved_model_is_described(cli, saved):
@@ -99,3 +102,18 @@ def test_a_signature_without_a_plan_says_why(cli, composites):
 def test_a_wrong_path_or_signature_is_an_error(cli, saved):
     assert "absent" in cli.error("inspect", "absent")
     assert "no signature 'nope'" in cli.error("inspect", saved, "-s", "nope")
+
+
+def test_the_features_of_an_example_are_listed(cli):
+    model = shared("models", "serving_half_plus_two_tf2", "model")
+    lines = [line.split() for line in cli("inspect", model, "-s", "regress_x_to_y").splitlines()]
+    assert ["feature", "x", "float32[1]", "required"] in lines
+    assert ["feature", "x2", "float32[1]", "default", "[0.0]"] in lines
+
+
+@pytest.mark.parametrize(("name", "slot"), [("tfx_penguin_keras", "Adam/"), ("mlnet_mnist_conv", "/Momentum")])
+def test_weights_come_before_an_optimisers_slots(cli, name, slot):
+    [graph] = cli.json("inspect", shared("models", name, "model"))["graphs"]
+    flags = [variable["optimizer"] for variable in graph["variables"]]
+    assert flags == sorted(flags) == [slot in variable["name"] for variable in graph["variables"]]
+    assert set(flags) == {False, True}

@@ -20,6 +20,7 @@ from tensorlet.core.composites import SparseTensorSpec, Spec, describe
 from tensorlet.core.specs import TensorSpec
 from tensorlet.model.features import Feature, Features
 from tensorlet.scoring.media import SUFFIXES, Media, UnreadableError
+from tensorlet.scoring.sources import kind_of
 
 HELP = """\b
 Each INPUT is one of:
@@ -160,6 +161,8 @@ def _interpret(value: Any, spec: Spec, features: Features | None) -> Any:
     if isinstance(value, np.ndarray):
         return value
     if isinstance(value, _Literal):
+        if (features or spec.dtype is not dtypes.string) and kind_of(value.text) == "table":
+            raise errors.InvalidArgumentError(f"{value.text!r} is a table, whose records `tensorlet predict` scores")
         value = _parse_literal(value.text, is_text=spec.dtype is dtypes.string)
         value = value if isinstance(value, str) else _read_files(_mark_files(value))
     elif isinstance(value, _File):

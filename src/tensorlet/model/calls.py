@@ -29,7 +29,7 @@ class ModelCall(BoundCall):
     def __init__(self, closure: Closure, placement: ResourcePlacement, key: Hashable = None) -> None:
         """`key` tells the function from the model's others, and is the same in every copy of the model."""
         self._key = key
-        self._placement = placement
+        self.placement = placement
         types = [param.fact.dtype for param in closure.function.params[closure.arity :]]
         captures = [
             placement.capture(value) if dtype is dtypes.resource else HostTensor(value, dtype)
@@ -44,7 +44,7 @@ class ModelCall(BoundCall):
     def with_any_shapes(self) -> "ModelCall":
         """The same call, of a function that declares no shapes for its arguments."""
         function = self.function.with_shapes([None] * (len(self.function.params) - len(self.captures)))
-        return ModelCall(Closure(function, self._values), self._placement)
+        return ModelCall(Closure(function, self._values), self.placement)
 
     def variables(self) -> Sequence[Variable]:
         return self._known[0]
@@ -55,21 +55,21 @@ class ModelCall(BoundCall):
     @functools.cached_property
     def _known(self) -> tuple[list[Variable], list[Tensor]]:
         """Its variables and captures as users know them. A direct call is spared listing the model's variables."""
-        placement, pairs = self._placement, list(zip(self._values, self.captures, strict=True))
+        placement, pairs = self.placement, list(zip(self._values, self.captures, strict=True))
         held = dict.fromkeys(value.item() for value, tensor in pairs if tensor.dtype is dtypes.resource)
         variables = [placement.variables[resource] for resource in held if resource in placement.variables]
         return variables, [placement.place(v) if tensor.dtype is dtypes.resource else tensor for v, tensor in pairs]
 
     def asks_for_device(self, mode: Mode) -> bool:
         """A custom device gets a traced function whole, so the function's nodes must not ask for it."""
-        return mode.is_eager or not self._placement.is_custom
+        return mode.is_eager or not self.placement.is_custom
 
     def explain(self, error: errors.FailedPreconditionError) -> errors.OpError:
-        return error if self._placement.is_closed else self._placement.stored.with_advice(error)
+        return error if self.placement.is_closed else self.placement.stored.with_advice(error)
 
     @functools.cached_property
     def op_attrs(self) -> dict[str, Any]:
-        files = self._placement.stored.env.files
+        files = self.placement.stored.env.files
         require_ops(self.function.op_types)
         confined = confine(self.function, files)
         return call_attrs(confined if confined is self.function else confined.with_options(self.function.options))
@@ -77,10 +77,10 @@ class ModelCall(BoundCall):
     def compile(self, env: CompilingEnvironment) -> CompiledFunction:
         callers, own = env.services[Options], self.function.options or CallOptions()
         options = CallOptions(own.backend or callers.backend, own.threads or callers.threads)
-        return super().compile(self._placement.stored.env.with_options(options))
+        return super().compile(self.placement.stored.env.with_options(options))
 
     def direct_call(self, cpu: CpuDevice, env: CompilingEnvironment) -> DirectCall:
-        twin = self._placement.twin
+        twin = self.placement.twin
         shared = twin and self._call_of_original(twin, cpu, env)
         if twin is None or shared is None:
             if twin and not is_repeatable(self.function):

@@ -159,8 +159,7 @@ class _Originals:
 _ORIGINALS = _Originals()
 
 
-def reduce(placement: ResourcePlacement) -> tuple[Any, ...]:
-    """How to pickle a model's state. Its signatures and the model itself all refer to this one object."""
+def _contents(placement: ResourcePlacement) -> _Contents:
     stored = placement.stored
     _ = placement.variables  # Those that only saved objects know are read now.
     placement.synchronize()
@@ -169,9 +168,12 @@ def reduce(placement: ResourcePlacement) -> tuple[Any, ...]:
     snapshot = copy.copy(stored.snapshot)
     snapshot.checkpoint = None
     options, resources = stored.env.services[Options], list(map(_Resource.of, linker.resources))
-    data = _Pickler().dumps(
-        _Contents(stored.file, options, stored.env.files, stored.timeout, snapshot, resources, links)
-    )
+    return _Contents(stored.file, options, stored.env.files, stored.timeout, snapshot, resources, links)
+
+
+def reduce(placement: ResourcePlacement) -> tuple[Any, ...]:
+    """How to pickle a model's state. Its signatures and the model itself all refer to this one object."""
+    data = _Pickler().dumps(_contents(placement))
     return _unpickle, (hashlib.sha256(data).digest(), data)
 
 
@@ -179,3 +181,12 @@ def _unpickle(digest: bytes, data: bytes) -> ResourcePlacement:
     original = _ORIGINALS.get(digest, data)
     stored, resources = original.contents.instantiate(original)
     return ResourcePlacement(stored, Twin(original, resources))
+
+
+def fingerprint(placement: ResourcePlacement) -> bytes:
+    """A hash of a model's graph, assets, variables and tables. Unlike a pickle, it does not depend on the process."""
+    contents = _contents(placement)
+    values = [resource.contents for resource in contents.resources]
+    pickler = _Pickler()
+    pickler.fast = True  # Without the memo, which tells equal objects from identical ones.
+    return hashlib.sha256(pickler.dumps((contents.file.graph_def, contents.snapshot.files, values))).digest()

@@ -18,9 +18,10 @@ from tensorlet.scoring.targets import Fed
 # A batch is sized by its inputs and by the model's weights, which stand for the memory that a record needs. It does
 # not depend on timing, so a run repeats to the last bit.
 _MIN_BATCH, _MAX_BATCH = 8, 8192
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES, _MAX_BATCH_BYTES = 1 << 20, 32 << 20
 _WEIGHT_BYTES_TIMES_BATCH = 1 << 33
 _STRINGS_MEASURED = 64
+_REFUSALS = errors.InvalidArgumentError, errors.OutOfRangeError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +54,9 @@ class Caller:
                     f"output {name!r} is {describe(spec)}, which no table holds; --fetch others"
                 )
         self._max_batch = min(_WEIGHT_BYTES_TIMES_BATCH // (_weight_bytes(function) + 1), _MAX_BATCH)
+        self._rankless = {key for key, spec in self._inputs.items() if spec.shape is None}
+        """The inputs that do not tell whether they take a batch, until a call has shown it."""
+        self._unbatched: set[str] = set()
         self._whole: set[str] = set()
         """The outputs that have no row for each record of a batch. If there are any, records go one at a time."""
 
@@ -67,8 +71,11 @@ class Caller:
             for start in range(first, end, size):
                 yield from self._score(inputs, start, min(start + size, end))
 
+    def _is_batched(self, key: str, inputs: Mapping[str, Fed]) -> bool:
+        return inputs[key].is_batched and key not in self._unbatched
+
     def _fixed_size(self, inputs: Mapping[str, Fed]) -> int | None:
-        sizes = [(self._inputs[key].shape or [None])[0] if fed.is_batched else 1 for key, fed in inputs.items()]
+        sizes = [(self._inputs[key].shape or [None])[0] if self._is_batched(key, inputs) else 1 for key in inputs]
         return min(filter(None, sizes), default=None)
 
     def _size(self, inputs: Mapping[str, Fed], first: int, end: int) -> int:
@@ -76,15 +83,16 @@ class Caller:
             return size
         rows = range(first, end, -((first - end) // _STRINGS_MEASURED))
         held = sum(_bytes(fed.values[row]) for fed in inputs.values() for row in rows) // len(rows)
-        size = max(min(_BATCH_BYTES // (held + 1), self._max_batch), _MIN_BATCH)
+        least = min(_MAX_BATCH_BYTES // (held + 1) + 1, _MIN_BATCH)
+        size = max(min(_BATCH_BYTES // (held + 1), self._max_batch), least)
         return 1 << (size.bit_length() - 1)
 
     def _score(self, inputs: Mapping[str, Fed], start: int, stop: int) -> Iterator[Scored]:
         step = 1
-        if stop - start == 1 or not self._whole:
+        if stop - start == 1 or not (self._whole or self._unbatched):
             try:
-                outputs = self._call(inputs, start, stop)
-            except (errors.InvalidArgumentError, errors.OutOfRangeError) as error:
+                outputs = self._call_either_way(inputs, start, stop)
+            except _REFUSALS as error:
                 if stop - start == 1:
                     yield Scored(start, stop, error.copy())
                     return
@@ -96,16 +104,34 @@ class Caller:
         for first in range(start, stop, step):
             yield from self._score(inputs, first, min(first + step, stop))
 
+    def _call_either_way(self, inputs: Mapping[str, Fed], start: int, stop: int) -> dict[str, Output] | None:
+        """An input of unknown rank that refuses a batch of one record is tried on that record alone."""
+        try:
+            outputs = self._call(inputs, start, stop)
+        except _REFUSALS as as_batch:
+            if stop - start > 1 or self._rankless.isdisjoint(inputs):
+                raise
+            self._unbatched = self._rankless
+            try:
+                outputs = self._call(inputs, start, stop)
+            except _REFUSALS as alone:
+                self._unbatched = set()
+                if alone.message == as_batch.message:
+                    raise
+                raise errors.InvalidArgumentError(f"{alone.message}; as a batch of one, {as_batch.message}") from None
+        self._rankless = set()
+        return outputs
+
     def _call(self, inputs: Mapping[str, Fed], start: int, stop: int) -> dict[str, Output] | None:
         """None if an output turns out to have no row for each record."""
         count, arguments = stop - start, dict(self._constants)
-        is_batched = any(fed.is_batched for fed in inputs.values())
+        is_batched = any(self._is_batched(key, inputs) for key in inputs)
         size = max(self._fixed_size(inputs) or count, count)
         for key, fed in inputs.items():
             rows = np.asarray(fed.values[start:stop])
             if size > count:
                 rows = rows[np.minimum(np.arange(size), count - 1)]
-            arguments[key] = rows if fed.is_batched else rows[0, ...]
+            arguments[key] = rows if self._is_batched(key, inputs) else rows[0, ...]
         results = self._function(arguments)
         values = {name: _host(results[name]) for name in self._outputs}
         self._whole |= {name for name, value in values.items() if not self._has_rows(name, value, size, is_batched)}

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import contextvars
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,6 +22,8 @@ from tensorlet.scoring.readers import CONTENT, FILES_AT_A_TIME
 from tensorlet.scoring.records import BadCellsError, Problem, Records, refuse
 from tensorlet.scoring.targets import Fed, Target
 
+_FILE_BYTES_AT_A_TIME = 64 << 20
+
 
 @dataclasses.dataclass(frozen=True)
 class Bound:
@@ -31,10 +34,13 @@ class Bound:
 
 
 class Binder:
-    def __init__(self, columns: Columns, files: media.Media, takes_serialized: bool) -> None:
+    def __init__(self, columns: Columns, files: media.Media, takes_serialized: bool, constant_features: bytes) -> None:
         self._columns = columns
         self._media = files
         self._takes_serialized = takes_serialized
+        self._constant_features = constant_features
+        self._files_at_a_time = 4
+        """It follows the size of the latest files, as they were decoded."""
 
     def bind(self, records: Records) -> Iterator[Bound]:
         if not len(records) and not (records.has_header and records.unit):
@@ -47,12 +53,13 @@ class Binder:
             chosen = self._columns.choose(records)
             self._settle(records, chosen)
             decodes = any(self._is_files(target, choice, records) for target, choice in chosen.items())
-            step = FILES_AT_A_TIME if decodes else max(len(records), 1)
-            for start in range(0, max(len(records), 1), step):
-                part = records[start : start + step]
-                end = part.places[-1] if start + step < len(records) else np.inf
-                after = records.places[start - 1] if start else -1
-                yield self._bind(part, chosen, [each for each in records.problems if after < each.place <= end])
+            problems = list(records.problems)
+            while decodes and len(records) > (step := self._files_at_a_time):
+                part, records = records[:step], records[step:]
+                count = sum(problem.place < records.places[0] for problem in problems)
+                yield self._bind(part, chosen, problems[:count])
+                del problems[:count]
+            yield self._bind(records, chosen, problems)
 
     def _settle(self, records: Records, chosen: Mapping[Target, Choice]) -> None:
         notation = records.notation
@@ -87,7 +94,7 @@ class Binder:
                     inputs[target.input] = target.arrange(values)
         for key, held in features.items():
             target = next(target for target in self._columns.targets if target.input == key)
-            serialized = examples.serialize(held, len(records)).to_numpy(zero_copy_only=False)
+            serialized = examples.serialize(held, len(records), self._constant_features)
             inputs[key] = _as_examples(Fed(serialized, target.spec.shape != ()), target)
         return inputs
 
@@ -100,6 +107,7 @@ class Binder:
     def _values(self, target: Target, choice: Choice, records: Records) -> Values:
         if choice.are_paths:
             contents = pa.array(_each(lambda read: read(), _readers(choice, records)), pa.large_binary())
+            self._adapt(contents.nbytes // len(contents))
             return cells.convert(contents, dtypes.string, records.notation, takes_lists=False)
         if len(choice.headers) == 1:
             held, is_text = column(records, choice.headers[0])[1], target.dtype is dtypes.string
@@ -122,7 +130,11 @@ class Binder:
         if target.feature:
             raise errors.InvalidArgumentError(f"{target} is {target.dtype}; only a feature of bytes takes a file")
         decoded = _each(lambda read: self._media.decode(read(), target.name, target.spec), _readers(choice, records))
+        self._adapt(max(each.array.nbytes for each in decoded))
         return Fed([each.array for each in decoded], decoded[0].is_batched)
+
+    def _adapt(self, file_size: int) -> None:
+        self._files_at_a_time = min(_FILE_BYTES_AT_A_TIME // (file_size + 1) + 1, FILES_AT_A_TIME)
 
 
 def _as_examples(fed: Fed, target: Target) -> Fed:
@@ -157,7 +169,7 @@ def _read(folder: str, path: str) -> bytes:
 def _each(work: Any, items: Sequence[Any]) -> list[Any]:
     """Reads or decodes files side by side. Codecs and networks release the GIL."""
     with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        futures = [pool.submit(work, item) for item in items]
+        futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
     failures = [future.exception() for future in futures]
     refuse([isinstance(failure, media.UnreadableError) for failure in failures], lambda row: str(failures[row]))
     return [future.result() for future in futures]

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from tensorlet.core import dtypes
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.scoring import numbers
-from tensorlet.scoring.records import BadCellsError, Notation, as_mask, refuse
+from tensorlet.scoring.records import BadCellsError, Notation, as_mask, may_hold, refuse
 
 
 class Values(NamedTuple):
@@ -70,7 +70,7 @@ def _decoded(column: pa.Array) -> pa.Array:
 def convert(column: pa.Array, dtype: DType, notation: Notation, *, takes_lists: bool) -> Values:
     """With `takes_lists`, text such as `[1, 2]` is a list."""
     column = plain(column)
-    if takes_lists and is_text(column.type) and as_mask(pc.starts_with(pc.utf8_ltrim(column, " "), "[")).any():
+    if takes_lists and is_text(column.type) and _spells_lists(column):
         column, notation = _spelled_lists(column, dtype), Notation()
     count, is_missing = len(column), as_mask(column.is_null())
     owners, sizes = np.arange(count), []
@@ -119,6 +119,10 @@ def _typed(column: pa.Array, dtype: DType, notation: Notation) -> pa.Array:
         refuse(column.is_valid(), lambda row: f"it is a {kind}, and the model takes {dtype}")
         return _typed(pa.nulls(len(column)), dtype, notation)
     return column
+
+
+def _spells_lists(text: pa.Array) -> bool:
+    return may_hold(text, "[") and bool(pc.starts_with(pc.utf8_ltrim(text, " "), "[").true_count)
 
 
 def _spelled_lists(text: pa.Array, dtype: DType) -> pa.Array:

@@ -17,7 +17,9 @@ import numpy as np
 
 from tensorlet import fs
 from tensorlet.core import errors
-from tensorlet.core.registry import Kind
+from tensorlet.model import pickling
+from tensorlet.model.calls import ModelCall
+from tensorlet.scoring import remarks
 from tensorlet.scoring.job import Job, Run
 from tensorlet.scoring.records import Problem
 from tensorlet.scoring.sources import STDIN, Source
@@ -45,6 +47,7 @@ def spread(job: Job, sources: Sequence[Source], folder: str, address: str) -> It
         raise errors.UnimplementedError("--dask needs Dask: pip install 'dask[distributed]'") from None
     if any(source.path == STDIN for source in sources):
         raise errors.InvalidArgumentError("a cluster cannot read this process's stdin")
+    # Parts have no order, so each row names its file, as if there were always several.
     job = dataclasses.replace(job, keep=Run(job, lambda problem: None).kept([*sources, *sources[:1]]))
     digest, folder = _digest(job), _absolute(folder)
     by_path = {_absolute(source.path): source for source in sources}
@@ -64,21 +67,21 @@ def spread(job: Job, sources: Sequence[Source], folder: str, address: str) -> It
         warnings.filterwarnings("ignore", "Sending large graph")
         # Unlike data that is scattered, the result of a task is made again if its workers are lost.
         pickled = client.submit(bytes, pickle.dumps(job), pure=False)
-        paths = [_absolute(source.path) for source in left.values()]
-        tasks = [
-            (path, source.format, fs.join(folder, name))
-            for path, (name, source) in zip(paths, left.items(), strict=True)
-        ]
+        tasks = [(_absolute(source.path), source.format, fs.join(folder, name)) for name, source in left.items()]
         futures = dict(zip(client.map(_score, tasks, pickled=pickled, pure=False), left.values(), strict=True))
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
-                yield Finished(futures[future], *future.result())
+                scored, skipped, problems, noted = future.result()
             except distributed.KilledWorker:
                 failures.append(errors.UnavailableError(f"each worker that took {futures[future].path!r} died"))
             except ImportError as error:
                 failures.append(errors.FailedPreconditionError(f"a worker lacks 'tensorlet[data]': {error}"))
             except (errors.OpError, OSError) as error:
                 failures.append(error)
+            else:
+                for text in sorted(noted):
+                    remarks.remark(text)
+                yield Finished(futures[future], scored, skipped, problems)
     fs.remove_drafts(folder)  # Those of workers that were killed.
     if failures:
         code = failures[0].error_code if isinstance(failures[0], errors.OpError) else errors.Code.UNKNOWN
@@ -91,11 +94,12 @@ def spread(job: Job, sources: Sequence[Source], folder: str, address: str) -> It
         )
 
 
-def _score(task: tuple[str, str | None, str], pickled: bytes) -> tuple[int, int, list[Problem]]:
+def _score(task: tuple[str, str | None, str], pickled: bytes) -> tuple[int, int, list[Problem], set[str]]:
     (path, format, part), problems = task, list[Problem]()
     run = Run(pickle.loads(pickled), lambda problem: problems.append(problem) if len(problems) < _MAX_LISTED else None)
-    run.write([Source(path, format)], part, may_skip_all=True)
-    return run.scored, run.skipped, problems
+    with remarks.collecting() as noted:
+        run.write([Source(path, format)], part, may_skip_all=True)
+    return run.scored, run.skipped, problems, noted
 
 
 def _absolute(path: str) -> str:
@@ -124,12 +128,11 @@ def _remove_outdated(folder: str, present: set[str], parts: dict[str, Source]) -
 
 
 def _digest(job: Job) -> str:
-    """A hash of the options, ops and weights that is the same in every process."""
-    digest, call = hashlib.sha256(), job.function.bound_call
-    nodes = [node for function in call.function.reachable() for node in function.body.nodes]
-    constants = [node.attrs["value"] for node in nodes if node.kind is Kind.CONSTANT]
-    for value in (*constants, *(variable.numpy() for variable in call.variables()), *job.constants.values()):
-        array = np.asarray(value)
-        digest.update(ascii(array.tolist()).encode() if array.dtype.hasobject else array.tobytes())
-    options = {name: value for name, value in vars(job).items() if name not in ("function", "constants", "batch_size")}
-    return _hash((digest.digest(), [node.op for node in nodes], repr(job.function), list(job.constants), options))
+    """A hash of the model and the options that is the same in every process."""
+    call = job.function.bound_call
+    assert isinstance(call, ModelCall)
+    options = vars(job) | {
+        "function": (repr(job.function), job.function.fetches, pickling.fingerprint(call.placement)),
+        "constants": {name: np.asarray(value).tolist() for name, value in job.constants.items()},
+    }
+    return _hash(options)

@@ -1,7 +1,6 @@
 """Decides which columns of a table fill each input and feature."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from tensorlet.core import dtypes, errors
 from tensorlet.scoring import names
 from tensorlet.scoring.names import Wanted, folded
 from tensorlet.scoring.records import FILE, LINE, Records
+from tensorlet.scoring.remarks import remark
 from tensorlet.scoring.targets import Target
 
 ALL = "*"
@@ -39,7 +39,7 @@ class Columns:
         found = {name: names.find(name, known) for name in self.asked}
         if unknown := [name for name, indices in found.items() if not indices]:
             raise errors.NotFoundError(
-                f"the model takes no {errors.choices(unknown)}; it takes {errors.choices(known)}"
+                f"in --column NAME=COLUMN, NAME is one of {errors.choices(known)}, not {errors.choices(unknown)}"
             )
         self.asked = {known[index]: self.asked[name] for name, indices in found.items() for index in indices}
 
@@ -70,10 +70,10 @@ class Columns:
             lacking = [target.name for target in absent if target.is_required or not chosen]
             lacking += [name for choice in chosen.values() for name in choice.headers if not names.find(name, headers)]
             if lacking:
-                raise no_columns(records, lacking, "; --column NAME=COLUMN names another")
+                raise no_columns(records, lacking, "; match them with --column NAME=COLUMN")
             if features := [target.name for target in absent if target.feature]:
                 note = f"{records.source!r} has no column {errors.choices(features)}; the model gets no such feature"
-                warnings.warn(note, stacklevel=1)
+                remark(note)
         return chosen | {target: Choice([target.name]) for target in absent if target.is_required}
 
     def _choice(self, target: Target, records: Records) -> Choice | None:
@@ -94,17 +94,23 @@ class Columns:
         kept = set(map(folded, self.kept))
         for taken in [header for header in headers if folded(header) not in kept], headers:
             if len(taken) == 1 or (taken and len(taken) == target.size):
-                if len(taken) > 1 and not all(map(str.isdecimal, taken)):
-                    warnings.warn(f"{target} gets the columns in their order: {errors.choices(taken, 8)}", stacklevel=1)
+                # A "header" may also be the first record of a table that has none.
+                if (len(taken) > 1 or records.is_untyped) and not all(map(str.isdecimal, taken)):
+                    which = "the columns in their order:" if len(taken) > 1 else "the column with the header"
+                    remark(f"{target} gets {which} {errors.choices(taken, 8):.400}")
                 return Choice(taken)
-        columns = "COLUMN" if target.size in (1, None) else f"FIRST..LAST, for {target.size} columns"
-        raise no_columns(records, [target.name], f"; choose with --column {target.name}={columns}")
+        columns = "COLUMN" if target.size in (1, None) else f"FIRST..LAST for {target.size} columns"
+        advice = f"; choose with --column {target.name}={columns}, or {target.name}=@COLUMN for one that names files"
+        raise no_columns(records, [target.name], advice)
 
     def _taker_of_files(self) -> Target:
         named = [target for target in self.targets if self.asked.get(target.name) == f"@{FILE}"]
         required = [target for target in self.targets if target.is_required]
         strings = [target for target in self.targets if target.dtype is dtypes.string]
         takers = named or required or strings or self.targets
+        if not strings and all(target.feature for target in takers):
+            listed = errors.choices(target.name for target in takers)
+            raise errors.InvalidArgumentError(f"the model takes no image, sound or other file, but a table of {listed}")
         if len(takers) != 1 or not set(required) <= set(takers):
             listed = errors.choices(target.name for target in required or takers)
             advice = (
@@ -150,5 +156,8 @@ def column(records: Records, name: str) -> tuple[str, pa.Array]:
 
 
 def no_columns(records: Records, lacking: Sequence[str], advice: str = "") -> errors.OpError:
-    has = errors.choices(f"{header:.60}" for header in records.table.schema.names)
+    headers = records.table.schema.names
+    has = errors.choices(f"{header:.60}" for header in headers)
+    if records.is_untyped and headers == [str(number + 1) for number in range(len(headers))]:
+        has = f"no header, so its columns are called 1 to {len(headers)}"
     return errors.NotFoundError(f"{records.source!r} has no column {errors.choices(lacking)}; it has {has}{advice}")

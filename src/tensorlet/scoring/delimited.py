@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,17 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from tensorlet.core import errors
 from tensorlet.scoring import sources
 from tensorlet.scoring.dialects import Header, find_header
 from tensorlet.scoring.names import Wanted
 from tensorlet.scoring.records import LINE, Notation, Problem, Records, as_mask, batch_of
+from tensorlet.scoring.remarks import remark
 
 _MAX_QUOTED_SIZE = 4 << 20
 """How far past its block a cell's closing quote is looked for."""
+_TOTAL = re.compile(r"\W*((grand )?totals?|sum)[\s\":]*[,;\t|]", re.IGNORECASE)
 
 
 def read(name: str, blocks: Iterator[str], wanted: Wanted, delimiter: str, decimal: str | None) -> Iterator[Records]:
     first = next(blocks, "")
+    if "\0" in first.partition("\n")[0]:
+        raise errors.InvalidArgumentError(f"{name!r} is not text, nor a format that predict reads")
     header = find_header(first, wanted, delimiter)
     if not header.names:
         return
@@ -32,6 +38,9 @@ def read(name: str, blocks: Iterator[str], wanted: Wanted, delimiter: str, decim
         yield records
     if rest:
         yield table.parse(rest, may_go_on=False)[0]
+    # It may as well be a record with that name, so it is not dropped.
+    if _TOTAL.match(block.rstrip(",;\t| \n").rpartition("\n")[2]):
+        remark(f"the last row of {name!r} looks like a total, and was scored like the others")
 
 
 class _Table:
@@ -90,7 +99,8 @@ class _Table:
             elif row.is_open and dialect.delimiter != "\t":  # Many writers of TSV quote nothing.
                 problems.append(problem(None, "a cell begins with a quote, and does not end with one"))
             elif len(row.cells) < named or any(map(str.strip, row.cells[len(names) :])):
-                problems.append(problem(None, f"it has {len(row.cells)} cells, and the header has {len(names)}"))
+                has = "1 cell" if len(row.cells) == 1 else f"{len(row.cells)} cells"
+                problems.append(problem(None, f"it has {has}, and the header has {len(names)}"))
             else:
                 cells = [row.cells[index] if index < len(row.cells) else "" for index in self._chosen]
                 if sources.is_unicode("".join(cells)):

@@ -82,7 +82,8 @@ def find_header(text: str, wanted: Wanted, usual_delimiter: str) -> Header:
 
     def merit(candidate: tuple[Dialect, Row]) -> tuple[int, bool]:
         dialect, row = candidate
-        return len({cell for cell in row.cells if cell in wanted}), len(row.cells) >= widths[dialect][1] > 1
+        places = set(map(str, range(1, len(row.cells) + 1)))  # What columns are called if there is no header.
+        return len({cell for cell in row.cells if cell in wanted} - places), len(row.cells) >= widths[dialect][1] > 1
 
     candidates = [(dialect, row) for dialect, rows in filled.items() for row in rows]
     if not candidates:

@@ -21,8 +21,9 @@ from tensorlet.scoring.labeling import Ranking
 from tensorlet.scoring.media import Media
 from tensorlet.scoring.readers import Reader
 from tensorlet.scoring.records import FILE, LINE, Problem, Records
+from tensorlet.scoring.remarks import remark
 from tensorlet.scoring.sources import Source
-from tensorlet.scoring.targets import Fed, targets_of
+from tensorlet.scoring.targets import Fed, split_constants, targets_of
 
 STDOUT = "-"
 
@@ -57,17 +58,18 @@ class Run:
     ) -> None:
         """`skip` is told of each bad record that is left out, and `advance` of bytes read and records scored."""
         self._job, self._skip, self._advance = job, skip, advance
-        self._targets = targets = list(targets_of(job.function, job.constants))
+        constants, features = split_constants(job.function, job.constants)
+        self._targets = targets = list(targets_of(job.function, [*constants, *features.feature]))
         if not targets:
             raise errors.InvalidArgumentError("the model has no input left for the records to fill")
         is_one_string = len({target.input for target in targets}) == 1 and targets[0].spec.dtype is dtypes.string
         parses = any(op.startswith("Parse") and "Example" in op for op in job.function.bound_call.function.op_types)
-        takes_serialized = is_one_string and parses and not job.columns
+        takes_serialized = is_one_string and parses and not job.columns and not features.feature
         columns = Columns(targets, job.columns, job.keep)
         takes_text = len(targets) == 1 and targets[0].dtype is dtypes.string and (targets[0].size or 1) == 1
         self._reader = Reader(columns.wanted(takes_serialized), takes_text, job.encoding, job.decimal)
-        self._binder = Binder(columns, job.media, takes_serialized)
-        self._caller = Caller(job.function, job.constants, job.fetches, job.batch_size)
+        self._binder = Binder(columns, job.media, takes_serialized, features.SerializeToString())
+        self._caller = Caller(job.function, constants, job.fetches, job.batch_size)
         self.scored = self.skipped = 0
 
     def kept(self, sources: Sequence[Source]) -> list[str]:
@@ -84,7 +86,7 @@ class Run:
             for table in self._tables(sources):
                 hand_over(table)
             if self.skipped and not self.scored and not may_skip_all:
-                raise errors.InvalidArgumentError(f"none of the {self.skipped:,} records could be scored")
+                raise errors.InvalidArgumentError("no record could be scored")
 
     def _tables(self, sources: Sequence[Source]) -> Iterator[pa.RecordBatch]:
         keep, last, is_first = self.kept(sources), None, True
@@ -94,6 +96,8 @@ class Run:
                 yield from self._score(bound, last)
             is_first &= not len(records)
         if not self.scored:
+            if not self.skipped:
+                remark(f"there are no records in {errors.choices(each.name for each in sources)}")
             yield results.table_of(last or [], self._no_outputs())
 
     def _score(self, bound: Bound, kept: list[tuple[str, pa.Array]]) -> Iterator[pa.RecordBatch]:

@@ -1,5 +1,7 @@
 """Reads JSON lines. Arrow parses the blocks whose keys each keep one type, and Python the others."""
 
+import base64
+import contextlib
 import io
 import itertools
 import json
@@ -19,12 +21,12 @@ from tensorlet.scoring.records import LINE, Notation, Problem, Records, batch_of
 _VALUE = "value"
 """The column of the lines that are not objects."""
 _MAX_DOCUMENT_SIZE = 64 << 20
-_DOCUMENT = re.compile(r"\s*(\[\s*\{|[\[{] *\n)")
+_DOCUMENT = re.compile(r'\s*(\[\s*\{|[\[{] *\n|\{\s*"instances"\s*:\s*\[)')
 
 
 def read(name: str, blocks: Iterator[str], wanted: Wanted, decimal: str | None) -> Iterator[Records]:
     first, line, notation = next(blocks, ""), 1, Notation(decimal or ".", is_settled=decimal is not None)
-    if _DOCUMENT.match(first):
+    if _DOCUMENT.match(first) or (sources.suffix_of(name) == "json" and first.lstrip().startswith("[")):
         items = _document(name, itertools.chain([first], blocks))
         places = np.arange(1, len(items) + 1)
         yield Records(name, _table(items, wanted), places, "record", notation=notation, has_header=False)
@@ -55,14 +57,17 @@ def _parse_regular(block: str, wanted: Wanted, count: int) -> pa.RecordBatch | N
             table = parse(list(map(pa.field, names, plain)))
     except (UnicodeEncodeError, pa.ArrowException):
         return None
-    # Arrow takes an integer of more than 63 bits for a float, and loses its last digits.
-    is_exact = not any(map(pa.types.is_floating, types)) or not _has_long_integer(table, names)
-    return batch_of(names, [table[name] for name in names]) if len(table) == count and is_exact else None
+    batch = batch_of(names, [table[name] for name in names])
+    return batch if len(table) == count and not any(map(_may_be_rounded, batch.columns)) else None
 
 
-def _has_long_integer(table: pa.Table, names: list[str]) -> bool:
-    floats = (table[name].to_numpy() for name in names if pa.types.is_floating(table[name].type))
-    return any((np.abs(values) >= 2**53).any() for values in floats)
+def _may_be_rounded(column: pa.Array) -> bool:
+    """Arrow takes integers for floats if one has more than 63 bits or a fraction, and long ones then lose digits."""
+    if pa.types.is_list(column.type):
+        return _may_be_rounded(column.flatten())
+    if pa.types.is_struct(column.type):
+        return any(map(_may_be_rounded, column.flatten()))
+    return pa.types.is_floating(column.type) and bool((np.abs(column.to_numpy(zero_copy_only=False)) >= 2**53).any())
 
 
 def _without_times(kind: pa.DataType) -> pa.DataType:
@@ -104,7 +109,7 @@ def _parse_lines(name: str, block: str, first: int) -> tuple[list[Any], Any, lis
 
 
 def _document(name: str, blocks: Iterable[str]) -> list[Any]:
-    """The records of a file that is one list, or of objects that each take several lines. It is read whole."""
+    """The records of a file that is one list, a serving request, or objects on several lines. It is read whole."""
     text = ""
     for block in blocks:
         if len(text := text + block) > _MAX_DOCUMENT_SIZE:
@@ -119,7 +124,10 @@ def _document(name: str, blocks: Iterable[str]) -> list[Any]:
             items.append(item)
     except (ValueError, RecursionError) as error:
         raise errors.InvalidArgumentError(f"{name!r} is not JSON: {error}") from None
-    return items[0] if len(items) == 1 and isinstance(items[0], list) else items
+    match items:
+        case [list(records)] | [{"instances": list(records)}]:
+            return records
+    return items
 
 
 def _table(items: list[Any], wanted: Wanted) -> pa.RecordBatch:
@@ -130,9 +138,13 @@ def _table(items: list[Any], wanted: Wanted) -> pa.RecordBatch:
 
 
 def _column(values: list[Any]) -> pa.Array:
-    """Values of several types become text, as in a CSV file."""
-    try:
+    """Where some values are lists or {"b64": ...}, the others become so too. Any other mix is text, as in CSV."""
+    if any(isinstance(value, dict) and value.keys() == {"b64"} for value in values):
+        values = [{"b64": base64.b64encode(v.encode()).decode()} if isinstance(v, str) else v for v in values]
+    elif any(isinstance(value, list) for value in values):
+        with contextlib.suppress(pa.ArrowException, OverflowError):
+            return pa.array([value if value is None or isinstance(value, list) else [value] for value in values])
+    with contextlib.suppress(pa.ArrowException, OverflowError):
         return pa.array(values)
-    except (pa.ArrowException, OverflowError):
-        spelled = [v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
-        return pa.array(spelled, pa.string())
+    spelled = [v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
+    return pa.array(spelled, pa.string())

@@ -26,11 +26,13 @@ class Ranking:
 
     def columns(self, outputs: Mapping[str, Output]) -> dict[str, pa.Array]:
         rows = {name: _vectors(each.rows) for name, each in outputs.items() if isinstance(each.rows, np.ndarray)}
-        name, scores = self._scores({name: array for name, array in rows.items() if array.ndim == 2})
+        name, scores = self._scores({name: array for name, array in rows.items() if array.ndim == 2}, list(outputs))
         order = np.argsort(-scores, axis=1, kind="stable")[:, : self.top_k]
         own = [rows[key] for key in _CLASS_NAMES if key in rows and rows[key].shape == scores.shape]
         if self.labels is not None and len(self.labels) != scores.shape[1]:
-            raise errors.InvalidArgumentError(f"{name!r} has {scores.shape[1]} classes, for {len(self.labels)} labels")
+            raise errors.InvalidArgumentError(
+                f"{name!r} has {scores.shape[1]} classes, and --labels names {len(self.labels)}"
+            )
         labels = None if self.labels is None else pa.array(self.labels, pa.string())
         found, every = {}, np.arange(len(scores))
         for rank, best in enumerate(order.T, 1):
@@ -38,12 +40,14 @@ class Ranking:
             found[f"score_{rank}"] = as_column(scores[every, best])
         return found
 
-    def _scores(self, rows: Mapping[str, Array]) -> tuple[str, Array]:
+    def _scores(self, rows: Mapping[str, Array], outputs: Sequence[str]) -> tuple[str, Array]:
         floats = [name for name, array in rows.items() if array.dtype.kind not in "OSbiu"]
         floats = floats or [name for name, array in rows.items() if array.dtype.kind in "iu" and array.shape[1] > 1]
         chosen = [name for name in _SCORE_NAMES if name in floats][:1] or floats
         if len(chosen) != 1:
-            advice = f"--fetch one of {errors.choices(chosen)}" if chosen else "the model gives none"
+            advice = f"--fetch one of {errors.choices(chosen)}"
+            if not chosen:
+                advice = f"there is none in {errors.choices(outputs)}, so --fetch a tensor that `inspect` lists"
             raise errors.InvalidArgumentError(
                 f"--top-k and --labels need one vector of scores for each record; {advice}"
             )

@@ -1,10 +1,10 @@
 """Decodes an image or a sound file for a numeric input. What a graph cannot tell has to be given."""
 
 import dataclasses
+import importlib
 import io
 import math
 import re
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from tensorlet.core.apply import apply
 from tensorlet.core.composites import describe
 from tensorlet.core.dtypes import Array
 from tensorlet.core.specs import TensorSpec
+from tensorlet.scoring.remarks import remark
 
 IMAGE_SUFFIXES = frozenset(
     {"jpg", "jpeg", "jfif", "png", "gif", "bmp", "tif", "tiff", "webp", "avif", "heic", "ppm", "pgm"}
@@ -119,19 +120,17 @@ class Media:
         if self.sample_rate is None:
             raise errors.InvalidArgumentError(
                 f"input {name!r} is {describe(spec)}, and a graph does not tell what sample rate it was trained on; "
-                f"give the --sample-rate, such as 16000. The file has {rate}"
+                f"give the model's --sample-rate, to which the file's {rate} Hz are converted"
             )
         if samples.shape[1] != channels:
             samples = samples.mean(1, keepdims=True).repeat(channels, 1)
         if rate != self.sample_rate:
-            import soxr
-
             limits.check_tensor((len(samples) * self.sample_rate // rate, channels), 4)
-            samples = soxr.resample(samples, rate, self.sample_rate)
+            samples = _extra("soxr").resample(samples, rate, self.sample_rate)
         if length is not None:
             if len(samples) > length:
                 seconds = length / self.sample_rate
-                warnings.warn(f"input {name!r} takes {seconds:.3g} s of sound, so longer files are cut", stacklevel=1)
+                remark(f"input {name!r} takes {seconds:.3g} s of sound, so longer files are cut")
             samples = np.pad(samples[:length], [(0, max(length - len(samples), 0)), (0, 0)])
         if spec.dtype is dtypes.int16:
             samples = (samples * 32768).round().clip(-32768, 32767)
@@ -159,9 +158,9 @@ def _image_layout(shape: shapes.Shape, size: tuple[int, int] | None) -> _Layout 
             return _Layout("CHW", sized(height, width), channels)
         case (_, height, width, None):
             return _Layout("HWC", sized(height, width), 3)
-        case (height, width, 1 | 3 | 4 as channels) if height != 1:
+        case (height, width, 1 | 3 | 4 as channels) if height != 1 and (height is None) == (width is None):
             return _Layout("HWC", sized(height, width), channels, is_batched=False)
-        case (None | 1, height, width) if height and width:
+        case (None | 1, int(height), int(width)) if min(height, width) > 1:
             return _Layout("HW", (height, width), 1)
         case (_, int(count)) if size and count / math.prod(size) in _MODES:
             return _Layout("flat", size, count // math.prod(size))
@@ -188,12 +187,16 @@ def _read_image(data: bytes, channels: int) -> Array:
         raise UnreadableError(f"the image cannot be decoded: {error}") from None
 
 
-def _read_sound(data: bytes) -> tuple[Array, int]:
-    """The samples from -1 to 1, with a column for each channel, and their rate."""
+def _extra(module: str) -> Any:
     try:
-        import soundfile
+        return importlib.import_module(module)
     except ImportError:
         raise errors.UnimplementedError("sound files need an extra: pip install 'tensorlet[data]'") from None
+
+
+def _read_sound(data: bytes) -> tuple[Array, int]:
+    """The samples from -1 to 1, with a column for each channel, and their rate."""
+    soundfile = _extra("soundfile")
     try:
         with soundfile.SoundFile(io.BytesIO(data)) as file:
             limits.check_tensor((file.frames, file.channels), 4)

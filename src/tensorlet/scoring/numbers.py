@@ -1,5 +1,6 @@
 """Converts a column to numbers of a dtype. No value changes but by a float's rounding."""
 
+import contextlib
 import decimal
 from typing import Any
 
@@ -9,7 +10,8 @@ import pyarrow.compute as pc
 
 from tensorlet.core import dtypes
 from tensorlet.core.dtypes import Array, DType
-from tensorlet.scoring.records import Notation, as_mask, refuse
+from tensorlet.scoring import media
+from tensorlet.scoring.records import Notation, as_mask, may_hold, refuse
 
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"])
 _TRUTHS = pa.array(["false", "true"])
@@ -37,7 +39,7 @@ def _tidy(text: pa.Array) -> pa.Array:
 
 def settle(notation: Notation, columns: list[pa.Array]) -> None:
     """Decides a file's decimal mark, if some of these numbers can be read in only one way."""
-    if notation.decimal == "." and not any(_has_comma(text) for text in columns):
+    if notation.decimal == "." and not any(may_hold(text, ",") for text in columns):
         notation.is_settled = any(_shows_point(text) for text in columns)
         return
     votes = {".": 0, ",": 0}
@@ -47,10 +49,6 @@ def settle(notation: Notation, columns: list[pa.Array]) -> None:
             votes[point] += int(as_mask(pc.match_substring_regex(clear, _shows(point, group))).sum())
     if any(votes.values()):
         notation.decimal, notation.is_settled = max(votes, key=votes.__getitem__), True
-
-
-def _has_comma(text: pa.Array) -> bool:
-    return bool((np.frombuffer(text.buffers()[2] or b"", np.uint8) == ord(",")).any())
 
 
 def _shows_point(text: pa.Array) -> bool:
@@ -63,13 +61,13 @@ def _shows_point(text: pa.Array) -> bool:
 def parse(text: pa.Array, dtype: DType, notation: Notation) -> pa.Array:
     """The numbers that some text spells, with null for a missing one."""
     target = _arrow_type(dtype)
-    try:
-        if notation.decimal == "." and not dtype.is_bool:
-            return _cast(text, target)
-        if notation.decimal == "," and not dtype.is_bool and not pc.any(pc.match_substring(text, ".")).as_py():
-            return _cast(pc.replace_substring(text, ",", "."), target)
-    except pa.ArrowInvalid:
-        pass
+    may_be_hex = dtype.is_integer and (may_hold(text, "x") or may_hold(text, "X"))  # Arrow would take it.
+    if not (dtype.is_bool or may_be_hex):
+        with contextlib.suppress(pa.ArrowInvalid):
+            if notation.decimal == ".":
+                return _cast(text, target)
+            if notation.decimal == "," and not may_hold(text, "."):
+                return _cast(pc.replace_substring(text, ",", "."), target)
     plain = _plain_spelling(text, dtype, notation)
     refuse(pc.invert(pc.match_substring_regex(plain, _NUMBER)), lambda row: _not_a_number(text[row], dtype, notation))
     if not dtype.is_integer:
@@ -122,6 +120,8 @@ def _not_a_number(cell: pa.Scalar, dtype: DType, notation: Notation) -> str:
     text = cell.as_py()
     if dtype.is_bool:
         return f"{text!r:.80} is neither true nor false"
+    if text.lower().rpartition(".")[2] in media.SUFFIXES:
+        return f"{text!r:.80} is not a number; for the file that it names, write --column NAME=@COLUMN"
     has_other_mark = ("." if notation.decimal == "," else ",") in text and text.strip()[-1].isdigit()
     remark = f", as the file's decimal mark is {notation.decimal!r}" if has_other_mark and notation.decimal else ""
     return f"{text!r:.80} is not a number{remark}"

@@ -50,7 +50,12 @@ def refuse(bad: Any, reason: Callable[[int], str]) -> None:
 
 def as_mask(flags: Any) -> Array:
     """NumPy's booleans for Arrow's, in which null is false."""
-    return np.asarray(flags.fill_null(False) if isinstance(flags, pa.Array) else flags)
+    return np.asarray(flags.fill_null(False) if isinstance(flags, pa.Array) and flags.null_count else flags)
+
+
+def may_hold(text: pa.Array, char: str) -> bool:
+    """False if no cell has this ASCII character. It is one pass over their bytes, and so quicker than any match."""
+    return bool((np.frombuffer(text.buffers()[2] or b"", np.uint8) == ord(char)).any())
 
 
 @dataclasses.dataclass

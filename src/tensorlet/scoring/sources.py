@@ -10,7 +10,6 @@ import json
 import lzma
 import posixpath
 import sys
-import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
@@ -19,6 +18,7 @@ from tensorlet import fs
 from tensorlet.core import errors
 from tensorlet.fs.file_object import GFile
 from tensorlet.scoring import media
+from tensorlet.scoring.remarks import remark
 
 STDIN = "-"
 WHOLE_FILES = "files"
@@ -37,7 +37,10 @@ _FORMAT_OF_SUFFIX = {
     **dict.fromkeys(("tfrecords", "tfrec", "tfr"), "tfrecord"),
 }
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
-_SPREADSHEETS = ("xlsx", "xls", "xlsm", "ods", "numbers")
+_REFUSED = {
+    **dict.fromkeys(("xlsx", "xls", "xlsm", "ods", "numbers"), "is a spreadsheet; save it as CSV"),
+    **dict.fromkeys(("npy", "npz"), "holds whole arrays, which `tensorlet run` takes"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +76,8 @@ def find(inputs: Sequence[str], format: str | None, is_output: Callable[[str], b
             matches = [text] if fs.exists(text) else _glob(text)
             listed = [source for path in matches if not is_output(path) for source in _sources(path, format, is_output)]
             if not listed:
-                raise errors.NotFoundError(f"{text!r} {'holds no files' if matches else 'matches no file'}")
+                advice = "; a value for all records follows -i" if "=" in fs.basename(text) else ""
+                raise errors.NotFoundError(f"{text!r} {'holds no files' if matches else f'matches no file{advice}'}")
             found += listed
     return found
 
@@ -106,22 +110,22 @@ def _sources(path: str, format: str | None, is_output: Callable[[str], bool]) ->
     files = list(_walk(path, is_output, frozenset()))
     if format or not files:
         return [Source(file, format) for file in files]
-    kinds = list(map(_kind, files))
+    kinds = list(map(kind_of, files))
     counts = collections.Counter(kinds)
     kind = max(("media", "table", "other"), key=counts.__getitem__)
     if kind == "other":
         return [Source(file, WHOLE_FILES) for file in files]
     if others := [file for file, its in zip(files, kinds, strict=True) if its != kind]:
         what = "images or sound" if kind == "media" else "tables"
-        warnings.warn(f"left out of {path!r}, as they are not {what}: {errors.choices(others, 3)}", stacklevel=1)
+        remark(f"left out of {path!r}, as they are not {what}: {errors.choices(others, 3)}")
     return [Source(file, _format_of(file)) for file, its in zip(files, kinds, strict=True) if its == kind]
 
 
-def _kind(path: str) -> str:
-    suffix = suffix_of(path)
-    return (
-        "media" if suffix in media.SUFFIXES else "other" if _FORMAT_OF_SUFFIX.get(suffix, "text") == "text" else "table"
-    )
+def kind_of(path: str) -> str:
+    """One of "media", "table" and "other"."""
+    if (suffix := suffix_of(path)) in media.SUFFIXES:
+        return "media"
+    return "other" if _FORMAT_OF_SUFFIX.get(suffix, "text") == "text" else "table"
 
 
 def _walk(folder: str, is_output: Callable[[str], bool], parents: frozenset[str]) -> Iterator[str]:
@@ -135,8 +139,8 @@ def _walk(folder: str, is_output: Callable[[str], bool], parents: frozenset[str]
 
 def _format_of(path: str) -> str | None:
     suffix = suffix_of(path)
-    if suffix in _SPREADSHEETS:
-        raise errors.UnimplementedError(f"{path!r} is a spreadsheet; save it as CSV")
+    if suffix in _REFUSED:
+        raise errors.UnimplementedError(f"{path!r} {_REFUSED[suffix]}")
     return _FORMAT_OF_SUFFIX.get(suffix, WHOLE_FILES if suffix in media.SUFFIXES else None)
 
 

@@ -1,17 +1,21 @@
 """What a record has to fill: the inputs of a function and the features of its tf.Examples."""
 
+import contextlib
 import dataclasses
 import math
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from google.protobuf.message import DecodeError
 
+from tensorlet import proto
 from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.composites import describe
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.specs import TensorSpec
+from tensorlet.functions.arguments import respell
 from tensorlet.model.features import Feature, example_features
 from tensorlet.model.signatures import Signature
 from tensorlet.scoring.cells import Values
@@ -108,8 +112,21 @@ def _describe(shape: list[int]) -> str:
     return "a single value" if not shape else f"a list of {shape[0]}" if len(shape) == 1 else f"the shape {shape}"
 
 
+def split_constants(function: Signature, given: Mapping[str, Any]) -> tuple[dict[str, Any], proto.Features]:
+    """The inputs that have one value for all records; or such features, if the only input is a tf.Example."""
+    specs = function.structured_input_signature[1]
+    given = respell(given, list(specs))
+    if unknown := [key for key in given if key not in specs]:
+        known = errors.choices(target.name for target in targets_of(function, ()))
+        raise errors.NotFoundError(f"the model takes no {errors.choices(unknown)}; it takes {known}")
+    if len(specs) == 1 and given and example_features(function):
+        with contextlib.suppress(ValueError, TypeError, DecodeError):
+            return {}, proto.Example.FromString(np.array(*given.values(), object).item()).features
+    return dict(given), proto.Example().features
+
+
 def targets_of(function: Signature, given: Collection[str]) -> Iterator[Target]:
-    """Those of the inputs that have not been `given` one value for all records."""
+    """The inputs and features that have not been `given` one value for all records."""
     features = example_features(function)
     for key, spec in function.structured_input_signature[1].items():
         if key in given:
@@ -117,6 +134,8 @@ def targets_of(function: Signature, given: Collection[str]) -> Iterator[Target]:
         if not isinstance(spec, TensorSpec) or spec.dtype in (dtypes.resource, dtypes.variant):
             raise errors.UnimplementedError(f"input {key!r} is {describe(spec)}, and records fill only dense tensors")
         if key in features:
-            yield from (Target(name, key, spec, feature) for name, feature in features[key].items())
+            yield from (
+                Target(name, key, spec, feature) for name, feature in features[key].items() if name not in given
+            )
         else:
             yield Target(key, key, spec, has_default=key in function.defaults)

@@ -183,17 +183,17 @@ class _Npz:
 
 
 def _array(name: str, column: pa.Array) -> Array:
-    """Strings are bytes, as `tensorlet run` writes them, and a missing number is NaN."""
+    """Strings are bytes, as `tensorlet run` writes them, and a missing one is empty."""
+    if column.null_count and not (cells.is_text(column.type) or cells.is_bytes(column.type)):
+        raise errors.InvalidArgumentError(f"{name!r} is missing in some records, which NumPy cannot say; write Parquet")
     shape = [len(column)]
     while cells.is_list(column.type):
-        lengths = pc.list_value_length(column).fill_null(0).unique().to_pylist() or [
-            getattr(column.type, "list_size", 0)
-        ]
+        declared = getattr(column.type, "list_size", 0)
+        lengths = pc.list_value_length(column).fill_null(0).unique().to_pylist() or [declared]
         if len(lengths) > 1:
             raise _changed(name, f"of length {lengths[0]}", lengths[1])
         shape, column = [*shape, lengths[0]], column.flatten()
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
-        column = column.cast(pa.float64()) if column.null_count and pa.types.is_boolean(column.type) else column
         array: Array = column.to_numpy(zero_copy_only=False)
         return array.reshape(shape)
     if not cells.is_bytes(column.type):
