@@ -38,7 +38,7 @@ def test_a_damaged_file_gives_pixels_or_a_clear_refusal(kind):
 def test_jpeg_options_that_pillow_cannot_honour_are_refused():
     data = saved(picture(Draw("DecodeJpeg", 0), "RGB", least=30), "JPEG")
     for case in (
-        Case(data, dct_method="INTEGER_ACCURATE", fancy_upscaling=False),
+        Case(data[:-50], dct_method="INTEGER_ACCURATE", fancy_upscaling=False, try_recover_truncated=True),
         Case(data[:-50], acceptable_fraction=0.1),
     ):
         assert oracle.ours("DecodeJpeg", case).code == errors.Code.UNIMPLEMENTED

@@ -62,6 +62,8 @@ def _(draw):
         yield Case(data, channels=draw.pick(0, 1, 3))
     whole = saved(picture(draw, "RGB", least=30), "JPEG")
     yield Case(whole[:-100])
+    yield Case(whole[:20] + bytes(3) + whole[20:])  # libjpeg warns of the stray bytes.
+    yield Case(whole, dct_method="INTEGER_ACCURATE", fancy_upscaling=False)
     for data in (
         saved(picture(draw, "RGBA"), "PNG"),
         gif(draw, 2),

@@ -1,1 +1,1 @@
-"""Image files. Pillow does the decompressing, and is imported when first needed."""
+"""Image files. Pillow and simplejpeg do the decompressing, and are imported when first needed."""

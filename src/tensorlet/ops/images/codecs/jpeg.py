@@ -1,9 +1,11 @@
 """JPEG files, with TensorFlow's very pixels.
 
-TensorFlow decodes with libjpeg's fast DCT and smooth chroma upsampling. Pillow offers the fast DCT only together with
-blocky upsampling, so the planes are taken from it as they are stored, and the last two steps are done here.
+TensorFlow decodes with libjpeg's fast DCT and smooth chroma upsampling. So does simplejpeg, but it neither crops nor
+recovers. For the rest there is Pillow, which offers the fast DCT only together with blocky upsampling: the planes are
+taken from it as they are stored, and the last two steps are done here.
 """
 
+import contextlib
 import io
 from dataclasses import dataclass
 from typing import Any
@@ -117,9 +119,15 @@ def _with_channels(planes: list[Array], channels: int, inks_inverted: bool) -> l
 
 
 def decode(data: bytes, channels: int, options: DecodeOptions) -> Array:
+    import simplejpeg
+
     with opened(data, "Jpeg") as image:
         if channels == 4 or (channels, image.layers) == (1, 4):
             raise errors.InvalidArgumentError(f"a JPEG of {image.layers} components cannot give {channels} channels")
+        if image.layers in (1, 3) and options.ratio == 1 and not options.window:
+            colours = "GRAY" if (channels or image.layers) == 1 else "RGB"
+            with contextlib.suppress(ValueError):  # It refuses flaws and rare samplings that TensorFlow reads.
+                return np.asarray(simplejpeg.decode_jpeg(data, colours, options.fast, not options.smooth))
         stretches, converted = _stretches(image, options.ratio), _is_luma_and_chroma(image)
         planes = _stored_planes(image, data, options)
     full_height, full_width = planes[0].shape
