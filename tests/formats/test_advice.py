@@ -14,7 +14,7 @@ LIBRARIES = {
     "Addons>ScannSearch": "ScaNN",
     "Addons>GatherTree": "TensorFlow Addons",
     "IO>AudioDecodeMP3": "TensorFlow I/O",
-    "TFText>FastSentencepieceTokenize": "TensorFlow Text",
+    "TFText>Utf8Binarize": "TensorFlow Text",
     "BoostedTreesPredict": "tf.estimator",
     "TRTEngineOp": "TF-TRT",
     "HorovodAllreduce": "Horovod",

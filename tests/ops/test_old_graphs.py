@@ -171,6 +171,9 @@ def test_a_model_that_writes_summaries_runs_and_writes_none(tmp_path):
     def serve(x):
         with module.writer.as_default():
             tf.summary.write("x", x, step=1)
+        common = {"writer": module.writer._resource, "step": 1, "tag": "t", "tensor": tf.fill([1, 1, 1, 1], x)}
+        tf.raw_ops.WriteImageSummary(**common, bad_color=[0])
+        tf.raw_ops.WriteAudioSummary(**common, sample_rate=8000.0)
         return {"y": x + 1}
 
     tf.saved_model.save(module, tmp_path / "model", serve)

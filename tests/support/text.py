@@ -97,6 +97,16 @@ def fast_wordpiece_model(**options):
 
 
 @functools.cache
+def fast_sentencepiece_models():
+    """The tokenizer's and the detokenizer's."""
+    tensorflow_text()
+    from tensorflow_text.core.pybinds import pywrap_model_converter as converter
+
+    conversions = converter.convert_sentencepiece_model, converter.convert_sentencepiece_model_for_decoder
+    return [np.frombuffer(convert(sentencepiece_model("unigram")), np.uint8) for convert in conversions]
+
+
+@functools.cache
 def fast_normalizer_model(lowers):
     tensorflow_text()
     from tensorflow_text.core.pybinds import pywrap_fast_bert_normalizer_model_builder as builder

@@ -182,5 +182,16 @@ for _header, _attrs in (
     (f"WriteRawProtoSummary({_STEP}, tensor: string)", ""),
     (f"WriteScalarSummary({_STEP}, tag: string, value: T)", "T: reals"),
     (f"WriteHistogramSummary({_STEP}, tag: string, values: T)", "T: reals|bool = float32"),
+    (f"WriteGraphSummary({_STEP}, tensor: string)", ""),
 ):
     op(_header, _attrs)(lambda *inputs: None)
+op(
+    f"WriteImageSummary({_STEP}, tag: string, tensor: T, bad_color: uint8)",
+    "max_images: int >= 1 = 3; T: uint8|float16|float32|float64 = float32",
+    ignores="max_images",
+)(lambda *inputs: None)
+op(
+    f"WriteAudioSummary({_STEP}, tag: string, tensor: float32, sample_rate: float32)",
+    "max_outputs: int >= 1 = 3",
+    ignores="max_outputs",
+)(lambda *inputs: None)

@@ -98,6 +98,14 @@ def _(draw):
         yield exactly(draw.op, pair, **ends(draw, "min_input", "max_input", "min_bias", "max_bias"), out_type="qint32")
 
 
+@samples("QuantizedBatchNormWithGlobalNormalization")
+def _(draw):
+    inputs = {"t": levels(draw, (2, 3, 4, 9))} | {name: levels(draw, (9,)) for name in ("m", "v", "beta", "gamma")}
+    ranges = ends(draw, *(f"{name}_{end}" for name in inputs for end in ("min", "max"))) | {"v_min": 0.0, "v_max": 3.0}
+    attrs = {"out_type": "qint32", "variance_epsilon": 1e-3, "scale_after_normalization": draw.bool()}
+    yield exactly(draw.op, inputs, **ranges, **attrs)
+
+
 @samples("QuantizedRelu", "QuantizedRelu6")
 def _(draw):
     for kind in ("uint8", "int32"):

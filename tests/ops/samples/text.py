@@ -6,6 +6,7 @@ from tests.ops.samples import Case, Scenario, samples
 from tests.support.text import (
     PIECES,
     fast_normalizer_model,
+    fast_sentencepiece_models,
     fast_wordpiece_model,
     sentencepiece_model,
     sentences,
@@ -217,3 +218,13 @@ def _(draw):
 
     yield from on_sentencepiece(draw, look_up)
     yield Scenario(lambda ops: ops.SentencepieceVocabSizeOp(sp_handle=ops.SentencepieceOp(model=b"")))
+
+
+@samples("TFText>FastSentencepieceTokenize")
+def _(draw):
+    yield Case(fast_sentencepiece_models()[0], sentences(draw.random), 0, 0.0, draw.bool(), draw.bool(), draw.bool())
+
+
+@samples("TFText>FastSentencepieceDetokenize")
+def _(draw):
+    yield Case(fast_sentencepiece_models()[1], draw.ints((9,), low=0, high=40), np.int32([0, 0, 3, 9]))

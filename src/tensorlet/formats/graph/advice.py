@@ -9,7 +9,7 @@ _ADVICE = {
         "The graph calls Python code that is not in the file. Feed the tensors that the call produces, or export the "
         "model without it."
     ),
-    ("TFText>", "SentenceFragments", "PhraseTokenize", "ConstrainedSequence", "MaxSpanningTree"): (
+    ("TFText>", "SentenceFragments", "PhraseTokenize", "ConstrainedSequence", "MaxSpanningTree", "RougeL"): (
         f"Tensorlet has the tokenizers of TensorFlow Text, but not these of its ops. {_FEED}"
     ),
     ("SentencepieceEncode", "SentencepieceDecode"): (

@@ -153,4 +153,38 @@ def add_bias(x: Array, bias: Array, *ends: Array, out_type: DType) -> tuple[Any,
     return first.converted(x, target, np.int32) + offsets, *target
 
 
+_NORMALIZED = Range.around_zero(np.float32(1 << 20))
+
+
+@op(
+    "QuantizedBatchNormWithGlobalNormalization("
+    + ", ".join(f"{x}: Tinput, {x}_min: float32, {x}_max: float32" for x in ("t", "m", "v", "beta", "gamma"))
+    + ") -> (result: out_type, result_min: float32, result_max: float32)",
+    "Tinput: quantized; out_type: quantized; variance_epsilon: float; scale_after_normalization: bool",
+    shape=like_first,
+)
+def normalize(
+    *inputs: Array, out_type: DType, variance_epsilon: float, scale_after_normalization: bool
+) -> tuple[Any, ...]:
+    """In 32-bit fixed point, where a product that overflows wraps."""
+    (x, *statistics), ranges = inputs[::3], list(map(Range.of, inputs[1::3], inputs[2::3]))
+    if out_type is not dtypes.qint32 or x.itemsize > 1:
+        raise errors.UnimplementedError(f"the input must have eight bits, and the result be qint32, not {out_type}")
+    if x.ndim != 4 or any(part.shape != x.shape[3:] for part in statistics) or not x.shape[3]:
+        raise errors.InvalidArgumentError("the input must have rank 4, and each statistic one value for each channel")
+
+    def numbers(levels: Array, ends: Range) -> Array:
+        return np.array([ends.number(level, x.dtype) for level in levels.tolist()], np.float32)
+
+    def fixed(values: Array) -> Any:
+        return np.array([_NORMALIZED.clamped_level(value, np.int32) for value in values], np.int32)
+
+    mean, variance, beta, gamma = map(numbers, statistics, ranges[1:])
+    scale = 1 / np.sqrt(variance + np.float32(variance_epsilon)) * (gamma if scale_after_normalization else 1)
+    product = fixed(numbers(np.arange(256, dtype=np.uint8).view(x.dtype), ranges[0]))[x.view(np.uint8)] * fixed(scale)
+    quotient = np.trunc(product / fixed(np.ones(1))).astype(np.int32)
+    return quotient + fixed(beta - mean * scale), *_NORMALIZED
+
+
+no_gradient("QuantizedBatchNormWithGlobalNormalization")
 no_gradient("QuantizedMatMul", "QuantizedConv2D", "QuantizedMul", "QuantizedAdd", "QuantizedBiasAdd")

@@ -12,11 +12,11 @@ from tensorlet.core.dtypes import Array
 
 
 class _Table:
-    """The root table of a FlatBuffers message, whose fields go by their places in its schema."""
+    """A table of a FlatBuffers message, by default its root. Its fields go by their places in its schema."""
 
-    def __init__(self, model: Array) -> None:
+    def __init__(self, model: Array, place: int = 0) -> None:
         self._bytes = np.ascontiguousarray(model).reshape(-1)
-        self._start = self._read("I", 0)
+        self._start = place + self._read("I", place)
         self._layout = self._start - self._read("i", self._start)
 
     def _read(self, kind: str, at: int) -> int:
@@ -34,8 +34,16 @@ class _Table:
         self._read("B", start + 3 + size)
         return self._bytes[start + 4 : start + 4 + size].view(dtype)
 
-    def number(self, field: int, kind: str = "i") -> int:
-        return 0 if (place := self._place(field)) is None else self._read(kind, place)
+    def number(self, field: int, kind: str = "i", default: int = 0) -> int:
+        return default if (place := self._place(field)) is None else self._read(kind, place)
+
+    def real(self, field: int) -> float:
+        return float(np.int32(self.number(field)).view(np.float32))
+
+    def trie(self, field: int) -> "Trie | None":
+        """One that is the only field of a table of its own."""
+        units = None if (place := self._place(field)) is None else _Table(self._bytes, place).vector(0, "<u4")
+        return Trie(units) if units is not None and units.size else None
 
     def vector(self, field: int, dtype: str = "u1") -> Array:
         return np.empty(0, dtype) if (place := self._place(field)) is None else self._vector_at(place, dtype)
@@ -100,7 +108,7 @@ class Trie:
     def __init__(self, units: Array) -> None:
         self._units = np.require(units, np.uint32, "A").data
 
-    def matches(self, node: int, text: bytes) -> Iterator[tuple[int, int]]:
+    def matches(self, node: int, text: bytes | memoryview) -> Iterator[tuple[int, int]]:
         """The size and the number of each start of the text that is a key below the node, from the shortest."""
         units = self._units
         unit = units[node]
@@ -112,3 +120,53 @@ class Trie:
             node ^= unit >> 10 << (unit >> 6 & 8)
             if unit & 0x100:
                 yield size, units[node] & 0x7FFFFFFF
+
+
+class Unigrams(NamedTuple):
+    """SentencePiece's normaliser and pieces. A replacement is the text from its place up to a zero byte."""
+
+    start_id: int
+    end_id: int
+    unknown_id: int
+    unknown_score: float
+    first_id: int
+    pieces: Trie
+    scores: memoryview
+    joins_spaces: bool
+    adds_space: bool
+    marks_spaces: bool
+    replaceable: Trie | None
+    replacements: bytes
+
+    @staticmethod
+    def read(model: Array) -> "Unigrams":
+        table = _Table(model)
+        if (pieces := table.trie(6)) is None:
+            raise errors.InvalidArgumentError("the tokenizer's model has no pieces")
+        return Unigrams(
+            start_id=table.number(1),
+            end_id=table.number(2),
+            unknown_id=table.number(3, default=-1),
+            unknown_score=table.real(4),
+            first_id=table.number(5),
+            pieces=pieces,
+            scores=np.require(table.vector(7, "<f4"), np.float32, "A").data,
+            joins_spaces=bool(table.number(8, "B")),
+            adds_space=bool(table.number(9, "B")),
+            marks_spaces=bool(table.number(10, "B")),
+            replaceable=table.trie(11),
+            replacements=table.vector(12).tobytes(),
+        )
+
+
+class PieceTexts(NamedTuple):
+    """What SentencePiece's ids stand for."""
+
+    first_id: int
+    text_of: Callable[[int], bytes]
+    drops_space: bool
+
+    @staticmethod
+    def read(model: Array) -> "PieceTexts":
+        table = _Table(model)
+        return PieceTexts(table.number(1), functools.partial(table.text_at, 2), bool(table.number(5, "B")))
