@@ -19,8 +19,8 @@ NUMBERS = {"output_types": [I64], "output_shapes": [[]]}
 VECTORS = {"output_types": [I64], "output_shapes": [[None]]}
 
 
-def traced(python, count=1):
-    function = tf.function(python).get_concrete_function(*[tf.TensorSpec([], I64)] * count)
+def traced(python, count=1, *others):
+    function = tf.function(python).get_concrete_function(*[tf.TensorSpec([], I64)] * count, *others)
     function.add_to_graph(v1.get_default_graph())
     return function
 
@@ -29,12 +29,30 @@ def source():
     return ops.RangeDataset(start=0, stop=7, step=1, **NUMBERS)
 
 
+def pairs():
+    return ops.BatchDataset(input_dataset=source(), batch_size=2, **VECTORS)
+
+
 def arguments(name, path):
     """By the names of an op's inputs and attributes, values that suit every op that has them."""
     inner = lambda x: tf.data.experimental.to_variant(tf.data.Dataset.range(10 * x, 10 * x + x % 3))  # noqa: E731
     functions = {"Interleave": (inner,), "Scan": (lambda s, x: (s + x, s), 2), "": (lambda x: x * x,)}
     return {
-        "input_dataset": source,
+        "input_dataset": pairs if "Unbatch" in name else source,
+        "selector_input_dataset": lambda: tf.data.experimental.to_variant(tf.data.Dataset.range(2).repeat(5)),
+        "data_input_datasets": lambda: [source(), source()],
+        "key_func": lambda: traced(lambda x: x % 2),
+        "window_size_func": lambda: traced(lambda key: key + 2),
+        "reduce_func": lambda: traced(lambda key, window: window, 1, tf.TensorSpec([], tf.variant)),
+        **{f"{role}_func_other_arguments": [] for role in ("key", "reduce", "window_size")},
+        "padded_shapes": [np.zeros(0, np.int64)],
+        "padding_values": [np.int64(0)],
+        "record_defaults": [["-"]],
+        "select_cols": [0],
+        "header": False,
+        "field_delim": ",",
+        "use_quote_delim": False,
+        "na_value": "",
         "f": lambda: traced(*next(f for key, f in functions.items() if key in name)),
         "predicate": lambda: traced(lambda x: x % 4 != 3),
         "seed_generator": lambda: ops.DummySeedGenerator(),
@@ -52,7 +70,7 @@ def arguments(name, path):
         **dict.fromkeys(["num_parallel_calls", "block_length", "count", "num_threads", "seed", "record_bytes"], 2),
         **dict.fromkeys(["cycle_length", "buffer_size", "batch_size", "seed2", "max_intra_op_parallelism"], 3),
         **dict.fromkeys(["buffer_output_elements", "prefetch_input_elements", "header_bytes", "footer_bytes"], 1),
-        **(VECTORS if "Batch" in name else NUMBERS),
+        **(VECTORS if "Batch" in name else {"output_shapes": [[]]} if "CSV" in name else NUMBERS),
     }
 
 
@@ -94,7 +112,11 @@ def reading(variant, described):
     ParallelInterleaveDataset ParallelInterleaveDatasetV2 ParallelInterleaveDatasetV3 LegacyParallelInterleaveDatasetV2
     BatchDataset ShuffleDataset ShuffleAndRepeatDataset ShuffleAndRepeatDatasetV2 RandomDataset CacheDataset
     ModelDataset OptimizeDataset OptimizeDatasetV2 FinalizeDataset MaxIntraOpParallelismDataset PrivateThreadPoolDataset
-    ExperimentalUniqueDataset TFRecordDatasetV2 FixedLengthRecordDataset""".split(),  # noqa: SIM905
+    ExperimentalUniqueDataset TFRecordDatasetV2 FixedLengthRecordDataset RewriteDataset
+    ExperimentalRandomDataset ExperimentalMapAndBatchDataset ExperimentalParallelInterleaveDataset PaddedBatchDataset
+    ExperimentalIgnoreErrorsDataset ExperimentalMaxIntraOpParallelismDataset ExperimentalPrivateThreadPoolDataset
+    ExperimentalUnbatchDataset ExperimentalGroupByWindowDataset ExperimentalDirectedInterleaveDataset
+    ExperimentalCSVDataset CSVDataset""".split(),  # noqa: SIM905
 )
 def test_an_older_dataset_op_gives_tensorflows_elements(name, tmp_path):
     (path := tmp_path / "f").write_bytes(b"".join(map(tfrecord.framed, [b"a", b"bc", b"d"])))
@@ -107,6 +129,30 @@ def test_an_older_dataset_op_gives_tensorflows_elements(name, tmp_path):
         return reading(variant, {"output_types": types, "output_shapes": known["output_shapes"]})
 
     assert not str(run_both(build, 16)[1]).startswith("code")
+
+
+def test_old_seed_generators_caches_and_iterators():
+    def passes(ops, numbers, is_oldest=False):
+        kind, varies = ("RandomSeedGenerator", {}) if is_oldest else ("SeedGenerator", {"reshuffle": True})
+        seeds, deleter = getattr(ops, f"Anonymous{kind}")(seed=1, seed2=2, **varies)
+        cache, cache_deleter = ops.AnonymousMemoryCache()
+        given = {"input_dataset": ops.RangeDataset(start=0, stop=7, step=1, **numbers), **numbers}
+        shuffled = ops.ShuffleDatasetV2(**given, buffer_size=7, seed_generator=seeds)
+        cached = ops.CacheDatasetV2(input_dataset=shuffled, filename="", cache=cache, **numbers)
+        seen = [int(ops.ExperimentalDatasetCardinality(input_dataset=shuffled))]
+        iterator, iterator_deleter = ops.AnonymousIteratorV2(**numbers)
+        for dataset, reader in (shuffled, iterator), (shuffled, ops.AnonymousIterator(**numbers)), (cached, iterator):
+            ops.MakeIterator(dataset=dataset, iterator=reader)
+            seen.append([int(ops.IteratorGetNext(iterator=reader, **numbers)[0]) for _ in range(7)])
+        ops.DeleteIterator(handle=iterator, deleter=iterator_deleter)
+        if ops is tl.raw_ops:
+            getattr(ops, f"Delete{kind}")(handle=seeds, deleter=deleter)
+            ops.DeleteMemoryCache(handle=cache, deleter=cache_deleter)
+        return seen
+
+    ours = {**NUMBERS, "output_types": [tl.int64]}
+    # TensorFlow's kernels of the oldest generator, and of two of the deleters, no longer work.
+    assert passes(tl.raw_ops, ours) == passes(tl.raw_ops, ours, True) == passes(ops, NUMBERS)
 
 
 def test_old_sparse_slices():
@@ -156,6 +202,25 @@ def test_a_queue_gives_tensorflows_elements_and_errors(kind):
         ]
 
     assert run_both(build, 1)[-1] == "code 11"
+
+
+@pytest.mark.parametrize("kind", ["FIFOQueue", "PaddingFIFOQueue", "RandomShuffleQueue"])
+def test_a_queue_behind_a_reference_gives_tensorflows_elements(kind):
+    def build():
+        seeded, types = {"seed": 3} if "Random" in kind else {}, {"component_types": [tf.int32]}
+        queue = {"handle": getattr(ops, kind)(shapes=[[]], **types, **seeded)}
+        return [
+            ops.QueueEnqueueMany(**queue, components=[tf.range(5)]),
+            ops.QueueEnqueue(**queue, components=[9]),
+            ops.QueueSize(**queue),
+            *ops.QueueDequeue(**queue, **types),
+            *ops.QueueDequeueMany(**queue, n=2, **types),
+            ops.QueueClose(**queue),
+            ops.QueueIsClosed(**queue),
+            *ops.QueueDequeueUpTo(**queue, n=9, **types),
+        ]
+
+    assert run_both(build, 2)[-1] == "code 11"
 
 
 def new_queue(name, capacity):

@@ -11,7 +11,7 @@ from google_crc32c import value as crc
 from tensorlet import fs
 from tensorlet.core import errors, limits
 from tensorlet.formats.checkpoint.wire import mask
-from tensorlet.formats.compression import decompressed, read_chunks, window_bits
+from tensorlet.formats.compression import compressor, decompressed, read_chunks
 
 _HEADER = struct.Struct("<QI")
 _LENGTH = struct.Struct("<Q")
@@ -20,7 +20,7 @@ _HINTS = {b"\x1f\x8b": "; it looks compressed with GZIP", b"\x78\x9c": "; it loo
 
 
 def read_records(path: fs.AnyPath, compression: str = "") -> Iterator[bytes]:
-    """The records of a file, read as they are needed. `compression` is "", "GZIP" or "ZLIB"."""
+    """The records of a file, read as they are needed. `compression` is "", "GZIP", "ZLIB" or "SNAPPY"."""
     name = os.fsdecode(path)
     return split_records(decompressed(read_chunks(path), compression, name), name)
 
@@ -69,40 +69,34 @@ def framed(record: bytes) -> bytes:
 
 
 class RecordWriter:
-    """Writes a TFRecord file. `compression` is "", "GZIP" or "ZLIB", and the rest is for zlib."""
+    """Writes a TFRecord file. `compression` is "", "GZIP", "ZLIB" or "SNAPPY", and the rest is for zlib."""
 
     _file: fs.Writer | None = None
 
     def __init__(
         self, path: fs.AnyPath, compression: str = "", level: int = zlib.Z_DEFAULT_COMPRESSION, **settings: Any
     ) -> None:
-        bits = window_bits(compression)
-        if not -1 <= level <= 9:
-            raise errors.InvalidArgumentError(f"the compression level must be from -1 to 9, not {level}")
-        try:
-            self._deflater = None if bits is None else zlib.compressobj(level, **{"wbits": bits} | settings)
-        except ValueError:
-            raise errors.InvalidArgumentError(f"zlib does not take the settings {settings}") from None
+        self._compressor = compressor(compression, level, settings)
         self._file = fs.open_writer(path)
         self.path = self._file.path
 
     def write(self, record: bytes) -> None:
         file, data = self._open_file(), framed(record)
-        file.write(self._deflater.compress(data) if self._deflater else data)
+        file.write(self._compressor.compress(data) if self._compressor else data)
 
     def flush(self) -> None:
         """Makes the records so far visible to readers."""
         file = self._open_file()
-        if self._deflater:
-            file.write(self._deflater.flush(zlib.Z_SYNC_FLUSH))
+        if self._compressor:
+            file.write(self._compressor.flush(zlib.Z_SYNC_FLUSH))
         file.flush()
 
     def close(self) -> None:
         """Ends the file. Closing again does nothing, or tries again if closing failed."""
         if self._file is None:
             return
-        if self._deflater:
-            ending, self._deflater = self._deflater.flush(), None
+        if self._compressor:
+            ending, self._compressor = self._compressor.flush(), None
             self._file.write(ending)
         self._file.close()
         self._file = None

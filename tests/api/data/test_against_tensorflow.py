@@ -73,6 +73,8 @@ PIPELINES = {
     "take_while": lambda t: numbers(t, 9).take_while(lambda x: x < 4),
     "flat_map": lambda t: numbers(t, 4).flat_map(lambda n: numbers(t, n).map(lambda i: i + 10 * n)),
     "parallel interleave": lambda t: numbers(t, 7).interleave(lambda n: numbers(t, 9 * n, 9 * n + n % 4), 3, 2, 2),
+    "autotuned cycle": lambda t: numbers(t, 7).interleave(lambda n: numbers(t, n), num_parallel_calls=t.data.AUTOTUNE),
+    "cycle of one call": lambda t: numbers(t, 4).interleave(lambda n: numbers(t, n), num_parallel_calls=1),
     "scan": lambda t: numbers(t, 4).scan(np.zeros(0, np.int64), lambda s, x: (t.concat([s, [x]], 0), s)),
     "batch": lambda t: slices(t, (WORDS, [[w] for w in WORDS], MATRIX[:5])).batch(2),
     "whole batches": lambda t: numbers(t, 7).batch(3, True, 2).unbatch(),
@@ -250,6 +252,8 @@ def files(tmp_path_factory):
     (folder / "b.txt").write_bytes(b"HH123456789F")
     (folder / "a.gz").write_bytes(gzip.compress(text))
     (folder / "b.gz").write_bytes(gzip.compress(b"HH123456789F"))
+    (folder / "a.csv").write_bytes(b'k,v,w\r\na,1,2\n"b,""\r\n",,.5\rb,x,1\nshort,1\n\n"",3,\nlast,4,5')
+    (folder / "b.csv").write_bytes(b'a;b;c\n"%s";;\r\n' % (b"x" * 300_000))
     for name in "cd":
         with tf.io.TFRecordWriter(str(folder / f"{name}.rec")) as writer:
             for count in range(3):
@@ -265,6 +269,10 @@ READERS = {
     "compressed fixed": lambda d, f: d.FixedLengthRecordDataset(f.b_gz, 3, 2, 1, compression_type="GZIP"),
     "records in turns": lambda d, f: d.TFRecordDataset([f.c_rec, f.d_rec], num_parallel_reads=2),
     "damaged records": lambda d, f: d.TFRecordDataset([f.e_rec, f.d_rec]),
+    "CSV": lambda d, f: d.experimental.CsvDataset([f.a_csv, f.a_csv], ["-", 70, 1.5], header=True),
+    "some of a CSV": lambda d, f: d.experimental.CsvDataset(f.a_csv, ["-"], select_cols=[0], na_value="b"),
+    "the rest of a CSV": lambda d, f: d.experimental.CsvDataset(f.b_csv, ["", ""], exclude_cols=[1], field_delim=";"),
+    "CSV without quotes": lambda d, f: d.experimental.CsvDataset(f.b_csv, [""], use_quote_delim=False),
     "listed files": lambda d, f: d.TFRecordDataset(d.Dataset.list_files(f"{f.all}/[cd].rec", seed=2)),
 }
 
@@ -275,7 +283,7 @@ def test_files_give_tensorflows_records(name, files):
     assert ours == theirs
 
 
-EXPORTED = [name for name in PIPELINES if not name.startswith(("generator", "list", "uneven", "padded too", "errors"))]
+EXPORTED = [name for name in PIPELINES if not name.startswith(("generator", "uneven", "padded too", "errors"))]
 
 
 def summarizer(t, name):
@@ -307,6 +315,54 @@ def test_pipelines_that_tensorflow_exported_run(exported_by_tensorflow, backend)
     names = EXPORTED if backend in ("auto", "numpy") else ["map", "scan", "padded", "flat_map", "sparse"]
     with tl.load(folder, backend=backend) as model:
         assert {name: plain(model.all[name]()) for name in names} == {name: expected[name] for name in names}
+
+
+def example(count):
+    feature = tf.train.Feature(int64_list=tf.train.Int64List(value=range(count)))
+    return tf.train.Example(features=tf.train.Features(feature=dict.fromkeys("abc", feature))).SerializeToString()
+
+
+def parsed(t):
+    features = {
+        "c": t.io.FixedLenSequenceFeature([], t.int64, allow_missing=True),
+        "a": t.io.RaggedFeature(t.int64),
+        "b": t.io.VarLenFeature(t.int64),
+    }
+    return slices(t, list(map(example, [2, 0, 1]))).batch(3).apply(t.data.experimental.parse_example_dataset(features))
+
+
+def reduced(t):
+    reducer = t.data.experimental.Reducer(lambda key: key * 100, lambda state, x: state + x, lambda state: (state, "s"))
+    return numbers(t, 9).apply(t.data.experimental.group_by_reducer(lambda x: 2 - x % 3, reducer)).batch(3)
+
+
+def test_the_ops_that_only_tensorflows_own_methods_write_run(tmp_path):
+    def single(make):
+        return tf.function(lambda: make(tf).get_single_element(), [], autograph=False)
+
+    makers = {"parsed": parsed, "reduced": reduced, "sparse": lambda t: lengths(t, 1, 3, 0).sparse_batch(3, [None])}
+    root = tf.Module()
+    root.all = {name: single(make) for name, make in makers.items()}
+    tf.saved_model.save(root, str(tmp_path))
+    with tl.load(tmp_path) as model:
+        for name, function in root.all.items():
+            assert plain(model.all[name]()) == plain(function())
+    assert one_pass(parsed(tl)) == one_pass(parsed(tf))
+
+
+def indexed(t):
+    return t.data.experimental.index_table_from_dataset(slices(t, ["a", "bc", "e"]), num_oov_buckets=3, vocab_size=2)
+
+
+def test_a_table_is_filled_from_a_dataset_here_and_in_an_initialiser(tmp_path):
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        found = indexed(tf).lookup(keys := v1.placeholder(tf.string, [None]))
+        session.run(main_op := v1.tables_initializer())
+        expected = session.run(found, {keys: WORDS}).tolist()
+        v1.saved_model.simple_save(session, str(tmp_path / "model"), {"x": keys}, {"y": found}, main_op)
+    assert tl.load(tmp_path / "model").signatures["serving_default"](x=WORDS)["y"].numpy().tolist() == expected
+    assert indexed(tl).lookup(tl.constant(WORDS)).numpy().tolist() == expected
 
 
 def test_pipelines_that_we_exported_run_here_and_in_tensorflow(exported_by_tensorflow, tmp_path):

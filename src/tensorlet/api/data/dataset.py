@@ -4,14 +4,16 @@ import builtins
 import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
-from tensorlet.api.data import elements, generators
+from tensorlet.api.data import elements, generators, stored_specs
 from tensorlet.api.data.elements import ContainerSpec
+from tensorlet.api.data.fingerprints import Recipe, fingerprint
 from tensorlet.api.data.functions import ElementFunction, as_scalar, plainly, with_state
 from tensorlet.api.data.iterators import Iterator, NumpyIterator
 from tensorlet.api.data.options import Options
 from tensorlet.api.data.padding import padding
+from tensorlet.api.effects import effect
 from tensorlet.api.random.seeds import get_seed
 from tensorlet.core import dtypes, errors, nest, registry, shapes
 from tensorlet.core.apply import apply, convert, current_mode, device, raw
@@ -67,6 +69,7 @@ class Dataset(Wrapper):
 
     def __init__(self, variant: Tensor, element_spec: Any) -> None:
         self.wrapped, self.element_spec = variant, element_spec
+        self._recipe: Recipe | Tensor = variant
 
     @classmethod
     def _wrap(cls, variant: Tensor, spec: Any) -> "Dataset":
@@ -82,10 +85,16 @@ class Dataset(Wrapper):
         with device(None):
             unboxed = nest.map_structure(lambda leaf: leaf.wrapped if isinstance(leaf, Dataset) else leaf, inputs)
             dataset = cls._wrap(apply(op, *unboxed, **attrs), spec)
+        made_of = [leaf._recipe if isinstance(leaf, Dataset) else leaf for leaf in nest.flatten(inputs)]
+        dataset._recipe = Recipe(op, made_of, attrs)
         for source in sources:
             if source._options is not Dataset._options:
                 dataset._options = dataset._options.merge(source._options)
         return dataset
+
+    def _become(self, dataset: "Dataset") -> None:
+        """How a reader's constructor takes on the dataset that it has made."""
+        vars(self).update(vars(dataset))
 
     def _then(self, op: str, /, *inputs: Any, **attrs: Any) -> "Dataset":
         """Applies an op that keeps the kind of elements."""
@@ -257,7 +266,9 @@ class Dataset(Wrapper):
         traced = _giving_datasets(map_func, self.element_spec)
         lengths = AUTOTUNE if cycle_length is None else cycle_length, 1 if block_length is None else block_length
         inputs = self, traced.captures, *map(int64, lengths)
-        return self._make("InterleaveDataset", traced.spec.element_spec, *inputs, f=traced.function)
+        op = "InterleaveDataset" if num_parallel_calls is None else "ParallelInterleaveDatasetV4"
+        tuning = () if num_parallel_calls is None else map(int64, (AUTOTUNE, AUTOTUNE, num_parallel_calls))
+        return self._make(op, traced.spec.element_spec, *inputs, *tuning, f=traced.function)
 
     def scan(self, initial_state: Any, scan_func: Callable[[Any, Any], Any], name: Name = None) -> "Dataset":
         """As `map`, with a state: `scan_func(state, element)` returns the next state and the new element."""
@@ -497,20 +508,68 @@ class Dataset(Wrapper):
     def with_options(self, options: Options, name: Name = None) -> "Dataset":
         """The same dataset, with these options merged into its own."""
         dataset = self._wrap(self.wrapped, self.element_spec)
-        dataset._options = self._options.merge(options)
+        dataset._options, dataset._recipe = self._options.merge(options), self._recipe
         return dataset
 
     def options(self) -> Options:
         """A copy of its options."""
         return Options().merge(self._options)
 
-    def save(self, *args: Any, **keywords: Any) -> NoReturn:
-        """Refused, as are `load` and `snapshot`."""
-        raise errors.UnimplementedError(
-            "Dataset.save, load and snapshot are not supported; use cache(filename), or write a TFRecord file"
-        )
+    # Files
 
-    load = snapshot = save
+    def save(
+        self,
+        path: Any,
+        compression: str | None = None,
+        shard_func: Callable[..., Any] | None = None,
+        checkpoint_args: Any = None,
+    ) -> Any:
+        """Writes one pass to a folder, in TensorFlow's format. `shard_func` gives the number of an element's file."""
+        if checkpoint_args:
+            raise errors.UnimplementedError("checkpoint_args is not supported: iterators have no checkpoints")
+        folder, spec = os.fsdecode(path), stored_specs.encoded(self.element_spec)
+        shard_of = _sharding(shard_func or (lambda *_: 0), self.element_spec)
+        attrs = {"compression": compression or "", "shard_func": shard_of.function, "use_shard_func": bool(shard_func)}
+        with device(None):
+            operation = effect(None, "SaveDataset", self.wrapped, folder, shard_of.captures, **attrs)
+        stored_specs.write(folder, spec)  # After the elements, so that a pass that fails spoils no earlier dataset.
+        return operation
+
+    @classmethod
+    def load(
+        cls,
+        path: Any,
+        element_spec: Any = None,
+        compression: str | None = None,
+        reader_func: Callable[["Dataset"], "Dataset"] | None = None,
+        wait: bool = False,
+    ) -> "Dataset":
+        """What `save` wrote, here or in TensorFlow. `reader_func` joins the dataset of shards, by default in turns."""
+        if wait:
+            raise errors.UnimplementedError("wait is for the tf.data service, which is not supported")
+        spec = stored_specs.read(os.fsdecode(path)) if element_spec is None else element_spec
+        reader = _joining(reader_func, spec)
+        attrs = {"compression": compression or "", "reader_func": reader.function}
+        return cls._make("LoadDataset", spec, paths(path), reader.captures, **attrs)
+
+    def snapshot(
+        self,
+        path: Any,
+        compression: str | None = "AUTO",
+        reader_func: Callable[["Dataset"], "Dataset"] | None = None,
+        shard_func: Callable[..., Any] | None = None,
+        name: Name = None,
+    ) -> "Dataset":
+        """Keeps the first whole pass under a folder, for every process that makes the same pipeline."""
+        if shard_func is None:
+            count = os.cpu_count() or 1
+            numbered = self.enumerate().snapshot(path, compression, reader_func, lambda index, _: index % count)
+            return numbered.map(lambda _, element: element)
+        reader, shard_of = _joining(reader_func, self.element_spec), _sharding(shard_func, self.element_spec)
+        number = fingerprint([self._recipe, shard_of.function, shard_of.captures, compression])
+        attrs = {"reader_func": reader.function, "shard_func": shard_of.function, "hash_valid": True, "hash": number}
+        inputs = paths(path), reader.captures, shard_of.captures
+        return self._then("SnapshotDatasetV2", *inputs, compression=compression or "", **attrs)
 
     # Reading
 
@@ -559,6 +618,17 @@ def _giving_datasets(python: Callable[..., Any], takes: Any) -> ElementFunction:
     if not isinstance(traced.spec, DatasetSpec):
         raise errors.BadTypeError(f"the function must return a dataset, not {traced.spec}")
     return traced
+
+
+def _sharding(shard_func: Callable[..., Any], spec: Any) -> ElementFunction:
+    return ElementFunction(shard_func, spec, lambda shard: as_scalar(dtypes.int64, "shard_func")(int64(shard)))
+
+
+def _joining(reader_func: Callable[[Dataset], Dataset] | None, spec: Any) -> ElementFunction:
+    def in_turns(shards: Dataset) -> Dataset:
+        return shards.interleave(lambda shard: shard, os.cpu_count() or 1)
+
+    return _giving_datasets(reader_func or in_turns, DatasetSpec(DatasetSpec(spec)))
 
 
 def _as_ragged(value: Any, splits_dtype: Any) -> tuple[Any, Any]:

@@ -13,6 +13,9 @@ from tensorlet.api.data.options import (
     OptimizationOptions,
     ThreadingOptions,
 )
+from tensorlet.api.data.readers import CsvDataset
+from tensorlet.api.data.tables import DatasetInitializer, index_table_from_dataset, table_from_dataset
+from tensorlet.api.io.examples import parse_example
 from tensorlet.core import errors
 from tensorlet.core.apply import raw
 from tensorlet.ops.datasets.dataset import AUTOTUNE
@@ -26,6 +29,8 @@ __all__ = [
     "AutoShardPolicy",
     "AutotuneOptions",
     "Counter",
+    "CsvDataset",
+    "DatasetInitializer",
     "DistributeOptions",
     "OptimizationOptions",
     "Optional",
@@ -44,12 +49,18 @@ __all__ = [
     "get_structure",
     "group_by_window",
     "ignore_errors",
+    "index_table_from_dataset",
+    "load",
     "map_and_batch",
     "parallel_interleave",
+    "parse_example_dataset",
     "rejection_resample",
     "sample_from_datasets",
+    "save",
     "scan",
     "shuffle_and_repeat",
+    "snapshot",
+    "table_from_dataset",
     "take_while",
     "unbatch",
     "unique",
@@ -74,10 +85,12 @@ group_by_window = _for_apply(Dataset.group_by_window)
 ignore_errors = _for_apply(Dataset.ignore_errors)
 rejection_resample = _for_apply(Dataset.rejection_resample)
 scan = _for_apply(Dataset.scan)
+snapshot = _for_apply(Dataset.snapshot)
 take_while = _for_apply(Dataset.take_while)
 unbatch = _for_apply(Dataset.unbatch)
 unique = _for_apply(Dataset.unique)
 
+load, save = Dataset.load, Dataset.save
 Counter, RandomDataset = Dataset.counter, Dataset.random
 sample_from_datasets = Dataset.sample_from_datasets
 get_next_as_optional = Iterator.get_next_as_optional
@@ -129,6 +142,12 @@ def map_and_batch(
     num_parallel_calls: Any = None,
 ) -> Transformation:
     return lambda dataset: dataset.map(map_func, num_parallel_calls).batch(batch_size, drop_remainder)
+
+
+def parse_example_dataset(
+    features: Any, num_parallel_calls: Any = 1, deterministic: bool | None = None
+) -> Transformation:
+    return lambda dataset: dataset.map(lambda records: parse_example(records, features), num_parallel_calls)
 
 
 def shuffle_and_repeat(buffer_size: Any, count: Any = None, seed: Any = None) -> Transformation:

@@ -1,19 +1,19 @@
 """Datasets of the records in files. `filenames` is a path, several, or a dataset of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorlet.api.data.dataset import Dataset, Name, int64, paths
 from tensorlet.core import dtypes, errors
-from tensorlet.core.apply import apply, device, raw
+from tensorlet.core.apply import convert, device, raw
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import Tensor
 
 _RECORD = TensorSpec((), dtypes.string)
 
 
-def _records(filenames: Any, num_parallel_reads: Any, read: Callable[[Tensor], Any]) -> Any:
-    """The variant of all files' records. With parallel reads, so many files take turns."""
+def _records(filenames: Any, num_parallel_reads: Any, read: Callable[[Tensor], Dataset]) -> Dataset:
+    """All files' records. With parallel reads, so many files take turns."""
     with device(None):
         if not isinstance(filenames, Dataset):
             listed = raw.Reshape(paths(filenames), [-1])
@@ -23,7 +23,7 @@ def _records(filenames: Any, num_parallel_reads: Any, read: Callable[[Tensor], A
     if not (isinstance(filenames.element_spec, TensorSpec) and _RECORD.is_compatible_with(filenames.element_spec)):
         raise errors.BadTypeError(f"a dataset of file names must hold single strings, not {filenames.element_spec}")
     cycle = 1 if num_parallel_reads is None else num_parallel_reads
-    return filenames.interleave(lambda path: Dataset(read(path), _RECORD), cycle).wrapped
+    return filenames.interleave(read, cycle)
 
 
 def _or(value: Any, default: Any) -> Any:
@@ -41,10 +41,10 @@ class _DelimitedRecords(Dataset):
         num_parallel_reads: Any = None,
         name: Name = None,
     ) -> None:
-        def read(files: Tensor) -> Any:
-            return apply(self._OP, files, _or(compression_type, ""), int64(_or(buffer_size, 0)))
+        def read(files: Tensor) -> Dataset:
+            return self._make(self._OP, _RECORD, files, _or(compression_type, ""), int64(_or(buffer_size, 0)))
 
-        super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
+        self._become(_records(filenames, num_parallel_reads, read))
 
 
 class TFRecordDataset(_DelimitedRecords):
@@ -73,8 +73,32 @@ class FixedLengthRecordDataset(Dataset):
         num_parallel_reads: Any = None,
         name: Name = None,
     ) -> None:
-        def read(files: Tensor) -> Any:
+        def read(files: Tensor) -> Dataset:
             sizes = [int64(_or(size, 0)) for size in (header_bytes, record_bytes, footer_bytes, buffer_size)]
-            return raw.FixedLengthRecordDatasetV2(files, *sizes, _or(compression_type, ""))
+            return self._make("FixedLengthRecordDatasetV2", _RECORD, files, *sizes, _or(compression_type, ""))
 
-        super().__init__(_records(filenames, num_parallel_reads, read), _RECORD)
+        self._become(_records(filenames, num_parallel_reads, read))
+
+
+class CsvDataset(Dataset):
+    """The rows of CSV files, as tuples. Each column has a default, or only a dtype if its field is required."""
+
+    def __init__(
+        self,
+        filenames: Any,
+        record_defaults: Sequence[Any],
+        compression_type: Any = None,
+        buffer_size: Any = None,
+        header: Any = False,
+        field_delim: Any = ",",
+        use_quote_delim: Any = True,
+        na_value: Any = "",
+        select_cols: Any = None,
+        exclude_cols: Any = None,
+    ) -> None:
+        defaults = [convert([], x) if isinstance(x, dtypes.DType) else convert(x) for x in record_defaults]
+        spec = tuple(TensorSpec((), default.dtype) for default in defaults)
+        files = paths(filenames), _or(compression_type, ""), int64(_or(buffer_size, 4 << 20))
+        dialect = header, field_delim, use_quote_delim, na_value
+        selected, excluded = int64(_or(select_cols, [])), int64(_or(exclude_cols, []))
+        self._become(self._make("CSVDatasetV2", spec, *files, *dialect, selected, defaults, excluded))

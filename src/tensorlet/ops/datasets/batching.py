@@ -1,11 +1,12 @@
 """Datasets that join elements into batches, or take batches apart."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tensorlet.core import errors, limits, shapes
+from tensorlet.core import dtypes, errors, limits, shapes
 from tensorlet.core.dtypes import Array
 from tensorlet.ops.datasets.dataset import (
     DETERMINISTIC,
@@ -143,6 +144,25 @@ def padded_batch_dataset(
     return batched(
         source, batch_size, drop_remainder, output_shapes, lambda i, parts: pad(parts, wanted[i], padding_values[i])
     )
+
+
+@dataset_op(f"DenseToSparseBatchDataset({_SIZED}, row_shape: int64)", ELEMENTS)
+@dataset_op(f"ExperimentalDenseToSparseBatchDataset({_SIZED}, row_shape: int64)", ELEMENTS)
+def sparse_batch_dataset(input_dataset: Array, batch_size: Array, row_shape: Array) -> Dataset:
+    source = dataset_of(input_dataset)
+    if len(source.types) != 1 or row_shape.ndim != 1:
+        raise errors.InvalidArgumentError("a sparse batch needs elements of one tensor, and a vector for row_shape")
+
+    def join(_: int, parts: Sequence[Array]) -> Array:
+        for part in parts:
+            if part.ndim != row_shape.size or ((row_shape >= 0) & (row_shape < part.shape)).any():
+                kind = errors.DataLossError if part.ndim == row_shape.size else errors.InvalidArgumentError
+                raise kind(f"the shape {shapes.show(part.shape)} does not fit in row_shape {row_shape.tolist()}")
+        places = [np.insert(np.argwhere(np.ones(part.shape, bool)), 0, row, 1) for row, part in enumerate(parts)]
+        sizes = np.array([len(parts), *np.max([row_shape, *(part.shape for part in parts)], 0)], np.int64)
+        return np.fromiter([np.concatenate(places), np.concatenate(parts, axis=None), sizes], object, 3)
+
+    return dataclasses.replace(batched(source, batch_size, None, (None,), join), types=(dtypes.variant,))
 
 
 def _total_rows(source: Dataset) -> int:

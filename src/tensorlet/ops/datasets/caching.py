@@ -1,28 +1,36 @@
 """Datasets that keep the elements of their first whole pass, in memory or in a file."""
 
 import contextlib
-import math
 import secrets
-import weakref
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from tensorlet import fs
 from tensorlet.core import dtypes, errors
-from tensorlet.core.dtypes import Array, DType, box
+from tensorlet.core.dtypes import Array, box
 from tensorlet.core.environment import FilePolicy, KernelContext
 from tensorlet.core.registry import Tag, op
 from tensorlet.core.signature import as_text
 from tensorlet.formats import tfrecord
-from tensorlet.ops.datasets.dataset import Dataset, Element, Pull, check_types, dataset_of, dataset_op, pulling, scalar
-from tensorlet.ops.datasets.files import content
+from tensorlet.ops.datasets.dataset import (
+    Dataset,
+    Element,
+    Pull,
+    Types,
+    check_types,
+    dataset_of,
+    dataset_op,
+    pulling,
+    scalar,
+)
+from tensorlet.ops.datasets.drafts import written_through
+from tensorlet.ops.datasets.files import content, file_pass
+from tensorlet.ops.datasets.records import from_records, to_records
 from tensorlet.ops.datasets.shuffling import Dummy
-from tensorlet.ops.ragged.variants import Ragged
 from tensorlet.ops.random.bits import Streams
 
 SUFFIX = ".tensorlet-cache"
+_END = b""
 
 
 class MemoryCache:
@@ -51,82 +59,47 @@ def _in_memory(source: Dataset, cache: MemoryCache, streams: Streams) -> Pull:
     return pull
 
 
-def _encode(value: object) -> Iterator[bytes]:
-    """A value's records: one that names its kind and sizes, and then its content."""
-    if isinstance(value, bytes):
-        yield from (b"bytes", value)
-    elif isinstance(value, Ragged):
-        yield b"ragged %d" % len(value.nested)
-        for part in (*value.nested, value.values):
-            yield from _encode(part)
-    elif isinstance(value, np.ndarray):
-        yield " ".join(map(str, [dtypes.from_numpy(value.dtype), *value.shape])).encode()
-        yield from (r for item in value.flat for r in _encode(item)) if value.dtype.hasobject else [value.tobytes()]
-    else:
-        raise errors.UnimplementedError(f"a {type(value).__name__} cannot be cached in a file")
+class _CacheFile:
+    """A record that names the types, and then the elements. It gets its name only when it is whole."""
+
+    def __init__(self, path: str, types: Types) -> None:
+        self._path, self._types = path, types
+        self._writer = tfrecord.RecordWriter(f"{path}.{secrets.token_hex(8)}.part")
+        self._writer.write(" ".join(map(str, types)).encode())
+
+    def write(self, element: Element) -> None:
+        for record in to_records(element, self._types):
+            self._writer.write(record)
+
+    def publish(self) -> None:
+        self._writer.write(_END)
+        self._writer.close()
+        fs.rename(self._writer.path, self._path)
+
+    def discard(self) -> None:
+        with contextlib.suppress(errors.OpError):
+            self._writer.close()
+        with contextlib.suppress(errors.OpError):
+            fs.remove(self._writer.path)
 
 
-def _decode(header: bytes, records: Iterator[bytes]) -> object:
-    kind, *numbers = header.decode().split()
-    sizes = list(map(int, numbers))
-    if kind == "bytes":
-        return next(records)
-    if kind == "ragged":
-        *nested, values = [np.asarray(_decode(next(records), records)) for _ in range(sizes[0] + 1)]
-        return Ragged(nested, values)
-    if (dtype := dtypes.as_dtype(kind).numpy).hasobject:
-        items = [_decode(next(records), records) for _ in range(math.prod(sizes))]
-        return np.fromiter(items, object, len(items)).reshape(sizes)
-    return np.frombuffer(next(records), dtype).reshape(sizes)
-
-
-def _read(path: str, types: tuple[DType, ...], policy: FilePolicy) -> Iterator[Element]:
+def _read(path: str, types: Types, policy: FilePolicy) -> Iterator[Element]:
     records = tfrecord.split_records(content(path, "", policy), path)
-    try:
-        check_types(f"the elements in {path!r}", map(dtypes.as_dtype, next(records).decode().split()), types)
-        while next(records):
-            yield [np.asarray(_decode(next(records), records), dtype.numpy) for dtype in types]
-    except StopIteration:
-        raise errors.DataLossError(f"the cache {path!r} is cut short; delete it") from None
 
+    def next_record() -> bytes:
+        if (record := next(records, None)) is None:
+            raise errors.DataLossError(f"the cache {path!r} is cut short; delete it")
+        return record
 
-def _discard(writer: tfrecord.RecordWriter) -> None:
-    with contextlib.suppress(errors.OpError):
-        writer.close()
-    with contextlib.suppress(errors.OpError):
-        fs.remove(writer.path)
+    check_types(f"the elements in {path!r}", map(dtypes.as_dtype, next_record().decode().split()), types)
+    yield from from_records(iter(next_record, _END), types, path)
 
 
 def _in_file(source: Dataset, path: str, policy: FilePolicy, streams: Streams) -> Pull:
-    """The file gets its name only when it is whole, so a pass that is broken off leaves nothing."""
     policy.check_write(path)
     if fs.exists(path):
-        return pulling(_read(path, source.types, policy))
-    upstream, count = source.open(streams), 0
-    writer = tfrecord.RecordWriter(f"{path}.{secrets.token_hex(8)}.part")
-
-    def pull() -> Element | None:
-        nonlocal count
-        if not discard.alive:
-            return upstream()
-        try:
-            if (element := upstream()) is not None:
-                count += 1
-                for record in (b"element", *(record for part in element for record in _encode(part))):
-                    writer.write(record)
-            if element is None or count == source.cardinality:
-                writer.write(b"")
-                writer.close()
-                fs.rename(writer.path, path)
-                discard.detach()
-        except BaseException:
-            discard()
-            raise
-        return element
-
-    discard = weakref.finalize(pull, _discard, writer)
-    writer.write(" ".join(map(str, source.types)).encode())
-    return pull
+        return file_pass(partial(_read, path, source.types, policy))
+    return written_through(source.open(streams), source.cardinality, _CacheFile(path, source.types))
 
 
 @dataset_op("CacheDataset(input_dataset: variant, filename: string)", tags=Tag.FILES)

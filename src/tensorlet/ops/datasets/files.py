@@ -20,21 +20,29 @@ _OPTIONS = "filenames: string, compression_type: string, buffer_size: int64"
 _LAYOUT = "filenames: string, header_bytes: int64, record_bytes: int64, footer_bytes: int64, buffer_size: int64"
 
 
-def _file_dataset(filenames: Array, buffer_size: Array, records: Callable[[int, str], Iterator[bytes]]) -> Dataset:
-    """`records` takes a file's number and its path. After an error in a file, a pass goes on with the next."""
+def paths_in(filenames: Array) -> list[str]:
     if filenames.ndim > 1:
         raise errors.InvalidArgumentError(f"filenames must be a scalar or a vector, not of rank {filenames.ndim}")
+    return list(map(as_text, filenames.flat))
+
+
+def _file_dataset(filenames: Array, buffer_size: Array, records: Callable[[int, str], Iterator[bytes]]) -> Dataset:
+    """`records` takes a file's number and its path. After an error in a file, a pass goes on with the next."""
+    paths = paths_in(filenames)
     scalar(buffer_size, "buffer_size", -1)
-    paths = list(map(as_text, filenames.flat))
+
+    def elements(number: int, path: str) -> Iterator[Element]:
+        return zip(map(box, records(number, path)))
 
     def open(_: Streams) -> Pull:
-        passes = (_file_pass(functools.partial(records, *file)) for file in enumerate(paths))
+        passes = (file_pass(functools.partial(elements, *file)) for file in enumerate(paths))
         return flattened(functools.partial(next, passes, None))
 
     return Dataset(open, (dtypes.string,), ((),))
 
 
-def _file_pass(read: Callable[[], Iterator[bytes]]) -> Pull:
+def file_pass(read: Callable[[], Iterator[Element]]) -> Pull:
+    """A pass over a file, which an error in the file ends and a timeout does not."""
     records, count = read(), 0
 
     def pull() -> Element | None:
@@ -46,14 +54,14 @@ def _file_pass(read: Callable[[], Iterator[bytes]]) -> Pull:
             records = itertools.islice(read(), count, None)  # The file is sound, so a later step goes on with it.
             raise
         count += 1
-        return None if record is None else (box(record),)
+        return record
 
     return pull
 
 
 def _compression(compression_type: Array | None) -> str:
     kind = "" if compression_type is None else as_text(scalar(compression_type, "compression_type"))
-    compression.window_bits(kind)
+    compression.check_compression(kind)
     return kind
 
 

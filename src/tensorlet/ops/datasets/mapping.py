@@ -128,10 +128,11 @@ def map_dataset(
     return Dataset(open, output_types, output_shapes, source.cardinality if preserve_cardinality else UNKNOWN)
 
 
-@dataset_op(
-    f"MapAndBatchDataset({_INPUTS}, batch_size: int64, num_parallel_calls: int64, drop_remainder: bool)",
-    f"f: func; {CAPTURES}; {PLAIN}; {_PRESERVE}",
-)
+_MAP_AND_BATCH = f"MapAndBatchDataset({_INPUTS}, batch_size: int64, num_parallel_calls: int64, drop_remainder: bool)"
+
+
+@dataset_op(_MAP_AND_BATCH, f"f: func; {CAPTURES}; {PLAIN}; {_PRESERVE}")
+@dataset_op(f"Experimental{_MAP_AND_BATCH}", f"f: func; {CAPTURES}; {ELEMENTS}; {_PRESERVE}")
 def map_and_batch_dataset(
     input_dataset: Array,
     captured: list[Array],

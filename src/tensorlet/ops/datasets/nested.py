@@ -4,6 +4,8 @@ import collections
 import functools
 from collections.abc import Callable
 
+import numpy as np
+
 from tensorlet.core import dtypes, errors
 from tensorlet.core.dtypes import Array, box
 from tensorlet.core.environment import KernelContext
@@ -26,6 +28,7 @@ from tensorlet.ops.datasets.dataset import (
     check_types,
     dataset_of,
     dataset_op,
+    ended,
     flattened,
     listed,
     runner,
@@ -39,6 +42,7 @@ _CYCLE = f"{_INPUTS}, cycle_length: int64, block_length: int64"
 _BUFFERS = "buffer_output_elements: int64, prefetch_input_elements: int64"
 _CALLS = "num_parallel_calls: int64"
 _ORDERED = f"{_FUNCTION}; {DETERMINISTIC}"
+_THREADS_PER_INPUT = 3  # In TensorFlow, whose autotuned cycle is as long as the cores allow at this rate.
 
 
 def _opener(
@@ -77,9 +81,9 @@ def flat_map_dataset(
 
 @dataset_op(f"InterleaveDataset({_CYCLE})", _FUNCTION)
 @dataset_op(f"ParallelInterleaveDataset({_CYCLE}, sloppy: bool, {_BUFFERS})", _FUNCTION)
-@dataset_op(f"ParallelInterleaveDatasetV2({_CYCLE}, {_CALLS})", f"{_FUNCTION}; sloppy: bool = False", ignores="sloppy")
-@dataset_op(f"ParallelInterleaveDatasetV3({_CYCLE}, {_CALLS})", _ORDERED, ignores="deterministic")
-@dataset_op(f"ParallelInterleaveDatasetV4({_CYCLE}, {_BUFFERS}, {_CALLS})", _ORDERED, ignores="deterministic")
+@dataset_op(
+    f"ExperimentalParallelInterleaveDataset({_CYCLE}, sloppy: bool, {_BUFFERS})", f"f: func; {CAPTURES}; {ELEMENTS}"
+)
 @dataset_op(f"LegacyParallelInterleaveDatasetV2({_CYCLE}, {_BUFFERS})", _ORDERED, ignores="deterministic")
 def interleave_dataset(
     input_dataset: Array,
@@ -100,6 +104,28 @@ def interleave_dataset(
         return _interleaved(source.open(streams), functools.partial(open_inner, streams), cycle, block)
 
     return Dataset(open, output_types, output_shapes)
+
+
+@dataset_op(f"ParallelInterleaveDatasetV2({_CYCLE}, {_CALLS})", f"{_FUNCTION}; sloppy: bool = False", ignores="sloppy")
+@dataset_op(f"ParallelInterleaveDatasetV3({_CYCLE}, {_CALLS})", _ORDERED, ignores="deterministic")
+@dataset_op(f"ParallelInterleaveDatasetV4({_CYCLE}, {_BUFFERS}, {_CALLS})", _ORDERED, ignores="deterministic")
+def parallel_interleave_dataset(
+    input_dataset: Array,
+    captured: list[Array],
+    cycle_length: Array,
+    block_length: Array,
+    *tuning: Array,
+    f: Function,
+    output_types: Types,
+    output_shapes: Shapes,
+    ctx: KernelContext,
+) -> Dataset:
+    """The number of calls changes the order of elements where it decides the length of the cycle."""
+    if scalar(cycle_length, "cycle_length") == AUTOTUNE:
+        calls = scalar(tuning[-1], "num_parallel_calls")
+        cycle_length = np.array(-(-cores() // _THREADS_PER_INPUT) if calls == AUTOTUNE else min(calls, cores()))
+    inputs = input_dataset, captured, cycle_length, block_length
+    return interleave_dataset(*inputs, f=f, output_types=output_types, output_shapes=output_shapes, ctx=ctx)
 
 
 def _interleaved(upstream: Pull, open_inner: Callable[[Element], Pull], cycle: int, block: int) -> Pull:
@@ -163,9 +189,14 @@ def window_dataset(input_dataset: Array, size: Array, shift: Array, stride: Arra
     return Dataset(open, (dtypes.variant,) * width, ((),) * width, count)
 
 
-_GROUPING = ("key_func", "reduce_func", "window_size_func")
-_GROUP_INPUTS = "input_dataset: variant, " + ", ".join(f"{f}_other_arguments: T{f}_other_arguments" for f in _GROUPING)
-_GROUP_ATTRS = "; ".join([ELEMENTS, *(f"{f}: func; T{f}_other_arguments: list(type) >= 0" for f in _GROUPING)])
+def _with_functions(*names: str) -> tuple[str, str]:
+    """The inputs and the attributes of an op that calls these functions."""
+    inputs = ["input_dataset: variant", *(f"{f}_other_arguments: T{f}_other_arguments" for f in names)]
+    attrs = [ELEMENTS, *(f"{f}: func; T{f}_other_arguments: list(type) >= 0" for f in names)]
+    return ", ".join(inputs), "; ".join(attrs)
+
+
+_GROUP_INPUTS, _GROUP_ATTRS = _with_functions("key_func", "reduce_func", "window_size_func")
 
 
 @dataset_op(f"GroupByWindowDataset({_GROUP_INPUTS})", f"{_GROUP_ATTRS}; {METADATA}")
@@ -215,12 +246,64 @@ def group_by_window_dataset(
     return Dataset(open, output_types, output_shapes, INFINITE if source.cardinality == INFINITE else UNKNOWN)
 
 
-@dataset_op(
-    "DirectedInterleaveDataset(selector_input_dataset: variant, data_input_datasets: N * variant)",
-    f"{ELEMENTS}; N: int >= 1; stop_on_empty_dataset: bool = False",
-)
+_REDUCER_INPUTS, _REDUCER_ATTRS = _with_functions("key_func", "init_func", "reduce_func", "finalize_func")
+
+
+@dataset_op(f"GroupByReducerDataset({_REDUCER_INPUTS})", _REDUCER_ATTRS)
+@dataset_op(f"ExperimentalGroupByReducerDataset({_REDUCER_INPUTS})", _REDUCER_ATTRS)
+def group_by_reducer_dataset(
+    input_dataset: Array,
+    key_captured: list[Array],
+    init_captured: list[Array],
+    reduce_captured: list[Array],
+    finalize_captured: list[Array],
+    *,
+    key_func: Function,
+    init_func: Function,
+    reduce_func: Function,
+    finalize_func: Function,
+    output_types: Types,
+    output_shapes: Shapes,
+    ctx: KernelContext,
+) -> Dataset:
+    source, number, state = dataset_of(input_dataset), (dtypes.int64,), tuple(init_func.result_dtypes)
+    functions = (
+        runner(key_func, source.types, key_captured, number, ctx),
+        runner(init_func, number, init_captured, state, ctx),
+        runner(reduce_func, state + source.types, reduce_captured, state, ctx),
+        runner(finalize_func, state, finalize_captured, output_types, ctx),
+    )
+
+    def open(streams: Streams) -> Pull:
+        upstream, states, keys = source.open(streams), dict[int, list[Array]](), list[int]()
+        key_of, start, reduce, finalize = (function(streams) for function in functions)
+
+        def pull() -> Element | None:
+            nonlocal upstream
+            if upstream is not ended:
+                for element in iter(upstream, None):
+                    name = scalar(key := key_of(*element)[0], "the key")
+                    states[name] = reduce(*(states[name] if name in states else start(key)), *element)
+                upstream, keys[:] = ended, sorted(states, reverse=True)
+            return finalize(*states.pop(keys.pop())) if keys else None
+
+        return pull
+
+    return Dataset(open, output_types, output_shapes)
+
+
+_DIRECTED = "DirectedInterleaveDataset(selector_input_dataset: variant, data_input_datasets: N * variant)"
+
+
+@dataset_op(_DIRECTED, f"{ELEMENTS}; N: int >= 1; stop_on_empty_dataset: bool = False")
+@dataset_op(f"Experimental{_DIRECTED}", f"{ELEMENTS}; N: int >= 1")
 def directed_interleave_dataset(
-    selector: Array, datasets: list[Array], *, output_types: Types, output_shapes: Shapes, stop_on_empty_dataset: bool
+    selector: Array,
+    datasets: list[Array],
+    *,
+    output_types: Types,
+    output_shapes: Shapes,
+    stop_on_empty_dataset: bool = False,
 ) -> Dataset:
     choices, sources = dataset_of(selector), list(map(dataset_of, datasets))
     check_types("the choices", choices.types, [dtypes.int64])

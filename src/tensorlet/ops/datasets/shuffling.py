@@ -11,6 +11,7 @@ from tensorlet.core import dtypes, errors
 from tensorlet.core.dtypes import Array, box
 from tensorlet.core.registry import Tag, op
 from tensorlet.ops.datasets.dataset import (
+    ELEMENTS,
     INFINITE,
     PLAIN,
     UNKNOWN,
@@ -130,6 +131,7 @@ def shuffle_and_repeat_dataset(
     return repeated(_shuffled(input_dataset, buffer_size, seeds), scalar(count, "count", INFINITE))
 
 
+@dataset_op(f"ExperimentalRandomDataset({_SEEDS})", ELEMENTS, tags=Tag.RANDOM)
 @dataset_op(f"RandomDataset({_SEEDS})", tags=Tag.RANDOM)
 @dataset_op(
     f"RandomDatasetV2({_SEEDS}, seed_generator: resource)",

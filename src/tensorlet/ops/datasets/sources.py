@@ -17,6 +17,7 @@ from tensorlet.ops.datasets.dataset import (
     Element,
     Shapes,
     Types,
+    check_types,
     dataset_op,
     listed,
     pulling,
@@ -31,6 +32,13 @@ _SPLITTING = "replicate_on_split: bool = False"
 @dataset_op("TensorDataset(components: Toutput_types)", COMPONENTS)
 def tensor_dataset(components: list[Array], *, Toutput_types: Types) -> Dataset:
     return listed([components], Toutput_types, tuple(component.shape for component in components))
+
+
+@dataset_op("ListDataset(tensors: Tinput_types)", f"Tinput_types: list(type) >= 1; {PLAIN}")
+def list_dataset(tensors: list[Array], *, Tinput_types: Types, output_types: Types, output_shapes: Shapes) -> Dataset:
+    width = len(output_types)
+    check_types("the tensors", Tinput_types, output_types * (len(tensors) // width))
+    return listed([tensors[at : at + width] for at in range(0, len(tensors), width)], output_types, output_shapes)
 
 
 def row_count(components: Element) -> int:

@@ -1,5 +1,6 @@
 """DecodeCSV. Its dialect is stricter than that of Python's `csv`, and works on bytes."""
 
+import dataclasses
 import itertools
 import re
 from collections.abc import Iterator
@@ -46,6 +47,40 @@ def _convert(fields: list[bytes], default: Array, missing: tuple[bytes, ...], nu
     return result
 
 
+@dataclasses.dataclass(frozen=True)
+class Dialect:
+    """How records are split, which of their columns are wanted, and what stands in for a missing field."""
+
+    defaults: list[Array]
+    delimiter: bytes
+    quotes: bool
+    na_value: bytes
+    selected: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.delimiter) != 1:
+            raise errors.InvalidArgumentError(f"field_delim must be one byte, not {show(self.delimiter)}")
+        count, selected = len(self.defaults), self.selected
+        if any(a >= b for a, b in itertools.pairwise((-1, *selected))) or len(selected) not in (0, count):
+            raise errors.InvalidArgumentError(f"select_cols must be {count} rising indices: {list(selected)}")
+
+    def fields(self, record: bytes) -> list[bytes]:
+        """Those up to the last that is wanted."""
+        end = self.selected[-1] + 1 if self.selected else None
+        return list(itertools.islice(_fields(record, self.delimiter, self.quotes), end))
+
+    def columns(self, rows: list[list[bytes]]) -> list[Array]:
+        if self.selected:
+            rows = [[row[index] for index in self.selected if index < len(row)] for row in rows]
+        for number, row in enumerate(rows):
+            if len(row) != (count := len(self.defaults)):
+                raise errors.InvalidArgumentError(f"record {number} has {len(row)} fields instead of {count}")
+        return [
+            _convert([row[number] for row in rows], default, (b"", self.na_value), number)
+            for number, default in enumerate(self.defaults)
+        ]
+
+
 @op(
     "DecodeCSV(records: string, record_defaults: OUT_TYPE) -> (output: OUT_TYPE)",
     "OUT_TYPE: list(indices|float32|float64|string) >= 1; field_delim: bytes = ','; use_quote_delim: bool = True; "
@@ -61,26 +96,8 @@ def decode_csv(
     na_value: bytes,
     select_cols: tuple[int, ...],
 ) -> list[Array]:
-    if len(field_delim) != 1:
-        raise errors.InvalidArgumentError(f"field_delim must be one byte, not {show(field_delim)}")
-    if any(a >= b for a, b in itertools.pairwise((-1, *select_cols))) or len(select_cols) not in (0, len(defaults)):
-        raise errors.InvalidArgumentError(f"select_cols must be {len(defaults)} rising indices: {list(select_cols)}")
-    rows: list[list[bytes]] = []
-    for record in items(records):
-        row = list(
-            itertools.islice(
-                _fields(record, field_delim, use_quote_delim), select_cols[-1] + 1 if select_cols else None
-            )
-        )
-        if select_cols:
-            row = [row[index] for index in select_cols if index < len(row)]
-        if len(row) != len(defaults):
-            raise errors.InvalidArgumentError(f"record {len(rows)} has {len(row)} fields instead of {len(defaults)}")
-        rows.append(row)
-    return [
-        _convert([row[number] for row in rows], default, (b"", na_value), number).reshape(records.shape)
-        for number, default in enumerate(defaults)
-    ]
+    dialect = Dialect(defaults, field_delim, use_quote_delim, na_value, select_cols)
+    return [column.reshape(records.shape) for column in dialect.columns(list(map(dialect.fields, items(records))))]
 
 
 no_gradient("DecodeCSV")

@@ -37,8 +37,8 @@ def _table(handle: Array, key_dtype: DType | None = None, value_dtype: DType | N
     return table
 
 
-def _static(table: Table) -> StaticTable:
-    if not isinstance(table, StaticTable):
+def static_table(handle: Array, key_dtype: DType | None = None, value_dtype: DType | None = None) -> StaticTable:
+    if not isinstance(table := _table(handle, key_dtype, value_dtype), StaticTable):
         raise errors.InvalidArgumentError("a mutable table takes no initializer")
     return table
 
@@ -89,7 +89,7 @@ def remove(handle: Array, keys: Array, *, Tin: DType) -> None:
 def initialize(handle: Array, keys: Array, values: Array, *, Tkey: DType, Tval: DType) -> None:
     if keys.ndim != 1:
         raise errors.InvalidArgumentError(f"the keys must be a vector, not of shape {list(keys.shape)}")
-    _static(_table(handle, Tkey, Tval)).load(keys, values)
+    static_table(handle, Tkey, Tval).load(keys, values)
 
 
 @_table_op(
@@ -110,7 +110,7 @@ def initialize_from_text_file(
     offset: int,
     ctx: KernelContext,
 ) -> None:
-    table = _static(_table(handle))
+    table = static_table(handle)
     if len(delimiter) != 1:
         raise errors.InvalidArgumentError(f"the delimiter must be one byte, not {show(delimiter)}")
     content = read_permitted(filename, ctx)

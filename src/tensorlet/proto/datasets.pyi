@@ -1,0 +1,21 @@
+# Written by scripts/build_protos.py. Do not edit.
+# ruff: noqa
+# fmt: off
+import builtins as _b
+import typing as _t
+
+from google.protobuf import any_pb2 as _any, wrappers_pb2 as _wrappers
+from google.protobuf.internal import containers as _c
+from google.protobuf.message import Message as _Message
+
+from tensorlet.proto import base as _base, datasets as _datasets
+
+class SnapshotMetadata(_Message):
+    graph_hash: _b.str
+    run_id: _b.str
+    creation_timestamp: _b.int
+    version: _b.int
+    dtype: _c.RepeatedScalarFieldContainer[_b.int]
+    num_elements: _b.int
+    finalized: _b.bool
+    def __init__(self, *, graph_hash: _b.str | None = ..., run_id: _b.str | None = ..., creation_timestamp: _b.int | None = ..., version: _b.int | None = ..., dtype: _t.Iterable[_b.int] | None = ..., num_elements: _b.int | None = ..., finalized: _b.bool | None = ...) -> None: ...
