@@ -61,7 +61,10 @@ def check_engine(*arguments):
 
 
 def test(*arguments):
-    run(environment(".venv", DEVELOPMENT) / "pytest", "--quiet", "--numprocesses=auto", "--dist=loadfile", *arguments)
+    programs = environment(".venv", DEVELOPMENT)
+    # Many tests start a process, and each would compile the source again where Python may not cache it.
+    run(programs / "python", "-m", "compileall", "-q", "src")
+    run(programs / "pytest", "--quiet", "--numprocesses=auto", "--dist=loadfile", *arguments)
     if not arguments:
         check_engine("narrower", *IN_PARALLEL)
 

@@ -116,7 +116,7 @@ def test_a_trace_gives_the_same_result_and_knows_as_much_of_its_shapes(line, kno
     try:
         their_trace = theirs.traced(_KNOWLEDGE[known])
         results = their_trace(*theirs.inputs)
-    except (ValueError, TypeError, tensorflow.errors.OpError):
+    except (ValueError, TypeError, NotImplementedError, tensorflow.errors.OpError):
         if known == "sizes":
             raise
         pytest.skip("TensorFlow cannot trace it with so little")

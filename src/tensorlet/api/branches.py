@@ -7,7 +7,7 @@ from typing import Any
 from tensorlet.api import arrays, math
 from tensorlet.api.debugging import Assert
 from tensorlet.core import dtypes, errors
-from tensorlet.core.apply import convert
+from tensorlet.core.apply import convert, current_mode
 from tensorlet.functions import control_flow
 from tensorlet.graphs import control_dependencies
 from tensorlet.runtime.constants import convert_to_tensor
@@ -26,7 +26,7 @@ def _checked(branches: list[Any]) -> list[Callable[[], Any]]:
 def case(
     pred_fn_pairs: Any, default: Any = None, exclusive: bool = False, strict: bool = False, name: str | None = "case"
 ) -> Any:
-    """Runs the function of the first true predicate. Unless `strict`, a list of one result stands for that result."""
+    """Runs the function of the first true predicate. Eagerly and unless `strict`, a list of one result is unpacked."""
     if not isinstance(pred_fn_pairs, list | tuple) or not all(
         isinstance(p, tuple) and len(p) == 2 for p in pred_fn_pairs
     ):
@@ -39,9 +39,11 @@ def case(
         is_right = (count >= int(default is None)) & (count <= (1 if exclusive else len(holds)))
         checks.append(Assert(is_right, ["the wrong number of the predicates of case hold:", holds], len(holds)))
 
+    unpacks = not strict and current_mode().is_eager
+
     def unwrapped(branch: Callable[[], Any]) -> Any:
         result = branch()
-        return result[0] if not strict and isinstance(result, list | tuple) and len(result) == 1 else result
+        return result[0] if unpacks and isinstance(result, list | tuple) and len(result) == 1 else result
 
     with control_dependencies(checks):
         index = math.argmax(arrays.cast([*holds, convert(True)], dtypes.int32), output_type=dtypes.int32)

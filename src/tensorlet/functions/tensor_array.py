@@ -37,6 +37,7 @@ class TensorArray:
         self.element_shape = shapes.public(shapes.as_shape(element_shape))
         self._infers_shape = infer_shape
         count = 0 if size is None else size
+        self._fixed_size = size if isinstance(size, int) and not dynamic_size else None
         self.flow: Tensor = flow if flow is not None else self._read("TensorListReserve", name, self._shape(), count)
 
     def _shape(self) -> Tensor:
@@ -53,6 +54,11 @@ class TensorArray:
         changed.flow = flow
         return changed
 
+    def _replaced(self, flow: Tensor, written: shapes.Shape = None) -> "TensorArray":
+        changed = self.with_flow(flow, written)
+        changed._fixed_size = None
+        return changed
+
     def write(self, index: Any, value: Any, name: str | None = None) -> "TensorArray":
         item = convert(value, self.dtype)
         flow = self._read(
@@ -66,7 +72,7 @@ class TensorArray:
         """The array of a tensor's rows."""
         rows = convert(value, self.dtype)
         flow = self._read("TensorListFromTensor", name, rows, self._shape())
-        return self.with_flow(flow, rows.shape[1:] if rows.shape else None)
+        return self._replaced(flow, rows.shape[1:] if rows.shape else None)
 
     def scatter(self, indices: Any, value: Any, name: str | None = None) -> "TensorArray":
         """The array with a tensor's rows at these indices."""
@@ -77,7 +83,7 @@ class TensorArray:
     def split(self, value: Any, lengths: Any, name: str | None = None) -> "TensorArray":
         """The array of the pieces of a tensor, with these numbers of rows."""
         counts = apply("Cast", lengths, DstT=dtypes.int64)
-        return self.with_flow(self._read("TensorListSplit", name, value, self._shape(), counts))
+        return self._replaced(self._read("TensorListSplit", name, value, self._shape(), counts))
 
     def read(self, index: Any, name: str | None = None) -> Tensor:
         return self._read("TensorListGetItem", name, self.flow, index, self._shape())
@@ -88,7 +94,8 @@ class TensorArray:
     def stack(self, name: str | None = None) -> Tensor:
         if current_mode().is_eager and shapes.known(self.element_shape) is None and not self.size():
             return convert([], self.dtype)
-        return self._read("TensorListStack", name, self.flow, self._shape())
+        count = -1 if self._fixed_size is None or current_mode().is_eager else self._fixed_size
+        return self._read("TensorListStack", name, self.flow, self._shape(), num_elements=count)
 
     def concat(self, name: str | None = None) -> Tensor:
         """The elements joined along their first axis."""

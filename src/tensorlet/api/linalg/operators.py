@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from tensorlet.api import arrays, math
-from tensorlet.api.arguments import dims, indices_of
+from tensorlet.api.arguments import dims
 from tensorlet.api.linalg import decompositions, matrices, solvers
 from tensorlet.api.products import matmul
 from tensorlet.core import dtypes, errors, shapes
@@ -52,8 +52,8 @@ class LinearOperator:
     def _to_dense(self) -> Tensor:
         raise errors.UnimplementedError(f"{type(self).__name__} must define _to_dense")
 
-    def _sizes(self) -> list[Any]:
-        return dims(self._to_dense(), "the operator")
+    def _shape_tensor(self) -> Tensor:
+        return arrays.shape(self._to_dense())
 
     def _matmul(self, x: Tensor, adjoint: bool) -> Tensor:
         return matmul(self._to_dense(), x, adjoint_a=adjoint)
@@ -75,15 +75,15 @@ class LinearOperator:
 
     @property
     def shape(self) -> shapes.TensorShape:
-        return shapes.TensorShape([size if isinstance(size, int) else None for size in self._sizes()])
+        return shapes.TensorShape(self._shape_tensor().fact.ints())
 
     @property
     def batch_shape(self) -> Any:
         return self.shape[:-2]
 
     @property
-    def tensor_rank(self) -> int:
-        return len(self.shape)
+    def tensor_rank(self) -> int | None:
+        return self.shape.rank
 
     @property
     def domain_dimension(self) -> Dimension:
@@ -95,17 +95,17 @@ class LinearOperator:
 
     @property
     def is_square(self) -> bool | None:
-        rows, columns = self.shape[-2:]
+        rows, columns = self.shape[-2], self.shape[-1]
         return self._is_square if rows is None or columns is None else bool(rows == columns)
 
     def shape_tensor(self, name: str = "shape_tensor") -> Tensor:
-        return convert(self._sizes(), dtypes.int32)
+        return self._shape_tensor()
 
     def batch_shape_tensor(self, name: str = "batch_shape_tensor") -> Tensor:
         return self.shape_tensor()[:-2]
 
     def tensor_rank_tensor(self, name: str = "tensor_rank_tensor") -> Tensor:
-        return convert(self.tensor_rank)
+        return arrays.size(self._shape_tensor())
 
     def domain_dimension_tensor(self, name: str = "domain_dimension_tensor") -> Tensor:
         return self.shape_tensor()[-1]
@@ -189,6 +189,10 @@ class LinearOperator:
         return LinearOperatorLowerTriangular(decompositions.cholesky(self._to_dense()), is_non_singular=True)
 
 
+def _with_batch(batch: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    return arrays.concat([batch, arrays.stack([rows, columns])], 0)
+
+
 def _hints(operator: LinearOperator, *given: bool | None) -> list[Any]:
     """The hints of an adjoint or an inverse, which are those of its operator."""
     own = operator.is_non_singular, operator.is_self_adjoint, operator.is_positive_definite, operator.is_square
@@ -216,9 +220,9 @@ class LinearOperatorAdjoint(LinearOperator):
     def _to_dense(self) -> Tensor:
         return matrices.adjoint(self.operator.to_dense())
 
-    def _sizes(self) -> list[Any]:
-        *batch, rows, columns = self.operator._sizes()
-        return [*batch, columns, rows]
+    def _shape_tensor(self) -> Tensor:
+        sizes = self.operator.shape_tensor()
+        return _with_batch(sizes[:-2], sizes[-1], sizes[-2])
 
     def _matmul(self, x: Tensor, adjoint: bool) -> Any:
         return self.operator.matmul(x, not adjoint)
@@ -243,10 +247,10 @@ class LinearOperatorInversion(LinearOperator):
         )
 
     def _to_dense(self) -> Tensor:
-        return self._matmul(arrays.eye(self._sizes()[-1], dtype=self.dtype), False)  # type: ignore[no-any-return]
+        return self._matmul(arrays.eye(self.domain_dimension_tensor(), dtype=self.dtype), False)  # type: ignore[no-any-return]
 
-    def _sizes(self) -> list[Any]:
-        return self.operator._sizes()
+    def _shape_tensor(self) -> Tensor:
+        return self.operator.shape_tensor()
 
     def _matmul(self, x: Tensor, adjoint: bool) -> Any:
         return self.operator.solve(x, adjoint)
@@ -283,11 +287,10 @@ class LinearOperatorComposition(_Combination):
     def _to_dense(self) -> Tensor:
         return functools.reduce(matmul, (operator.to_dense() for operator in self.operators))
 
-    def _sizes(self) -> list[Any]:
-        each = [operator._sizes() for operator in self.operators]
-        batch = functools.reduce(arrays.broadcast_dynamic_shape, (sizes[:-2] for sizes in each), indices_of([]))
-        known = batch.fact.ints() or ()
-        return [*(batch[axis] if size is None else size for axis, size in enumerate(known)), each[0][-2], each[-1][-1]]
+    def _shape_tensor(self) -> Tensor:
+        each = [operator.shape_tensor() for operator in self.operators]
+        batch = functools.reduce(arrays.broadcast_dynamic_shape, (sizes[:-2] for sizes in each))
+        return _with_batch(batch, each[0][-2], each[-1][-1])
 
     def _matmul(self, x: Tensor, adjoint: bool) -> Tensor:
         for operator in self.operators if adjoint else reversed(self.operators):
@@ -298,10 +301,8 @@ class LinearOperatorComposition(_Combination):
 class LinearOperatorKronecker(_Combination):
     def _to_dense(self) -> Tensor:
         def product(a: Tensor, b: Tensor) -> Tensor:
-            *batch, rows_a, rows_b, columns_a, columns_b = dims(
-                blocks := a[..., None, :, None] * b[..., None, :, None, :]
-            )
-            return arrays.reshape(blocks, [*batch, rows_a * rows_b, columns_a * columns_b])
+            sizes = arrays.shape(blocks := a[..., None, :, None] * b[..., None, :, None, :])
+            return arrays.reshape(blocks, _with_batch(sizes[:-4], sizes[-4] * sizes[-3], sizes[-2] * sizes[-1]))
 
         return functools.reduce(product, (operator.to_dense() for operator in self.operators))
 
@@ -387,8 +388,9 @@ class _Diagonal(_Triangular):
     def _to_dense(self) -> Tensor:
         return matrices.diag(self._diag_part())
 
-    def _sizes(self) -> list[Any]:
-        return [*(sizes := dims(self._diag_part(), "the diagonal")), sizes[-1]]
+    def _shape_tensor(self) -> Tensor:
+        sizes = arrays.shape(self._diag_part())
+        return _with_batch(sizes[:-1], sizes[-1], sizes[-1])
 
     def _column(self, adjoint: bool) -> Tensor:
         return (math.conj(self._diag_part()) if adjoint else self._diag_part())[..., None]

@@ -106,8 +106,8 @@ def collapse_repeated(labels: Any, seq_length: Any, name: str | None = None) -> 
 def ctc_unique_labels(labels: Any, name: str | None = None) -> list[Tensor]:
     """The distinct labels of each row, padded with zeros, and the index of each label among them."""
     labels = arrays.cast(labels, dtypes.int64)
-    first = math.argmax(labels[:, :, None] == labels[:, None, :], 2)
-    is_first = first == arrays.range(dim(labels, 1), dtype=dtypes.int64)
+    first = math.argmax(math.equal(labels[:, :, None], labels[:, None, :]), 2)
+    is_first = math.equal(first, arrays.range(dim(labels, 1), dtype=dtypes.int64))
     index = arrays.gather(math.cumsum(arrays.cast(is_first, dtypes.int64), 1) - 1, first, batch_dims=1)
     spread = arrays.one_hot(index, dim(labels, 1), dtype=dtypes.int64) * arrays.where(is_first, labels, 0)[..., None]
     return [math.reduce_sum(spread, 1, name=name), arrays.cast(index, dtypes.int32)]

@@ -13,15 +13,29 @@ from tensorlet.core.apply import convert
 from tensorlet.core.composites.partitions import RowPartition
 from tensorlet.core.composites.ragged import RaggedTensor
 from tensorlet.core.composites.sparse import SparseTensor
+from tensorlet.core.conventions import caller_expects_tensorflow
 from tensorlet.core.specs import HandleSpec, TensorSpec
 from tensorlet.core.tensor import HostTensor, Tensor
+
+
+class _ShapeField:
+    """A field for a shape. One of unknown rank reads as None, or as TensorFlow's callers expect it."""
+
+    def __get__(self, spec: Any, owner: type) -> Any:
+        if spec is None:
+            return None
+        shape = vars(spec)["shape"]
+        return shapes.UNKNOWN if shape is None and caller_expects_tensorflow() else shape
+
+    def __set__(self, spec: Any, shape: Any) -> None:
+        vars(spec)["shape"] = shape
 
 
 @dataclass(frozen=True)
 class _Spec:
     """What both kinds of spec answer. Two that differ in more than their shapes describe nothing in common."""
 
-    shape: Any = None
+    shape: Any = _ShapeField()
     dtype: Any = dtypes.float32
 
     @classmethod
