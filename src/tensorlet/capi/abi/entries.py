@@ -90,12 +90,12 @@ def _entry(function: "Function") -> str:
     items = ["call.result"] if len(writes) == 1 else [f"part(&call, {index})" for index in range(len(writes))]
     arguments = ", ".join(map(_read, function.arguments))
     tensors = [f"{v.name}, {v.counts[0]}" for v in outputs if v.counts and _kind(v, 1) == "tensor"]
-    is_cleanup = "true" if "Delete" in function.name or "Close" in function.name else "false"
+    is_cleanup = function.home != "files" and ("Delete" in function.name or "Close" in function.name)
     is_constructor = not function.status and function.name.startswith(("TF_New", "TFE_New"))
     leave = "return;" if function.result.type == "void" else "return result;"
     invocation = f"INVOKE(&call, {arguments})" if arguments else "invoke(&call, NULL, 0)"
     body = [
-        f'static Target callee = {{"{function.module}", "{function.name}", {is_cleanup}, NULL}};',
+        f'static Target callee = {{"{function.module}", "{function.name}", {is_cleanup:d}, NULL}};',
         _failure(function),
         *(f"clear_tensors({array});" for array in tensors),
         *([f"if (!{taken}) {{ succeed({status}); {leave} }}"] if taken else []),
