@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensorlet.compat.missing import refuse
 from tensorlet.functions import autograph
 from tensorlet.functions.autograph import do_not_convert as do_not_convert
 from tensorlet.functions.converted import ConvertedFunction
@@ -62,6 +61,4 @@ def set_loop_options(
     maximum_iterations: Any = None,
     shape_invariants: Any = None,
 ) -> None:
-    """Shapes that change are found by tracing, so only a limit would change a loop."""
-    if maximum_iterations is not None:
-        refuse("set_loop_options(maximum_iterations=...)", "put the limit in the loop's condition")
+    """The conversion reads the limit from the call's source. Shapes that change are found by tracing."""

@@ -46,6 +46,17 @@ def _runtime(name: str, place: ast.AST, *arguments: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Call(ast.Attribute(_name(RUNTIME), name, ast.Load()), list(arguments), []), place)
 
 
+def _limit(loop: ast.For | ast.While) -> ast.expr:
+    """A function for the `maximum_iterations` that the body gives to `set_loop_options`."""
+    for statement in loop.body:
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(attr="set_loop_options") | ast.Name("set_loop_options")) as call):
+                given = [*call.args[2:3], *(item.value for item in call.keywords if item.arg == "maximum_iterations")]
+                if given:
+                    return _thunk(copy.deepcopy(given[0]))
+    return _thunk(ast.Constant(None))
+
+
 def _bound_names(*block: ast.AST) -> set[str]:
     nodes = list(own_nodes(*block))
     targets = [loop.target for node in nodes if isinstance(node, _COMPREHENSIONS) for loop in node.generators]
@@ -151,17 +162,19 @@ class _Rewriter(ast.NodeTransformer):
         return self._statement(node, [*setters, yes, no], "if_", test, _name(yes.name), _name(no.name), state)
 
     def visit_While(self, node: ast.While) -> Any:
+        limit = _limit(node)
         bound, setters, state = self._state(node, node.test, *node.body)
         test = self._function([ast.Return(self.visit(node.test))], bound, node)
         body = self._function(self._visit_all(node.body), bound, node)
-        arguments = _name(test.name), _name(body.name), self._stop(node), state
+        arguments = _name(test.name), _name(body.name), self._stop(node), state, limit
         return self._statement(node, [*setters, test, body], "while_", *arguments)
 
     def visit_For(self, node: ast.For) -> Any:
+        limit = _limit(node)
         block = [ast.copy_location(ast.Assign([node.target], _name(_VALUE)), node), *node.body]
         bound, setters, state = self._state(node, *block)
         body = self._function(self._visit_all(block), bound, node, _VALUE)
-        arguments = self.visit(node.iter), _name(body.name), self._stop(node), state
+        arguments = self.visit(node.iter), _name(body.name), self._stop(node), state, limit
         return self._statement(node, [*setters, body], "for_", *arguments)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:

@@ -110,7 +110,7 @@ def if_(test: Any, yes: Block, no: Block, make_state: Callable[[], State]) -> No
     state.set([rebuild(merged) for rebuild in rebuilders])
 
 
-def while_(test: Block, body: Block, stop: Block, make_state: Callable[[], State]) -> None:
+def while_(test: Block, body: Block, stop: Block, make_state: Callable[[], State], limit: Block) -> None:
     def holds() -> Any:
         return and_(not_(stop()), lambda: _truth(test()))
 
@@ -122,19 +122,19 @@ def while_(test: Block, body: Block, stop: Block, make_state: Callable[[], State
         if not going:
             return
         body()
-    _Loop(make_state(), lambda going: going, iteration).run(going)
+    _Loop(make_state(), lambda going: going, iteration).run(going, limit())
 
 
-def for_(items: Any, body: Callable[[Any], None], stop: Block, make_state: Callable[[], State]) -> None:
+def for_(items: Any, body: Callable[[Any], None], stop: Block, make_state: Callable[[], State], limit: Block) -> None:
     if current_mode().is_eager or not (isinstance(items, Operand | RaggedTensor) or is_dataset(items)):
         for item in items:
             if_(not_(stop()), lambda item=item: body(item), lambda: None, make_state)  # type: ignore[misc]
             if not is_symbolic(stop()) and stop():
                 break
     elif isinstance(items, Operand | RaggedTensor):
-        _for_each_row(items, body, stop, make_state())
+        _for_each_row(items, body, stop, make_state(), limit())
     else:
-        _for_each_element(iter(items), body, stop, make_state())
+        _for_each_element(iter(items), body, stop, make_state(), limit())
 
 
 def is_dataset(items: Any) -> bool:
@@ -150,7 +150,7 @@ def length(items: Any) -> int | Tensor:
     return len(rows) if rows.shape == () or (rows.shape and rows.shape[0] is not None) else raw.Shape(rows)[0]
 
 
-def _for_each_row(items: Any, body: Callable[[Any], None], stop: Block, state: State) -> None:
+def _for_each_row(items: Any, body: Callable[[Any], None], stop: Block, state: State, limit: Any) -> None:
     rows = items if isinstance(items, RaggedTensor) else convert(items)
     count = length(rows)
 
@@ -161,10 +161,10 @@ def _for_each_row(items: Any, body: Callable[[Any], None], stop: Block, state: S
         body(rows[index])
         return index + 1
 
-    _Loop(state, holds, iteration).run(0)
+    _Loop(state, holds, iteration).run(0, limit)
 
 
-def _for_each_element(iterator: Any, body: Callable[[Any], None], stop: Block, state: State) -> None:
+def _for_each_element(iterator: Any, body: Callable[[Any], None], stop: Block, state: State, limit: Any) -> None:
     state.jumps = True  # The iteration that finds the end skips the body.
 
     def iteration(_: Any) -> Any:
@@ -172,7 +172,7 @@ def _for_each_element(iterator: Any, body: Callable[[Any], None], stop: Block, s
         if_(found := element.has_value(), lambda: body(element.get_value()), lambda: None, lambda: state)
         return raw.LogicalAnd(found, not_(stop()))
 
-    _Loop(state, lambda going: going, iteration).run(True)
+    _Loop(state, lambda going: going, iteration).run(True, limit)
 
 
 class _StartChangedError(Exception):
@@ -186,7 +186,12 @@ class _Loop:
         self._state, self._holds, self._iteration = state, holds, iteration
         self._start = state.get()
 
-    def run(self, own: Any) -> None:
+    def run(self, own: Any, limit: Any) -> None:
+        if limit is not None:
+            holds, iteration, limit = self._holds, self._iteration, convert(limit)
+            self._holds = lambda pair: (pair[1] < limit) & holds(pair[0])
+            self._iteration = lambda pair: (iteration(pair[0]), pair[1] + 1)
+            own = own, convert(0, limit.dtype)
         before = list(self._start)
         try:
             while True:
