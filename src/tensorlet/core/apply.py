@@ -124,13 +124,23 @@ def emit(op: Op, inputs: Sequence[Tensor], attrs: Attrs, origin: Node | None = N
     return outputs
 
 
+CONVERSIONS: list[tuple[Any, Callable[[Any, DType | None], Any]]] = []
+"""Other libraries' classes that stand for tensors, each with the function that gives the tensor."""
+
+
 def convert(value: Any, dtype: DType | None = None) -> Tensor:
     """A tensor for the value. `dtype` guides Python and NumPy values; a tensor stays as it is."""
     if isinstance(value, Operand):
         return value.as_tensor(dtype)
     if isinstance(value, _SEQUENCES) and (first := _first_operand(value)) is not None:
         dtype = dtype or dtypes.as_dtype(first.dtype)
-        return apply("Pack", [convert(item, dtype) for item in value])  # type: ignore[no-any-return]
+        items = [convert(item, dtype) for item in value]
+        if dtype is dtypes.int64 and first.dtype is dtypes.int32:  # Sizes are int32, and some shapes must be int64.
+            items = [apply("Cast", item, DstT=dtype) if item.dtype is dtypes.int32 else item for item in items]
+        return apply("Pack", items)  # type: ignore[no-any-return]
+    for kind, conversion in CONVERSIONS:
+        if isinstance(value, kind) and (converted := conversion(value, dtype)) is not NotImplemented:
+            return convert(converted, dtype)
     return current_mode().make_constant(*to_array(value, dtype))
 
 

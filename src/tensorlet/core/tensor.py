@@ -30,7 +30,7 @@ def _binary(name: str) -> Callable[[Any, Any], "Tensor"]:
         try:
             return OPERATORS[name](self, other)
         except errors.InvalidArgumentError:
-            if isinstance(other, CompositeTensor) and name != "getitem":
+            if isinstance(other, CompositeTensor):
                 return NotImplemented  # Python then asks the other operand.
             raise
 
@@ -109,8 +109,12 @@ class Operand:
     __or__, __ror__ = _binary("or"), _reflected("or")
     __xor__, __rxor__ = _binary("xor"), _reflected("xor")
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
-    __getitem__ = _binary("getitem")
     __hash__ = object.__hash__
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        if type(key) is list and caller_expects_tensorflow():
+            key = tuple(key)  # There a list has an index for each axis, unlike in NumPy.
+        return OPERATORS["getitem"](self, key)
 
     def __eq__(self, other: object) -> Any:
         if (self._is_in_graph or Offered.identity_of_tensors) and caller_expects_tensorflow():
@@ -201,6 +205,12 @@ class Tensor(Operand):
     def __bool__(self) -> bool:
         return bool(self.host_array())
 
+    __nonzero__ = __bool__
+    OVERLOADABLE_OPERATORS = frozenset(
+        name for name, member in vars(Operand).items() if name.startswith("__") and callable(member)
+    ) - {"__hash__"}
+    """Libraries copy these members to their own classes that stand for tensors."""
+
     def __int__(self) -> int:
         return int(self.host_array().item())
 
@@ -285,6 +295,12 @@ class HostTensor(Tensor):
         return f"Tensor({value}, shape={self.shape}, dtype={self.dtype})"
 
 
+class AssetPath(HostTensor):
+    """The path of a file that is to be saved with a model. A function captures it, where it embeds other strings."""
+
+    __slots__ = ()
+
+
 class _NoValueError(errors.InvalidArgumentError, AttributeError):
     pass
 
@@ -341,7 +357,7 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     """
     if type(value) in (float, int) and dtype in _COMMON_FLOATS and abs(value) < 1e15:
         return np.array(value, dtype.numpy), dtype
-    is_python = isinstance(value, bytes) or not hasattr(value, "dtype")
+    is_python = isinstance(value, bytes) or not (hasattr(value, "dtype") or hasattr(value, "__array__"))
     try:
         array = np.asarray(value)
     except UnicodeDecodeError:  # NumPy takes bytes that stand beside text for ASCII.

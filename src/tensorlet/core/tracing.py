@@ -13,7 +13,7 @@ from tensorlet.core.inference import infer_with_values
 from tensorlet.core.ir import Body, CallOptions, Edge, Function, Node, Param
 from tensorlet.core.registry import Op
 from tensorlet.core.signature import Attrs
-from tensorlet.core.tensor import HostTensor, SymbolicTensor, Tensor
+from tensorlet.core.tensor import AssetPath, HostTensor, SymbolicTensor, Tensor
 
 _serial = itertools.count()
 
@@ -86,7 +86,8 @@ class Trace(Mode):
 
     def is_constant(self, tensor: Tensor) -> bool:
         """Whether an outside tensor is embedded. Handles are not, so that the function can be saved or sent."""
-        return isinstance(tensor, HostTensor) and tensor.dtype not in (dtypes.resource, dtypes.variant)
+        is_plain = isinstance(tensor, HostTensor) and not isinstance(tensor, AssetPath)
+        return is_plain and tensor.dtype not in (dtypes.resource, dtypes.variant)
 
     def embed(self, fact: Fact) -> Traced:
         """A Const node for a known value. It asks for no device, since it may be used under several."""

@@ -1,13 +1,15 @@
 """The Python objects and functions of a TF2 SavedModel, each restored when it is first reached."""
 
 import functools
+import os
 import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from tensorlet.core import dtypes, errors, limits
 from tensorlet.core.composites import flat_specs
-from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.core.signature import as_bytes
+from tensorlet.core.tensor import AssetPath, HostTensor, Operand, Tensor
 from tensorlet.functions.arguments import Parameters
 from tensorlet.functions.concrete import ConcreteFunction
 from tensorlet.functions.polymorphic import RestoredFunction
@@ -67,11 +69,17 @@ def saved_child(parent: RestoredObject, name: str) -> Any:
     return held[name]
 
 
-class Asset:
-    """A file that was saved with the model."""
+class Asset(Operand):
+    """A file that is saved with a model. Ops take it for its path."""
 
-    def __init__(self, asset_path: Tensor) -> None:
-        self.asset_path = asset_path
+    dtype = dtypes.string
+
+    def __init__(self, path: Any) -> None:
+        is_text = isinstance(path, str | bytes | os.PathLike)
+        self.asset_path = AssetPath(dtypes.box(as_bytes(path)), dtypes.string) if is_text else path
+
+    def as_tensor(self, dtype: dtypes.DType | None = None) -> Tensor:
+        return self.asset_path  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"<asset {self.asset_path.numpy().item()!r}>"

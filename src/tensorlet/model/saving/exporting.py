@@ -1,5 +1,7 @@
 """`tl.save`. A TF2 SavedModel holds a model twice: as objects for Python, and as a graph for sessions and servers."""
 
+import itertools
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -10,10 +12,11 @@ from tensorlet import fs, proto
 from tensorlet.core import dtypes, errors
 from tensorlet.core.apply import apply, apply_named, using
 from tensorlet.core.composites import Composite, components, fill, spec_of
-from tensorlet.core.tensor import Tensor
+from tensorlet.core.tensor import AssetPath, Tensor
 from tensorlet.core.tensor_proto import encode_shape
 from tensorlet.formats import checkpoint
 from tensorlet.formats.graph.gradient_writer import GradientWriter
+from tensorlet.fs.paths import as_text
 from tensorlet.functions.concrete import ConcreteFunction
 from tensorlet.functions.polymorphic import PolymorphicFunction
 from tensorlet.graphs import Graph, placeholder
@@ -52,11 +55,11 @@ def export(obj: Any, path: fs.AnyPath, signatures: Any, *, may_be_empty: bool = 
         entries = [checkpoints.entry(key_of(item), item.value) for item in _variables(objects)]
         object_graph = dtypes.box(objects.checkpointed().SerializeToString())
         entries.append(checkpoint.Entry(OBJECT_GRAPH_KEY, object_graph))
-        saved = proto.SavedModel(
-            saved_model_schema_version=1, meta_graphs=[_MetaGraphBuilder(objects, entries).meta_graph]
-        )
-    graph = saved.SerializeToString(deterministic=True)
-    folders.write_model(path, {"saved_model.pb": graph}, lambda prefix: checkpoint.write_checkpoint(prefix, entries))
+        builder = _MetaGraphBuilder(objects, entries)
+        saved = proto.SavedModel(saved_model_schema_version=1, meta_graphs=[builder.meta_graph])
+    files = {f"assets/{name}": fs.read_bytes(source) for source, name in builder.asset_names.items()}
+    files["saved_model.pb"] = saved.SerializeToString(deterministic=True)
+    folders.write_model(path, files, lambda prefix: checkpoint.write_checkpoint(prefix, entries))
 
 
 def _by_key(root: Item, signatures: Any) -> Mapping[str, Any]:
@@ -96,6 +99,9 @@ class _MetaGraphBuilder:
         self.meta_graph.meta_info_def.tags.append("serve")
         self._objects = objects
         self._graph = Graph()
+        self.asset_names: dict[str, str] = {}
+        """The name of each file's copy, by its path."""
+        self._asset_assignments: list[Any] = []
         with self._graph.as_default():
             sources = [item for item in objects.items if isinstance(item.value, Variable | tables.Remade | Tensor)]
             self._tensors = {item: self._add_source(item) for item in sources}
@@ -109,9 +115,21 @@ class _MetaGraphBuilder:
         value, name = item.value, self._objects.node_name(item)
         if isinstance(value, Variable):
             return apply_named(name, "VarHandleOp", shared_name=name, dtype=value.dtype, shape=value.shape)
+        if isinstance(value, AssetPath):
+            return self._add_asset(as_text(value.host_array().item()), name)
         if isinstance(value, Tensor):
             return apply_named(name, "Const", value=value.host_array(), dtype=value.dtype)
         return tables.create(value, name)
+
+    def _add_asset(self, path: str, name: str) -> Any:
+        """A loader feeds the copy's path only to the init op, so a variable keeps it."""
+        stem = os.path.basename(path)
+        free = (copy for n in itertools.count() if (copy := f"{stem}{n or ''}") not in self.asset_names.values())
+        fed, filename = placeholder(dtypes.string, [], name), self.asset_names.setdefault(path, next(free))
+        self.meta_graph.asset_file_def.add(tensor_info=_info(fed), filename=filename)
+        handle = apply("VarHandleOp", shared_name=f"{name}_path", dtype=dtypes.string, shape=())
+        self._asset_assignments.append(self._graph.create_op("AssignVariableOp", [handle, fed]))
+        return apply("ReadVariableOp", handle, dtype=dtypes.string)
 
     def _call(self, concrete: ConcreteFunction, arguments: list[Tensor]) -> Any:
         captures = [self._tensors[item] for item in self._objects.captures(concrete)]
@@ -133,7 +151,8 @@ class _MetaGraphBuilder:
         self.meta_graph.signature_def[key].CopyFrom(definition)
 
     def _add_init_op(self, lookup_tables: list[Item]) -> None:
-        with self._graph.control_dependencies([self._call(t.children["_initialize"].value, []) for t in lookup_tables]):
+        fillings = [self._call(table.children["_initialize"].value, []) for table in lookup_tables]
+        with self._graph.control_dependencies([*self._asset_assignments, *fillings]):
             name = self._graph.create_op("NoOp", name="init").name
         self.meta_graph.signature_def["__saved_model_init_op"].outputs["__saved_model_init_op"].name = name
 

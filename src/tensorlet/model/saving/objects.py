@@ -8,7 +8,7 @@ from tensorlet.core import dtypes, errors
 from tensorlet.core.ir import Function
 from tensorlet.core.resources import Var
 from tensorlet.core.specs import TensorSpec
-from tensorlet.core.tensor import HostTensor, Tensor
+from tensorlet.core.tensor import AssetPath, HostTensor, Tensor
 from tensorlet.core.tensor_proto import encode_shape
 from tensorlet.formats.graph import LibraryWriter
 from tensorlet.formats.graph.gradient_writer import GradientWriter, WrittenGradient
@@ -33,6 +33,7 @@ class ExportedObjects:
         self.items = items
         self._root = items[0]
         self._by_tensor = {_identity(item.value.handle): item for item in items if isinstance(item.value, Variable)}
+        self._by_tensor |= {id(item.value): item for item in items if isinstance(item.value, AssetPath)}
         self._signature_map = self._add(self._root, "signatures", {})
         self.signatures = {key: self._add(self._signature_map, key, value) for key, value in signatures.items()}
         for item in self.items:  # It grows on the way.
@@ -45,6 +46,7 @@ class ExportedObjects:
                     if _identity(tensor) not in self._by_tensor:
                         self._capture(tensor, concrete)
         self.ids = {item: number for number, item in enumerate(self.items)}
+        self.assets = [item for item in self.items if isinstance(item.value, AssetPath)]
 
     def captures(self, concrete: ConcreteFunction) -> list[Item]:
         return [self._by_tensor[_identity(tensor)] for tensor in concrete.captured_inputs]
@@ -120,6 +122,8 @@ class ExportedObjects:
         if isinstance(value, Variable):
             fields = {"dtype": value.dtype.as_datatype_enum, "shape": encode_shape(value.shape)}
             return {"variable": {"trainable": value.trainable, "name": value.name[:-2], **fields}}
+        if isinstance(value, AssetPath):
+            return {"asset": {"asset_file_def_index": self.assets.index(item)}}
         if isinstance(value, Tensor):
             return {"constant": {"operation": self.node_name(item)}}
         if isinstance(value, tables.Remade):

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tensorlet.core import errors, logs
+from tensorlet.core.tensor import AssetPath
 from tensorlet.functions.concrete import ConcreteFunction
 from tensorlet.functions.polymorphic import PolymorphicFunction
 from tensorlet.model.loading import Model
-from tensorlet.model.restored import RestoredObject, saved_child, saved_kinds
+from tensorlet.model.restored import Asset, RestoredObject, saved_child, saved_kinds
 from tensorlet.model.saving import traces, trackables
 from tensorlet.runtime.variable import Variable, unwrap
 
@@ -34,7 +35,7 @@ def walk(root: Any, members: Callable[[Any], dict[str, Any]] | None = None) -> l
                 queue.append(items.setdefault(id(value), Item(value, (*item.path, name))))
             item.children[name] = items[id(value)]
             parents[items[id(value)]].append(item)
-    leading = [item for item in queue if isinstance(item.value, (Variable, *traces.FUNCTIONS))]
+    leading = [item for item in queue if isinstance(item.value, (Variable, AssetPath, *traces.FUNCTIONS))]
     leading += [item for item in queue if members and isinstance(item.value, trackables.MutableTable)]
     kept = {queue[0], *leading}
     for item in leading:
@@ -46,7 +47,7 @@ def walk(root: Any, members: Callable[[Any], dict[str, Any]] | None = None) -> l
 
 
 def _members(value: Any) -> dict[str, Any]:
-    if isinstance(value, (Variable, *traces.FUNCTIONS)) or inspect.ismodule(value) or inspect.isclass(value):
+    if isinstance(value, (Variable, AssetPath, *traces.FUNCTIONS)) or inspect.ismodule(value) or inspect.isclass(value):
         return {}
     if isinstance(value, RestoredObject):
         return _restored_members(value)
@@ -62,6 +63,7 @@ def _members(value: Any) -> dict[str, Any]:
             if is_slot or isinstance(declared, PolymorphicFunction):
                 members[name] = getattr(value, name, None)
         members.update(getattr(value, "__dict__", {}))
+    members = {name: item.asset_path if isinstance(item, Asset) else item for name, item in members.items()}
     return {n: unwrap(item) for n, item in members.items() if not isinstance(item, int | float | str | bytes | None)}
 
 
