@@ -45,6 +45,34 @@ def failure(action):
 
 
 @program
+def placeholders_without_shapes_keep_those_of_the_layers(tf, folder):
+    x, keep, training = tf.placeholder(tf.float32, [None, 3]), tf.placeholder(tf.float32), tf.placeholder(tf.bool)
+    layers = legacy(tf)[0]
+    ys = [
+        tf.nn.dropout(x, keep),
+        layers.dropout(x, training=training),
+        layers.batch_normalization(x, training=training),
+    ]
+    return [y.shape.as_list() for y in ys], started(tf).run(ys, {x: numbers(2, 3), keep: 1, training: False})
+
+
+@program
+def names_of_operators(tf, folder):
+    x, v = tf.placeholder(tf.float32, [2, 2]), tf.Variable(2.0)
+    return [y.name for y in (x + 1, 1 + x, x - v, v * x, 2 / x, x // 2, x % 2, x**2, x @ x)]
+
+
+@program
+def metrics(tf, folder):
+    labels, guesses = tf.placeholder(tf.float32, [4]), tf.constant([[1.0], [0], [1], [1]])
+    kinds = "accuracy precision recall true_negatives false_negatives mean_absolute_error root_mean_squared_error"
+    pairs = [getattr(tf.metrics, kind)(labels, guesses, [1.0, 2, 3, 4]) for kind in kinds.split()]
+    (session := tf.Session()).run(tf.local_variables_initializer())
+    updates = [session.run([pair[1] for pair in pairs], {labels: fed}) for fed in ([1, 0, 0, 1], [0, 1, 1, 1])]
+    return updates, session.run([pair[0] for pair in pairs]), [v.name for v in tf.local_variables()]
+
+
+@program
 def sessions(tf, folder):
     x, n = tf.placeholder(tf.float32, [None, 2], "x"), tf.placeholder_with_default(3, [])
     flag, text, sparse = tf.placeholder(tf.bool), tf.placeholder(tf.string), tf.sparse_placeholder(tf.float32)

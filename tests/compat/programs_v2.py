@@ -1,6 +1,7 @@
 """TensorFlow 2 programs. Each takes `tensorflow` or `tensorlet.compat` and a folder, and returns plain values."""
 
 import copy
+import importlib
 import os
 import pickle
 
@@ -115,6 +116,67 @@ def strategies_and_queues(tf, folder):
     results += [strategy.reduce("SUM", doubled, 0).numpy(), int(queue.size()), queue.dequeue_many(2)["n"].numpy()]
     devices = tf.config.list_physical_devices("CPU")
     return results, repr(devices), tf.test.gpu_device_name(), tf.DeviceSpec.from_string("/job:a/cpu:1").to_string()
+
+
+@program
+def conversions(tf, folder):
+    class Deferred:
+        def __array__(self, dtype=None, copy=None):
+            return np.array([0.5])
+
+    class Lazy:
+        value = 2.0
+
+    tf.register_tensor_conversion_function(Lazy, lambda lazy, *args, **options: tf.constant(lazy.value))
+    x = tf.constant(numbers(2, 3))
+    results = [tf.convert_to_tensor(Deferred()), x * Lazy(), x[[slice(None), 1]]]
+    results += [tf.SparseTensor([[0, 1]], [1], tf.unstack(tf.shape(x))).dense_shape]
+    return [result.numpy() for result in results]
+
+
+@program
+def loops_with_limits(tf, folder):
+    @tf.function
+    def limited(x, most):
+        while x < 100:
+            tf.autograph.experimental.set_loop_options(maximum_iterations=most + 1)
+            x += 1
+        for step in tf.range(50):
+            tf.autograph.experimental.set_loop_options(maximum_iterations=3)
+            if step == 1:
+                continue
+            x += 10
+        return x
+
+    return [limited(tf.constant(start), tf.constant(2)).numpy() for start in (0, 99)]
+
+
+@program
+def forward_gradients(tf, folder):
+    x, weights = tf.constant(numbers(2, 3)), tf.Variable(numbers(3, 2))
+    with tf.autodiff.ForwardAccumulator([x, weights], [numbers(2, 3, seed=1), numbers(3, 2, seed=2)]) as accumulator:
+        y, apart = tf.tanh(x @ weights), tf.ones(2)
+    return accumulator.jvp(y).numpy(), accumulator.jvp(apart), accumulator.jvp(apart, "zero").numpy()
+
+
+@program
+def private_helpers(tf, folder):
+    nest, tf_inspect, tf_decorator, smart_cond, tags, ops = (
+        importlib.import_module(f"{tf.__name__}.python.{path}")
+        for path in (
+            *("util.nest", "util.tf_inspect", "util.tf_decorator"),
+            *("framework.smart_cond", "saved_model.tag_constants", "framework.ops"),
+        )
+    )
+    tree, wrapper = {"b": [1, (2, 3)], "a": 4}, tf_decorator.make_decorator(network, lambda *args: None)
+    results = [nest.flatten_with_joined_string_paths(tree), nest.flatten_up_to({"a": 0, "b": [0, 0]}, tree)]
+    results += [nest.map_structure_up_to([0, 0], lambda a, b: [a, b], [[1], 2], [3, [4]]), tags.SERVING]
+    results += [failure(lambda shallow=shallow: nest.flatten_up_to(shallow, [1, 2])) for shallow in ([0], [[0], 0])]
+    results += [tf_inspect.getfullargspec(wrapper).args, tf_decorator.unwrap(wrapper)[1] is network]
+    model = network(tf)
+    model.again = model.steps
+    results += [[path for path, _ in model._flatten(predicate=tf.is_tensor, with_path=True)]]
+    return results, smart_cond.smart_cond(tf.constant(False), list, tuple), ops.convert_to_tensor(1).numpy()
 
 
 def network(tf):

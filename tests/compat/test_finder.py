@@ -88,3 +88,20 @@ def test_enable_holds_for_an_environment_until_disable(python, tmp_path):
     """
     assert python("app.py", code=code).stdout.splitlines()[1::2] == ["True", "False"]
     assert not list(tmp_path.glob("*.pth"))
+
+
+def test_version_1_has_parts_of_contrib(python):
+    code = """
+        import numpy as np, tensorflow as tf
+        from tensorflow.contrib import rnn, tpu
+        from tensorflow.contrib.crf import viterbi_decode
+        assert rnn.GRUCell is tf.nn.rnn_cell.GRUCell
+        assert viterbi_decode(np.array([[2, 0], [0, 1], [0, 3]]), np.array([[0, -9], [0, 1]])) == ([1, 1, 1], 6)
+        layers = tf.contrib.layers
+        weights = tf.get_variable("w", [2, 4], None, layers.xavier_initializer(), layers.l2_regularizer(4.0))
+        with tf.Session() as session:
+            weights.initializer.run()
+            value, loss = session.run([weights, tf.losses.get_regularization_loss()])
+        assert 0 < abs(value).max() <= 1 and np.isclose(loss, 2 * np.sum(value**2))
+    """
+    python(*RUN, "--v1", "app.py", code=code)

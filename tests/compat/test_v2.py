@@ -50,6 +50,24 @@ def test_a_model_from_tensorflow_1_is_pruned_as_in_tensorflow(tmp_path):
     assert_same(pruned(tf), pruned(tensorflow))
 
 
+def test_assets_are_saved_with_a_model_and_found_by_every_loader(tmp_path):
+    model = tf.Module()
+    for name in "ab":
+        (path := tmp_path / name / "words").parent.mkdir()
+        path.write_text(name)
+        setattr(model, name, tf.saved_model.Asset(path))
+    model.read = tf.function(lambda: tf.io.read_file(model.a) + tf.io.read_file(model.b.asset_path), [])
+    tf.saved_model.save(model, folder := str(tmp_path / "saved"))
+    for name in "ab":
+        (tmp_path / name / "words").unlink()
+    for module in tf, tensorflow:
+        loaded = module.saved_model.load(folder)
+        assert [loaded.read().numpy(), module.io.read_file(loaded.b).numpy()] == [b"ab", b"b"]
+        with module.compat.v1.Session(graph=module.Graph()) as session:
+            signature = module.compat.v1.saved_model.load(session, ["serve"], folder).signature_def["serving_default"]
+            assert session.run(signature.outputs["output_0"].name) == b"ab"
+
+
 def test_a_module_that_uses_only_tl_keeps_its_types(python):
     code = """
         import numpy as np

@@ -24,7 +24,7 @@ def _mapping_like(mapping: Any, keys: list[Any], values: list[Any]) -> Any:
     return types.MappingProxyType(items) if isinstance(mapping, types.MappingProxyType) else type(mapping)(items)
 
 
-def _opened(value: Any, expand_composites: bool) -> _Opened | None:
+def opened(value: Any, expand_composites: bool) -> _Opened | None:
     """For what is nested: what another must share to be of its type, its children, and how to make one of others."""
     kind = type(value)
     if isinstance(value, Mapping):
@@ -57,19 +57,19 @@ def _opened_composite(value: Any) -> _Opened | None:
 
 
 def is_nested(seq: Any) -> bool:
-    return isinstance(seq, Mapping) or _opened(seq, False) is not None
+    return isinstance(seq, Mapping) or opened(seq, False) is not None
 
 
 def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """The leaves in order. Mappings go in the order of their sorted keys."""
-    opened = _opened(structure, expand_composites)
-    return [structure] if opened is None else [x for child in opened[1] for x in flatten(child, expand_composites)]
+    found = opened(structure, expand_composites)
+    return [structure] if found is None else [x for child in found[1] for x in flatten(child, expand_composites)]
 
 
 def _refilled(structure: Any, leaves: Iterator[Any], expand_composites: bool) -> Any:
-    if (opened := _opened(structure, expand_composites)) is None:
+    if (found := opened(structure, expand_composites)) is None:
         return next(leaves)
-    return opened[2]([_refilled(child, leaves, expand_composites) for child in opened[1]])
+    return found[2]([_refilled(child, leaves, expand_composites) for child in found[1]])
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Any, expand_composites: bool = False) -> Any:
@@ -82,7 +82,7 @@ def pack_sequence_as(structure: Any, flat_sequence: Any, expand_composites: bool
 
 
 def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False) -> None:
-    first, second = _opened(nest1, expand_composites), _opened(nest2, expand_composites)
+    first, second = opened(nest1, expand_composites), opened(nest2, expand_composites)
     if first is None and second is None:
         return
     if first is None or second is None or len(first[1]) != len(second[1]) or (check_types and first[0] != second[0]):

@@ -32,7 +32,8 @@ class Missing(abc.ABCMeta):
         refuse(cls.missing_name)
 
     def __getattr__(cls, name: str) -> Any:
-        if name.startswith("_") or "missing_name" not in vars(cls):
+        own_name = vars(cls).get("missing_name", "")
+        if not own_name or name.startswith("__" if own_name.startswith("tf.python.") else "_"):
             raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
         member = missing(f"{cls.missing_name}.{name}")
         setattr(cls, name, member)

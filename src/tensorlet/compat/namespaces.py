@@ -172,6 +172,8 @@ def _missing(path: str) -> Missing:
 
 def find(path: str) -> Any:
     """What TensorFlow has at a path, or `_ABSENT`."""
+    if _roots[0] != _V1 and _is_under(path.removeprefix(f"{_V1}."), "contrib"):
+        return _ABSENT
     path, public = _unaliased(path), names.public()
     parent, _, name = _split(path)
     if hook := _hook(f"tensorflow.{path}"):
@@ -191,12 +193,16 @@ def _private(path: str) -> Any:
     parent, _, name = _split(path)
     if path in names.private():
         return find(names.private()[path])
+    for modules, home in table.FORMER_HOMES.items():
+        if parent in _expanded(modules) and ((public := _join(home, name)) in _listed() or public in _sources()):
+            return find(public)
     for pattern, source in table.FAMILIES.items():
         if fnmatch.fnmatchcase(path, pattern):
             return _namespace(path)
         if fnmatch.fnmatchcase(parent, pattern):
             return getattr(importlib.import_module(f"tensorlet.{source}"), name, _missing(path))
-    return _namespace(path) if path in _modules(private=True) else _missing(path)
+    is_former = any(path in _expanded(modules) for modules in table.FORMER_HOMES)
+    return _namespace(path) if is_former or path in _modules(private=True) else _missing(path)
 
 
 def find_module(name: str) -> ModuleType | None:

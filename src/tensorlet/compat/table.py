@@ -16,12 +16,20 @@ ALIASES = {
     "compat.v2": "",
     "compat.v1.app.flags": "compat.v1.flags",
     "compat.v1.compat": "compat",
+    "compat.v1.contrib": "contrib",
     "compat.v1.estimator": "estimator",
     "compat.v1.keras": "keras",
     "compat.v1.autograph.to_graph": "autograph.to_graph",
     "compat.v1.raw_ops": "raw_ops",
     "compat.v1.__version__": "__version__",
+    "contrib.layers.xavier_initializer_conv2d": "contrib.layers.xavier_initializer",
+    "contrib.rnn": "compat.v1.nn.rnn_cell",
     "lite.python.interpreter.Interpreter": "lite.Interpreter",
+    "python.layers.convolutional.Convolution1D": "compat.v1.layers.Conv1D",
+    "python.layers.convolutional.Convolution2D": "compat.v1.layers.Conv2D",
+    "python.layers.convolutional.Convolution2DTranspose": "compat.v1.layers.Conv2DTranspose",
+    "python.layers.convolutional.Convolution3D": "compat.v1.layers.Conv3D",
+    "python.layers.convolutional.SeparableConvolution2D": "compat.v1.layers.SeparableConv2D",
     "python.platform.flags": "compat.v1.flags",
     "python.platform.gfile": "compat.v1.gfile",
     "python.platform.tf_logging": "compat.v1.logging",
@@ -59,7 +67,7 @@ OPEN: tuple[str, ...] = (
     "__internal__",
     "__operators__",
 )
-OPEN += ("compat.v1.layers", "compat.v1.nn.rnn_cell")
+OPEN += ("contrib", "compat.v1.contrib", "compat.v1.layers", "compat.v1.nn.rnn_cell")
 """Private or withdrawn packages, whose contents vary between releases. Any name in them can be imported."""
 
 DIFFERENCES = {
@@ -73,6 +81,9 @@ DIFFERENCES = {
     "compat.tf1.records": """
         compat.v1.* compat.v1.strings.{length split substr} compat.v1.io.{TFRecordCompressionType tf_record_iterator}
     """,
+    "compat.tf1.contrib": """
+        contrib.crf.viterbi_decode contrib.layers.{flatten l1_regularizer l2_regularizer xavier_initializer}
+    """,
     "compat.tf1.flags": "compat.v1.app.run compat.v1.flags.*",
     "compat.tf1.graph_util": "compat.v1.graph_util.*",
     "compat.tf1.images": "compat.v1.image.*",
@@ -84,7 +95,8 @@ DIFFERENCES = {
         compat.v1.layers.{BatchNormalization Conv1D Conv2D Conv3D Conv2DTranspose Dense Dropout Flatten}
         compat.v1.layers.{AveragePooling1D AveragePooling2D MaxPooling1D MaxPooling2D SeparableConv2D}
     """,
-    "compat.tf1.losses": "compat.v1.losses.* compat.v1.metrics.{accuracy mean}",
+    "compat.tf1.losses": "compat.v1.losses.*",
+    "compat.tf1.metrics": "compat.v1.metrics.*",
     "api.lookup.tables": "compat.v1.lookup.{StaticHashTable StaticVocabularyTable}",
     "compat.tf1.composites": "compat.v1.ragged.{constant_value placeholder} compat.v1.sparse.merge",
     "compat.tf1.nn": "compat.v1.nn.*",
@@ -111,6 +123,7 @@ DIFFERENCES = {
     "core.shapes": "TensorShape",
     "core.tensor": "python.framework.ops.SymbolicTensor __internal__.SymbolicTensor",
     "functions.concrete": "types.experimental.ConcreteFunction python.eager.function.ConcreteFunction",
+    "model.restored": "saved_model.Asset",
     "runtime.constants": "experimental.dlpack.from_dlpack",
     "runtime.variable": "VariableAggregation VariableSynchronization compat.v1.VariableAggregation",
     "compat.tf2.checkpoint_files": """
@@ -129,16 +142,24 @@ DIFFERENCES = {
     "api.ragged.shaping": "experimental.DynamicRaggedShape",
     "core.composites.partitions": "experimental.RowPartition",
     "compat.tf2.files": "io.gfile.glob",
+    "compat.tf2.decorators": """
+        __internal__.decorator.{make_decorator unwrap} python.util.tf_decorator.{make_decorator unwrap}
+        python.util.{deprecation.silence tf_contextlib.contextmanager}
+    """,
+    "compat.tf2.forward_mode": "autodiff.ForwardAccumulator",
     "compat.tf2.functions": """
         function autograph.{set_verbosity to_graph trace} autograph.experimental.*
         config.{experimental_functions_run_eagerly experimental_run_functions_eagerly}
         config.{functions_run_eagerly run_functions_eagerly}
     """,
     "compat.tf2.internals": """
+        register_tensor_conversion_function
         TypeSpec types.experimental.{Callable GenericFunction} __operators__.{add eq getitem ne}
         __internal__.{EagerTensor function.Function tracking.Trackable} python.types.core.{Symbol Value}
         python.eager.def_function.Function python.framework.ops.EagerTensor python.types.internal.NativeObject
         python.ops.resource_variable_ops.{BaseResourceVariable ResourceVariable}
+        __internal__.CompositeTensor python.framework.type_spec.BatchableTypeSpec
+        python.framework.{composite_tensor.CompositeTensor type_spec_registry._NAME_TO_TYPE_SPEC}
         python.trackable.base.Trackable python.training.tracking.base.Trackable
     """,
     "compat.tf2.lite": "lite.{Interpreter experimental.OpResolverType experimental.load_delegate}",
@@ -147,6 +168,14 @@ DIFFERENCES = {
         train.SequenceExample compat.v1.train.SaverDef
         compat.v1.{AttrValue ConfigProto GPUOptions GraphDef GraphOptions HistogramProto MetaGraphDef NameAttrList}
         compat.v1.{NodeDef OptimizerOptions RunMetadata RunOptions Summary TensorInfo}
+    """,
+    "compat.tf2.privates": """
+        compat.v1.resource_loader.{get_data_files_path get_path_to_datafile} python.eager.context.eager_mode
+        python.framework.{smart_cond.smart_cond smart_cond.smart_constant_value tensor_shape.as_shape}
+        python.ops.{control_flow_ops.with_dependencies control_flow_util.GraphOrParentsInXlaContext}
+        python.ops.weights_broadcast_ops.broadcast_weights python.saved_model.loader_impl.parse_saved_model
+        python.tools.saved_model_utils.{get_meta_graph_def read_saved_model}
+        python.training.moving_averages.assign_moving_average
     """,
     "compat.tf2.queues": "queue.*",
     "compat.tf2.saved_models": """
@@ -168,7 +197,8 @@ DIFFERENCES = {
         experimental.dlpack.to_dlpack __internal__.tf2.enabled python.tf2.enabled
         python.util.dispatch.add_dispatch_support
         python.util.deprecation.{deprecated deprecated_arg_values deprecated_args deprecated_argument_lookup}
-        python.util.deprecation.deprecated_endpoints python.util.tf_export.{keras_export tf_export}
+        python.util.deprecation.{deprecated_alias deprecated_endpoints} python.util.tf_export.{keras_export tf_export}
+        python.util.all_util.remove_undocumented python.framework.{type_spec.register type_spec_registry.register}
         tools.docs.doc_controls.{do_not_doc_inheritable do_not_generate_docs for_subclass_implementers}
     """,
     "compat.tf2.views": "train.{CheckpointView TrackableView}",
@@ -179,5 +209,23 @@ DIFFERENCES = {
 "m.{a b}" is "m.a m.b". "m.*" is each name in the module's `__all__` or, if it has none, each that TensorFlow's `m` has.
 """
 
-FAMILIES = {"*_pb2": "compat.tf2.messages", "python.ops.gen_*_ops": "compat.tf2.generated"}
+FAMILIES = {
+    "*_pb2": "compat.tf2.messages",
+    "python.ops.gen_*_ops": "compat.tf2.generated",
+    "python.util.tf_inspect": "compat.tf2.decorators",
+    "python.util.nest": "compat.tf2.structures",
+    "__internal__.nest": "compat.tf2.structures",
+}
 """Private modules that one of ours stands for, whichever of them a name is taken from."""
+
+FORMER_HOMES = {
+    "python.framework.graph_util": "compat.v1.graph_util",
+    "python.framework.{ops tensor_spec}": "compat.v1",
+    "python.ops.{array_ops control_flow_ops math_ops state_ops}": "compat.v1",
+    "python.layers.{convolutional core layers normalization pooling}": "compat.v1.layers",
+    "python.ops.metrics": "compat.v1.metrics",
+    "python.ops.rnn_cell python.ops.rnn_cell_impl": "compat.v1.nn.rnn_cell",
+    "python.saved_model.{constants signature_constants tag_constants}": "compat.v1.saved_model",
+    "python.training.checkpoint_management": "compat.v1.train",
+}
+"""Private modules in which earlier releases had public names, or which hold constants, and where those are public."""

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from tensorlet import proto
 from tensorlet.core import apply, dtypes, errors
@@ -128,6 +128,19 @@ class Graph(GraphMode, Collections):
         with self.store.lock:
             name = self.store.used_names.suggest(self.store.scopes.prefix + name)
             return self.store.used_names.take(name) if mark_as_used else name
+
+    @property
+    def graph_def_versions(self) -> proto.VersionDef:
+        return self.store.versions
+
+    def is_feedable(self, tensor: Any) -> bool:
+        """Branches and loops are functions, so nothing that a graph shows is hidden from a run."""
+        return True
+
+    is_fetchable = is_feedable
+
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> NoReturn:
+        raise errors.UnimplementedError("Tensorlet does not support gradient_override_map; use custom_gradient")
 
     def finalize(self) -> None:
         """Makes adding a node an error."""

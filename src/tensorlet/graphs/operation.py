@@ -2,16 +2,18 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from tensorlet import proto
 from tensorlet.core import apply, device_names, dtypes, errors, registry, shapes
+from tensorlet.core.conventions import caller_expects_tensorflow
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.ir import Edge, Node
+from tensorlet.core.operators import operand_pair
 from tensorlet.core.signature import Attr
-from tensorlet.core.tensor import SymbolicTensor
+from tensorlet.core.tensor import CompositeTensor, Operand, SymbolicTensor
 from tensorlet.formats.graph import Library, LibraryWriter
 from tensorlet.formats.graph.export import output_name
 from tensorlet.formats.graph.messages import as_message
@@ -37,6 +39,31 @@ class _NoSessionError(errors.FailedPreconditionError, ValueError):
     pass
 
 
+_Kind = TypeVar("_Kind", bound=type)
+
+
+def _named_operator(name: str, *, is_reflected: bool) -> Callable[[Any, Any], Any]:
+    plain = getattr(Operand, f"__{'r' * is_reflected}{name}__")
+
+    def operator(self: Any, other: Any) -> Any:
+        if isinstance(other, CompositeTensor) or not caller_expects_tensorflow():
+            return plain(self, other)
+        operands = operand_pair(self, other)
+        with apply.current_mode().naming(name):
+            return plain(*operands)
+
+    return operator
+
+
+def with_named_operators(kind: _Kind) -> _Kind:
+    """TensorFlow names the node of `a + b` "add", and its programs fetch it by that name."""
+    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
+        setattr(kind, f"__{name}__", _named_operator(name, is_reflected=False))
+        setattr(kind, f"__r{name}__", _named_operator(name, is_reflected=True))
+    return kind
+
+
+@with_named_operators
 class GraphTensor(SymbolicTensor):
     """An output of an operation. A reference to a TF1 variable shows the dtype and shape of the variable's value."""
 

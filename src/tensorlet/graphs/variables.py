@@ -10,7 +10,7 @@ from tensorlet.core import apply, dtypes, shapes
 from tensorlet.core.conventions import Offered, caller_expects_tensorflow
 from tensorlet.core.dtypes import DType
 from tensorlet.core.tensor import Tensor
-from tensorlet.graphs.operation import GraphTensor, Operation, find_tensor
+from tensorlet.graphs.operation import GraphTensor, Operation, find_tensor, with_named_operators
 from tensorlet.runtime.variable import SHAPE_OF_VALUE, Variable, first_value, outermost_mode
 
 
@@ -34,6 +34,7 @@ def _assignment(method: Callable[..., Any]) -> Any:
     return assignment
 
 
+@with_named_operators
 class GraphVariable(Variable):
     """A variable in a graph. Run `initializer` before reading it. An assignment gives a tensor, to be fetched."""
 

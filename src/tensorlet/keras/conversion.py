@@ -41,7 +41,7 @@ def _export_here(source: Source, folder: str) -> None:
         model = keras.saving.load_model(source.path, source.custom_objects, compile=False, safe_mode=source.safe_mode)
         if source.weights is not None:
             model.load_weights(source.weights)
-        _save(keras, model, folder)
+        save_model(model, folder)
     except errors.OpError:
         raise
     except (ValueError, TypeError, KeyError, OSError) as error:
@@ -55,11 +55,11 @@ def _first_cause(error: BaseException) -> str:
     return str(error).partition("Full object config")[0].strip()
 
 
-def _save(keras: Any, model: Any, folder: str) -> None:
+def save_model(model: Any, folder: Any) -> None:
     """Names the signature's inputs and outputs after their layers, as Keras 2 did."""
     from keras.src.export.export_utils import get_input_signature
 
-    inputs = getattr(model, "inputs", None)
+    keras, inputs = load_keras(), getattr(model, "inputs", None)
     [structure] = get_input_signature(model)
     specs = [
         TensorSpec(spec.shape, spec.dtype, inputs[number].name if inputs else spec.name)

@@ -69,7 +69,7 @@ def dropped(values: Any, rate: Any, noise_shape: Any, uniform: Callable[..., Any
     if isinstance(rate, Operand):
         if (rate := convert(rate)).dtype is not x.dtype or rate.ndim:
             raise errors.BadValueError(f"the dropout rate must be a scalar of {x.dtype}, not {rate.fact}")
-        scaled = x / (1 - rate)
+        scaled = x / (1 - (rate := rate if rate.ndim == 0 else arrays.reshape(rate, [])))  # So x keeps its shape.
     elif not 0 <= rate < 1:
         raise errors.BadValueError(f"the dropout rate must be in [0, 1), not {rate}")
     elif rate == 0:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -29,6 +30,7 @@ class _Weights:
     """A layer's keyword arguments on its weights, such as `kernel_initializer`, and what they make."""
 
     def __init__(self, options: dict[str, Any], *kinds: str) -> None:
+        self._made = options.pop("made", {})
         known = {f"{kind}_{what}" for kind in kinds for what in ("initializer", "regularizer", "constraint")}
         if unknown := options.keys() - known - {"activity_regularizer", "trainable"}:
             raise errors.BadTypeError(f"this layer has no argument {errors.choices(sorted(unknown))}")
@@ -44,7 +46,8 @@ class _Weights:
         if isinstance(given["initializer"], str):
             given["initializer"] = tf.keras.initializers.get(given["initializer"])
         trainable = is_trained and self._options.get("trainable", True)
-        return get_variable(name or kind, shape, dtype, trainable=trainable, **given)
+        made = self._made[name or kind] = get_variable(name or kind, shape, dtype, trainable=trainable, **given)
+        return made
 
     def finish(self, y: Any, use_bias: bool, activation: Any, data_format: str | None = None) -> Any:
         if use_bias:
@@ -218,7 +221,9 @@ def _may_hold(training: Any) -> bool:
 
 def _either(training: Any, then: Any, otherwise: Any) -> Any:
     """Both are computed where a tensor decides, since a branch that draws random numbers has no gradient in a graph."""
-    return tf.where(tf.cast(training, tf.bool), then, otherwise) if tf.is_tensor(training) else then
+    if not tf.is_tensor(training):
+        return then
+    return tf.where(tf.reshape(tf.cast(training, tf.bool), []), then, otherwise)  # A placeholder often has no shape.
 
 
 def dropout(
@@ -246,6 +251,8 @@ def batch_normalization(
     **options: Any,
 ) -> Any:
     """Its moving statistics change only when the ops in the collection UPDATE_OPS are run."""
+    for key in ("renorm_clipping", "renorm_momentum"):  # They matter only with `renorm`.
+        options.pop(key, None)
     for key in ("renorm", "virtual_batch_size", "adjustment"):
         if options.pop(key, None):
             refuse(f"batch_normalization({key}=...)")
@@ -288,7 +295,10 @@ def _as_class(function: Callable[..., Any], default_name: str) -> Any:
         """The function as an object, whose calls share its variables."""
 
         def __init__(self, *args: Any, name: str | None = None, dtype: Any = None, **options: Any) -> None:
-            reuse = options.pop("_reuse", None)
+            reuse, scope = options.pop("_reuse", None), options.pop("_scope", None)
+            self.use_bias, self.bias, self.beta, self.gamma = options.get("use_bias", True), None, None, None
+            if "options" in inspect.signature(function).parameters:
+                options["made"] = vars(self)  # Its weights become its attributes.
 
             def call(inputs: Any, **more: Any) -> Any:
                 return function(
@@ -296,6 +306,7 @@ def _as_class(function: Callable[..., Any], default_name: str) -> Any:
                 )
 
             super().__init__(name if reuse else None, call, name or default_name, reuse=reuse)
+            self.variable_scope = scope
 
         apply = Template.__call__
 

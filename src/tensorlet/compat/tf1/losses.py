@@ -1,4 +1,4 @@
-"""`tf.compat.v1.losses`, which also lists each loss in a collection, and the two simplest running metrics."""
+"""`tf.compat.v1.losses`, which also lists each loss in a collection."""
 
 import functools
 import inspect
@@ -143,40 +143,3 @@ def sparse_softmax_cross_entropy(labels: Any, logits: Any, weights: Any = 1.0) -
     rank = (logits := convert(logits)).ndim
     labels, weights = (tf.squeeze(x, -1) if rank and x.ndim == rank else x for x in map(convert, (labels, weights)))
     return tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), weights
-
-
-def mean(
-    values: Any, weights: Any = None, metrics_collections: Any = None, updates_collections: Any = None, name: Any = None
-) -> tuple[Any, Any]:
-    """The mean so far, and the op that takes in these values too."""
-    if tf.executing_eagerly():
-        raise errors.BadStateError("tf.compat.v1.metrics needs a graph")
-    with v1.variable_scope(name, "mean"):
-        listed = [v1.GraphKeys.LOCAL_VARIABLES, v1.GraphKeys.METRIC_VARIABLES]
-        total, count = (v1.Variable(0.0, False, listed, name=label) for label in ("total", "count"))
-        values = tf.cast(values, tf.float32)
-        weights = tf.ones_like(values) * (1 if weights is None else tf.cast(weights, tf.float32))
-        value = tf.math.divide_no_nan(total, count, "value")
-        sums = total.assign_add(tf.reduce_sum(values * weights)), count.assign_add(tf.reduce_sum(weights))
-        update = tf.math.divide_no_nan(*sums, "update_op")
-    v1.add_to_collections(metrics_collections or (), value)
-    v1.add_to_collections(updates_collections or (), update)
-    return value, update
-
-
-def accuracy(
-    labels: Any,
-    predictions: Any,
-    weights: Any = None,
-    metrics_collections: Any = None,
-    updates_collections: Any = None,
-    name: Any = None,
-) -> tuple[Any, Any]:
-    labels, predictions = convert(labels), convert(predictions)
-    if None not in (labels.ndim, predictions.ndim) and labels.ndim != predictions.ndim:
-        is_deeper = labels.ndim > predictions.ndim
-        labels, predictions = (
-            (tf.squeeze(labels, -1), predictions) if is_deeper else (labels, tf.squeeze(predictions, -1))
-        )
-    is_right = tf.equal(labels, tf.cast(predictions, labels.dtype))
-    return mean(is_right, weights, metrics_collections, updates_collections, name or "accuracy")

@@ -180,3 +180,9 @@ def start_queue_runners(
     if (sess.graph if sess else v1.get_default_graph()).get_collection(collection):
         refuse("queue runners", "feed the graph, or use tf.data")
     return []
+
+
+def replica_device_setter(ps_tasks: int = 0, *args: Any, cluster: Any = None, **options: Any) -> None:
+    """Without parameter servers it asks for no device."""
+    if ps_tasks or cluster is not None:
+        refuse("replica_device_setter with parameter servers")

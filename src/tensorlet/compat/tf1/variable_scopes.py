@@ -55,6 +55,18 @@ class VariableScope:
     def set_dtype(self, dtype: Any) -> None:
         self.dtype = dtype
 
+    def set_caching_device(self, caching_device: Any) -> None:
+        self.caching_device = caching_device
+
+    def set_partitioner(self, partitioner: Any) -> None:
+        self.partitioner = partitioner
+
+    def set_custom_getter(self, custom_getter: Any) -> None:
+        self.custom_getter = custom_getter
+
+    def set_use_resource(self, use_resource: bool | None) -> None:
+        self.use_resource = use_resource
+
     def get_collection(self, name: Any) -> list[Any]:
         return get_default_graph().get_collection(name, f"{self.name}/" if self.name else "")
 

@@ -76,14 +76,16 @@ def wrap_function(fn: Callable[..., Any], signature: Sequence[Any], name: str | 
     return _wrap(graphs.Graph(), fn, signature)
 
 
-def graph_of(function: ConcreteFunction) -> graphs.Graph:
+def graph_of(function: ConcreteFunction) -> Any:
     """The function's nodes, between a placeholder for each input and an Identity for each output."""
-    with graphs.Graph().as_default() as graph:
-        inputs = [
+    graph: Any = graphs.Graph()
+    with graph.as_default():
+        graph.inputs = [
             graphs.placeholder(x.dtype, x.shape, re.sub(r"\W", "_", x.name[:-2]).lstrip("_")) for x in function.inputs
         ]
-        for result in replay(function.ir_function, inputs):
-            apply.raw.Identity(result)
+        graph.outputs = list(map(apply.raw.Identity, replay(function.ir_function, graph.inputs)))
+    graph.structured_outputs = function.structured_outputs
+    graph.structured_input_signature = function.structured_input_signature
     graph.store.foreign.update(operation.name for operation in graph)
     return graph
 

@@ -3,7 +3,9 @@
 import abc
 from typing import Any
 
+from tensorlet.core import apply, tensor
 from tensorlet.core.composites import RaggedTensorSpec, SparseTensorSpec
+from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.specs import TensorSpec
 from tensorlet.core.tensor import OPERATORS, HostTensor, Operand, Tensor
 from tensorlet.functions.converted import ConvertedFunction
@@ -31,9 +33,24 @@ class Trackable(trackables.Trackable, abc.ABC):
         return is_one or NotImplemented
 
 
+def register_tensor_conversion_function(base_type: Any, conversion_func: Any, priority: int = 100) -> None:
+    apply.CONVERSIONS.append((base_type, lambda value, dtype: conversion_func(value, dtype, None, False)))
+
+
+class CompositeTensor(abc.ABC):  # noqa: B024
+    """What sparse and ragged tensors are instances of. A library's own subclass is an ordinary object here."""
+
+
+for _kind in (tensor.CompositeTensor, IndexedSlices):
+    CompositeTensor.register(_kind)
+
+
 class TypeSpec(abc.ABC):  # noqa: B024
     """What all specs are instances of."""
 
 
 for _spec in (TensorSpec, SparseTensorSpec, RaggedTensorSpec, WrapperSpec):
     TypeSpec.register(_spec)
+BatchableTypeSpec = TypeSpec
+_NAME_TO_TYPE_SPEC: dict[str, type] = {}
+"""The specs that libraries have registered. None is kept, as no file can name one."""

@@ -69,8 +69,13 @@ def load(export_dir: fs.AnyPath, tags: Any = None, options: LoadOptions | None =
 
 
 def save(obj: Any, export_dir: fs.AnyPath, signatures: Any = None, options: SaveOptions | None = None) -> None:
-    from tensorlet.model.saving import exporting, trackables
+    from tensorlet.model.saving import exporting, traces, trackables, tree
 
     if isinstance(obj, list | tuple | dict) or not (callable(obj) or trackables.members([obj])):
         raise errors.BadValueError(f"expected a tf.Module or another object that can be saved, not {obj!r:.80}")
-    exporting.export(obj, export_dir, signatures)
+    if signatures is None and trackables.is_keras_object(obj) and hasattr(obj, "predict"):
+        from tensorlet.keras.conversion import save_model
+
+        if not any(isinstance(child.value, traces.FUNCTIONS) for child in tree.walk(obj)[0].children.values()):
+            return save_model(obj, export_dir)
+    return exporting.export(obj, export_dir, signatures)

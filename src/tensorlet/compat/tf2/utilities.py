@@ -91,8 +91,13 @@ def annotation(*args: Any, **kwargs: Any) -> Callable[[Any], Any]:
 
 tf_export = keras_export = deprecated = deprecated_args = deprecated_arg_values = deprecated_endpoints = annotation
 add_dispatch_support = do_not_generate_docs = do_not_doc_inheritable = for_subclass_implementers = annotation()
+register = remove_undocumented = annotation
 RegisterGradient = annotation
 """A registered gradient takes effect only through `gradient_override_map` or a custom op, which both refuse."""
+
+
+def deprecated_alias(deprecated_name: str, name: str, func_or_class: Any, warn_once: bool = True) -> Any:
+    return func_or_class
 
 
 def deprecated_argument_lookup(new_name: str, new_value: Any, old_name: str, old_value: Any) -> Any:
