@@ -87,9 +87,61 @@ def preprocessing(tf, keras, folder):
     return padded, keras.utils.to_categorical(padded), keras.losses.mse(X, X * 2)
 
 
+def layers_with_variables_and_branches(tf, keras, folder):
+    class Scale(keras.layers.Layer):
+        def build(self, shape):
+            self.factor, self.shift = tf.Variable(tf.ones(4)), self.add_variable("shift", [4], initializer="zeros")
+
+        def call(self, pair, doubles, mask=None):
+            x = pair[0] * self.factor + self.shift + pair[1] * (mask is None)
+            if doubles and tf.reduce_sum(x) > -1e6:
+                x *= 2
+            return x
+
+    inputs = keras.Input(X.shape[1:])
+    model = _filled(keras.Model(inputs, keras.backend.mean(Scale()([inputs, inputs], True), axis=1)))
+    model.add_loss(keras.backend.square(model.output))
+    model.compile("sgd")
+    return model.fit(X, epochs=2, verbose=0).history["loss"], model.predict(X.tolist(), verbose=0)
+
+
+def loose_arguments(tf, keras, folder):
+    layers = keras.layers
+    stack = [layers.Conv1D(2.0, 1, input_shape=X.shape[1:], kernel_regularizer=keras.regularizers.l2(l=0.1))]
+    stack += [layers.SeparableConv1D(2, 1, kernel_initializer="ones"), layers.BatchNormalization(axis=[2])]
+    model = _filled(keras.Sequential([*stack, layers.MaxPool1D(5, padding="Same")]))
+    model.compile("sgd", keras.losses.MeanSquaredError(reduction="auto"), ["mae"])
+    values = model.evaluate(X, X[:, :1, :2], verbose=0)
+    scores = dict(zip(model.metrics_names, values, strict=True))
+    optimizer = keras.optimizers.legacy.SGD(0.1)
+    optimizer.minimize(lambda: tf.reduce_sum(model(X, False)), model.trainable_variables)
+    return scores["loss"], scores["mae"], keras.Model(model.input, model.output)(X), len(optimizer.variables()) > 0
+
+
+def checkpoints_and_saved_models(tf, keras, folder):
+    class Net(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = keras.layers.Dense(2)
+
+        def call(self, x):
+            return self.dense(x)
+
+    first, built, unbuilt = Net(), Net(), Net()
+    first(X), built(X)
+    _filled(first).save_weights(f"{folder}/weights")
+    for model in built, unbuilt:
+        model.load_weights(tf.train.latest_checkpoint(str(folder))).expect_partial()
+    named = _filled(keras.Sequential([keras.Input(X.shape[1:], name="x"), keras.layers.Dense(1, name="y")]))
+    tf.saved_model.save(named, f"{folder}/saved")
+    loaded = tf.saved_model.load(f"{folder}/saved")
+    return built(X), unbuilt(X), loaded(X), loaded.signatures["serving_default"](x=tf.constant(X))["y"]
+
+
 PROGRAMS = [
     *(input_shapes_on_the_first_layer, masks_through_stacked_recurrent_layers, a_layer_of_its_own),
     *(functions_of_symbolic_tensors, training, preprocessing),
+    *(layers_with_variables_and_branches, loose_arguments, checkpoints_and_saved_models),
 ]
 
 

@@ -6,7 +6,10 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras.src.backend.common import KerasVariable
 
+from tensorlet.autodiff.tape import GradientTape
+from tensorlet.core import dtypes, errors
 from tensorlet.core.shapes import TensorShape
 from tensorlet.keras.legacy.op_layers import slice_symbolically
 
@@ -17,6 +20,28 @@ def _sole(items: Any) -> Any:
 
 def _shapes(tensors: Any) -> Any:
     return keras.tree.map_structure(lambda tensor: tuple(tensor.shape), tensors)
+
+
+class _CallableList(list[Any]):
+    """For what was once a method."""
+
+    def __call__(self) -> list[Any]:
+        return list(self)
+
+
+class _DTypeName(str):
+    """Keras 3's name of a dtype, with the members of the DType that Keras 2 gave."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        return super().__getattribute__(name) if name.startswith("_") else getattr(dtypes.as_dtype(str(self)), name)
+
+
+def _is_for_keras_3() -> bool:
+    """Whether a property's reader is Keras itself, apart from the functions that it kept from Keras 2."""
+    reader: str = sys._getframe(2).f_globals.get("__name__", "")
+    return reader.startswith(("keras.src.", "tensorlet.")) and not reader.startswith("keras.src.legacy.backend")
 
 
 class _Layer:
@@ -44,6 +69,10 @@ class _Model:
     def input_names(self: Any) -> list[str]:
         return [tensor.name for tensor in self.inputs]
 
+    @property
+    def metrics_names(self: Any) -> list[str]:
+        return [metric.name for group in self.metrics for metric in getattr(group, "metrics", None) or [group]]
+
     def reset_states(self: Any) -> None:
         for layer in self._flatten_layers(include_self=False):
             if isinstance(layer, keras.layers.RNN) and layer.stateful:
@@ -63,6 +92,18 @@ class _Model:
 
 
 class _Sequential:
+    @property
+    def input(self: Any) -> Any:
+        return _sole(self.inputs)
+
+    @property
+    def output(self: Any) -> Any:
+        return _sole(self.outputs)
+
+    @property
+    def output_names(self: Any) -> list[str]:
+        return [self.layers[-1].name]
+
     def predict_proba(self: Any, x: Any, batch_size: int = 32, verbose: int = 0) -> Any:
         return self.predict(x, batch_size, verbose)
 
@@ -85,14 +126,41 @@ class _Optimizer:
     def lr(self: Any, value: Any) -> None:
         self.learning_rate = value
 
+    @property
+    def variables(self: Any) -> Any:
+        return _CallableList(self._variables)
+
+    def minimize(self: Any, loss: Any, var_list: Any, tape: Any = None) -> None:
+        if callable(loss):
+            with GradientTape() as tape:
+                loss = loss()
+        elif tape is None:
+            raise errors.BadValueError("minimize needs a function for the loss, or the tape that recorded it")
+        variables = list(var_list() if callable(var_list) else var_list)
+        self.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+
+
+class _Variable:
+    @property
+    def dtype(self: Any) -> Any:
+        name = KerasVariable.dtype.fget(self)
+        return name if _is_for_keras_3() else _DTypeName(name)
+
+    def read_value(self: Any) -> Any:
+        return self.as_tensor()
+
+    def get_shape(self: Any) -> Any:
+        return self.shape
+
 
 class _KerasTensor:
     @property
     def shape(self: Any) -> Any:
-        """Keras itself needs a plain tuple, apart from the functions that it kept from Keras 2."""
-        caller = sys._getframe(1).f_globals.get("__name__", "")
-        is_keras = caller.startswith(("keras.src.", "tensorlet.")) and not caller.startswith("keras.src.legacy.backend")
-        return self._shape if is_keras else TensorShape(self._shape)
+        return self._shape if _is_for_keras_3() else TensorShape(self._shape)
+
+    @property
+    def dtype(self: Any) -> Any:
+        return self._dtype if _is_for_keras_3() else _DTypeName(self._dtype)
 
     def __getitem__(self: Any, key: Any) -> Any:
         return slice_symbolically(self, key)
@@ -102,7 +170,7 @@ class _KerasTensor:
 
 
 def add_old_members() -> None:
-    for old in (_Layer, _Model, _Sequential, _Metric, _Optimizer, _KerasTensor):
+    for old in (_Layer, _Model, _Sequential, _Metric, _Optimizer, _Variable, _KerasTensor):
         kind = getattr(keras, old.__name__[1:])
         for name, member in vars(old).items():
             if isinstance(member, property | FunctionType) and (name not in vars(kind) or old is _KerasTensor):

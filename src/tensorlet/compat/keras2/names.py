@@ -59,6 +59,7 @@ def add_to(keras: Any) -> None:
     for path, names in _BORROWED.items():
         vars(module(keras, path)).update({name: getattr(keras, name) for name in names.split()})
     vars(keras.backend).update({name: getattr(backend, name) for name in backend.__all__})
+    keras.utils.register_symbolic_tensor_type = lambda cls: None  # Keras 3 tells a symbolic tensor by its class alone.
     keras.models.model_from_config = members.model_from_config
     for path, names in _MISSING.items():
         vars(module(keras, path)).update({name: missing(f"keras.{path}.{name}") for name in names.split()})

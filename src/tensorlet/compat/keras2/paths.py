@@ -60,6 +60,7 @@ _OLD_MODULES = (
     "sequential",
     "topology",
     "training",
+    "utils",
 )
 
 
@@ -101,7 +102,7 @@ def find_module(name: str) -> ModuleType | None:
     if name in ("tf_keras", "tf_keras.src"):
         _keras()
         return _Alias(name)
-    is_private = name.startswith(("tensorflow.python.", "tf_keras.src"))
+    is_private = name.startswith(("tensorflow.python.", "tf_keras.src", "tf_keras.api"))
     found: Any = _keras()
     for part in parts[1:] if parts[:1] == ["src"] else parts:
         child = getattr(found, part, None)
