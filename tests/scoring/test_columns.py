@@ -21,6 +21,20 @@ def test_a_vector_is_gathered_from_columns(cli, header, options, expected):
     assert predict(cli, graphs.echo(shape=[-1, 3]), table, *options.split())["y:0"] == expected
 
 
+def test_a_bad_part_of_a_vector_is_placed(cli):
+    table = write("t.csv", "x0,x1,x2\n1,2,3\n4,5,six\n7,,9\n10,11,12\n")
+    got, remarks = predict_with_remarks(cli, graphs.echo(shape=[-1, 3]), table, "--skip-errors")
+    assert got["y:0"] == [[1, 2, 3], [10, 11, 12]]
+    assert "line 3, column 'x2': 'six' is not a number" in remarks
+    assert "line 4, column 'x1': input 'x:0' needs one value from it" in remarks
+
+
+@pytest.mark.parametrize(("dtype", "expected"), [("FLOAT", [[1, 2.5, 3]] * 2), ("STRING", [["1", "2.5", "3"]] * 2)])
+def test_the_parts_of_a_vector_may_differ_in_type(cli, dtype, expected):
+    lines = '{"x0": 1, "x1": 2.5, "x2": "3"}\n' * 2
+    assert predict(cli, graphs.echo(dtype, [-1, 3]), write("t.jsonl", lines))["y:0"] == expected
+
+
 def test_the_only_input_takes_columns_in_their_order_and_says_so(cli):
     model, table = graphs.echo(shape=[-1, 3]), write("t.csv", "a,b,id,c\n1,2,3,4\n")
     assert "choose with --column x:0=FIRST..LAST for 3 columns" in cli.error("predict", model, table)

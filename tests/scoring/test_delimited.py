@@ -25,6 +25,7 @@ SAVED = {
     "thousands with spaces": GERMAN.replace("1250", "1\u202f250"),
     "typeset minus": CLEAN.replace("-", "\u2212"),
     "exponents": CLEAN.replace("0.5", "5.00E-01"),
+    "exponents among decimal commas": GERMAN.replace("0,5", "5.0E-01").replace("-3", "-3.0E+00"),
     "separator hint": "sep=;\n" + GERMAN,
     "header's spelling": CLEAN.replace("name,mass_g", " NAME ,Mass (g)"),
     "title": "Penguins, 2024\nby name\n\n" + CLEAN,

@@ -79,9 +79,9 @@ class ModelCall(BoundCall):
         options = CallOptions(own.backend or callers.backend, own.threads or callers.threads)
         return super().compile(self.placement.stored.env.with_options(options))
 
-    def direct_call(self, cpu: CpuDevice, env: CompilingEnvironment) -> DirectCall:
+    def direct_call(self, cpu: CpuDevice | None, env: CompilingEnvironment) -> DirectCall:
         twin = self.placement.twin
-        shared = twin and self._call_of_original(twin, cpu, env)
+        shared = None if twin is None else self._call_of_original(twin, cpu, env)
         if twin is None or shared is None:
             if twin and not is_repeatable(self.function):
                 twin.invalidate()
@@ -99,7 +99,7 @@ class ModelCall(BoundCall):
 
         return call
 
-    def _call_of_original(self, twin: Twin, cpu: CpuDevice, env: CompilingEnvironment) -> DirectCall | None:
+    def _call_of_original(self, twin: Twin, cpu: CpuDevice | None, env: CompilingEnvironment) -> DirectCall | None:
         original = twin.original
         if original is None or self._key is None:
             return None

@@ -109,7 +109,8 @@ class _Pickler(pickle.Pickler):
             return _message, (value.DESCRIPTOR.name, value.SerializeToString(deterministic=True))
         if isinstance(value, ModelFile):
             whole = value.saved_model or value.meta_graph or value.graph_def
-            chosen = list(value.saved_model.meta_graphs).index(value.meta_graph) if value.saved_model else 0
+            graphs: list[object] = list(value.saved_model.meta_graphs) if value.saved_model else [value.meta_graph]
+            chosen = graphs.index(value.meta_graph)
             return _model_file, (value.kind, value.path, whole, chosen, value.checkpoint, value.unpacked_assets)
         return NotImplemented
 

@@ -4,6 +4,7 @@ import concurrent.futures
 import contextlib
 import contextvars
 import dataclasses
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -66,7 +67,8 @@ class Binder:
         if not notation.is_settled:
             numeric = [choice for target, choice in chosen.items() if target.dtype is not dtypes.string]
             held = [column(records, name)[1] for choice in numeric if not choice.are_paths for name in choice.headers]
-            numbers.settle(notation, [each for each in held if cells.is_text(each.type)])
+            if texts := [each for each in held if each.type == pa.string()]:
+                numbers.settle(notation, pa.concat_arrays(texts))
 
     def _bind(self, records: Records, chosen: Mapping[Target, Choice], problems: list[Problem]) -> Bound:
         while len(records):
@@ -115,16 +117,7 @@ class Binder:
                 held = pc.if_else(pc.equal(held, ""), None, held)
             takes_lists = not is_text or (target.size != 1 and target.shape is not None)
             return cells.convert(held, target.dtype, records.notation, takes_lists=takes_lists)
-        parts = []
-        for header, held in (column(records, name) for name in choice.headers):
-            with _in_column(header):
-                parts.append(part := cells.convert(held, target.dtype, records.notation, takes_lists=False))
-                refuse(part.counts != 1, lambda row: f"{target} needs one value from it")
-        shapes = np.full((len(records), 1), len(parts))
-        if target.dtype is dtypes.string:
-            order = np.arange(len(parts) * len(records)).reshape(len(parts), -1).T.ravel()
-            return Values(pa.concat_arrays([part.flat for part in parts]).take(order), shapes, parts[0].is_missing)
-        return Values(np.stack([part.flat for part in parts], 1).ravel(), shapes, parts[0].is_missing)
+        return _gathered(target, [column(records, name) for name in choice.headers], records)
 
     def _decoded(self, target: Target, choice: Choice, records: Records) -> Fed:
         if target.feature:
@@ -137,6 +130,32 @@ class Binder:
         self._files_at_a_time = min(_FILE_BYTES_AT_A_TIME // (file_size + 1) + 1, FILES_AT_A_TIME)
 
 
+def _gathered(target: Target, columns: Sequence[tuple[str, pa.Array]], records: Records) -> Values:
+    """A vector with one value from each column. Neighbours of one type are converted together, end to end."""
+    count, parts = len(records), []
+    for _, group in itertools.groupby(columns, lambda each: each[1].type):
+        headers, held = zip(*group, strict=True)
+        try:
+            part = cells.convert(pa.concat_arrays(held), target.dtype, records.notation, takes_lists=False)
+            refuse(part.counts != 1, lambda row: f"{target} needs one value from it")
+        except BadCellsError as error:
+            raise _in_first_column(error, headers, count) from None
+        parts.append(part.flat)
+    if target.dtype is dtypes.string:
+        flat = pa.concat_arrays(parts).take(np.arange(len(columns) * count).reshape(-1, count).T.ravel())
+    else:
+        flat = np.concatenate(parts).reshape(-1, count).T.ravel()
+    return Values(flat, np.full((count, 1), len(columns)), np.zeros(count, bool))
+
+
+def _in_first_column(error: BadCellsError, headers: Sequence[str], count: int) -> BadCellsError:
+    """Of the bad cells of columns that lie end to end, those in the first column that has any."""
+    index = int(error.rows[0]) // count
+    start = index * count
+    rows = error.rows[error.rows < start + count] - start
+    return BadCellsError(rows, lambda row: error.reason(start + row), headers[index])
+
+
 def _as_examples(fed: Fed, target: Target) -> Fed:
     """An input such as string[?,1] has an axis more than the records."""
     assert isinstance(fed.values, np.ndarray)
@@ -145,7 +164,7 @@ def _as_examples(fed: Fed, target: Target) -> Fed:
 
 def _readers(choice: Choice, records: Records) -> list[Any]:
     """For each record, a function that gives the bytes of its file."""
-    in_hand = not records.unit and CONTENT in records.table.schema.names
+    in_hand = not records.unit and CONTENT in records.headers
     held = cells.plain(records.table[CONTENT] if in_hand else column(records, choice.headers[0])[1])
     refuse(held.is_null(), lambda row: "it is empty, and a file is needed")
     if in_hand or not choice.are_paths:

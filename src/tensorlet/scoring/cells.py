@@ -129,6 +129,9 @@ def _spelled_lists(text: pa.Array, dtype: DType) -> pa.Array:
     """Lists of text, for JSON's lists and for those that NumPy prints. Any other cell is a list of one."""
     if dtype is not dtypes.string and not as_mask(pc.match_substring_regex(text, r"\[\s*\[")).any():
         inside = pc.utf8_trim(text, "[] \t\n")
+        if pc.match_substring(inside, ",").true_count == len(inside):  # Many times quicker than a pattern.
+            lists = pc.split_pattern(inside, ",")
+            return type(lists).from_arrays(lists.offsets, pc.ascii_trim_whitespace(lists.values))
         lists = pc.split_pattern_regex(inside, r"\s*,\s*|\s+")
         empty = pc.if_else(pc.equal(text, ""), None, pa.scalar([], lists.type))
         return pc.if_else(pc.equal(inside, ""), empty, lists)

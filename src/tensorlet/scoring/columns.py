@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tensorlet.core import dtypes, errors
-from tensorlet.scoring import names
-from tensorlet.scoring.names import Wanted, folded
+from tensorlet.scoring.names import Headers, Wanted, folded
 from tensorlet.scoring.records import FILE, LINE, Records
 from tensorlet.scoring.remarks import remark
 from tensorlet.scoring.targets import Target
@@ -35,8 +34,8 @@ class Columns:
     _is_first: bool = True
 
     def __post_init__(self) -> None:
-        known = [target.name for target in self.targets]
-        found = {name: names.find(name, known) for name in self.asked}
+        known = Headers(target.name for target in self.targets)
+        found = {name: known.find(name) for name in self.asked}
         if unknown := [name for name, indices in found.items() if not indices]:
             raise errors.NotFoundError(
                 f"in --column NAME=COLUMN, NAME is one of {errors.choices(known)}, not {errors.choices(unknown)}"
@@ -60,7 +59,7 @@ class Columns:
         """The columns of each target that the records have, or are to have."""
         if not records.unit:
             return {self._taker_of_files(): Choice([FILE], are_paths=True)}
-        headers, is_first, self._is_first = records.table.schema.names, self._is_first, False
+        headers, is_first, self._is_first = records.headers, self._is_first, False
         chosen = {target: choice for target in self.targets if (choice := self._choice(target, records))}
         if not chosen and len(self.targets) == 1:
             self._by_order = self._by_order or self._in_order(self.targets[0], records)
@@ -68,7 +67,7 @@ class Columns:
         absent = [target for target in self.targets if target not in chosen]
         if is_first or records.has_header:
             lacking = [target.name for target in absent if target.is_required or not chosen]
-            lacking += [name for choice in chosen.values() for name in choice.headers if not names.find(name, headers)]
+            lacking += [name for choice in chosen.values() for name in choice.headers if not headers.find(name)]
             if lacking:
                 raise no_columns(records, lacking, "; match them with --column NAME=COLUMN")
             if features := [target.name for target in absent if target.feature]:
@@ -77,20 +76,20 @@ class Columns:
         return chosen | {target: Choice([target.name]) for target in absent if target.is_required}
 
     def _choice(self, target: Target, records: Records) -> Choice | None:
-        headers = records.table.schema.names
+        headers = records.headers
         if (text := self.asked.get(target.name)) is not None:
             are_paths = text.startswith("@") and text not in headers
             return Choice(expand(text[are_paths:], records), are_paths)
-        if names.find(target.name, headers):
+        if headers.find(target.name):
             return Choice([target.name])
         others = {folded(other.name) for other in self.targets}
-        parts = [headers[index] for index in names.numbered(target.name, headers)]
+        parts = [headers[index] for index in headers.numbered(target.name)]
         is_vector = target.size != 1 and others.isdisjoint(map(folded, parts))
         return Choice(parts) if parts and is_vector else None
 
     def _in_order(self, target: Target, records: Records) -> Choice:
         """The only target takes all columns, or all that are not kept, if they are as many as it has values."""
-        headers = [header for header in records.table.schema.names if header]
+        headers = [header for header in records.headers if header]
         kept = set(map(folded, self.kept))
         for taken in [header for header in headers if folded(header) not in kept], headers:
             if len(taken) == 1 or (taken and len(taken) == target.size):
@@ -122,16 +121,16 @@ class Columns:
 
 def expand(text: str, records: Records) -> list[str]:
     """The headers that `a`, `a,b,c` or `a..c` stands for."""
-    headers = records.table.schema.names
-    if names.find(text, headers):
+    headers = records.headers
+    if headers.find(text):
         return [text]
     if "," in text:
         return [header for part in text.split(",") for header in expand(part, records)]
     if len(ends := text.split("..")) != 2:
         return [text]
-    if lacking := [end for end in ends if not names.find(end, headers)]:
+    if lacking := [end for end in ends if not headers.find(end)]:
         raise no_columns(records, lacking)
-    first, last = (names.find(end, headers)[0] for end in ends)
+    first, last = (headers.find(end)[0] for end in ends)
     if first > last:
         raise errors.InvalidArgumentError(f"in {records.source!r}, {ends[0]!r} comes after {ends[1]!r}")
     return list(headers[first : last + 1])
@@ -139,8 +138,8 @@ def expand(text: str, records: Records) -> list[str]:
 
 def column(records: Records, name: str) -> tuple[str, pa.Array]:
     """A column with its header as the file spells it. One that the records lack is all missing."""
-    table, headers = records.table, records.table.schema.names
-    if not records.has_header and len(spellings := [table[index] for index in names.alike(name, headers)]) > 1:
+    table, headers = records.table, records.headers
+    if not records.has_header and len(spellings := [table[index] for index in headers.alike(name)]) > 1:
         is_apart = sum(len(each) - each.null_count for each in spellings)
         if len({each.type for each in spellings}) > 1 and not any(pa.types.is_nested(each.type) for each in spellings):
             spellings = [each.cast(pa.string()) for each in spellings]
@@ -148,7 +147,7 @@ def column(records: Records, name: str) -> tuple[str, pa.Array]:
             merged = pc.coalesce(*spellings)
             if len(merged) - merged.null_count == is_apart:  # Some records spell the key in another way.
                 return name, merged
-    found = names.find(name, headers)
+    found = headers.find(name)
     if any(not table[index].equals(table[found[0]]) for index in found[1:]):
         listed = errors.choices(headers[index] for index in found)
         raise errors.InvalidArgumentError(f"{records.source!r} has several columns that may be {name!r}: {listed}")
@@ -156,8 +155,8 @@ def column(records: Records, name: str) -> tuple[str, pa.Array]:
 
 
 def no_columns(records: Records, lacking: Sequence[str], advice: str = "") -> errors.OpError:
-    headers = records.table.schema.names
+    headers = records.headers
     has = errors.choices(f"{header:.60}" for header in headers)
-    if records.is_untyped and headers == [str(number + 1) for number in range(len(headers))]:
+    if records.is_untyped and headers == tuple(str(number + 1) for number in range(len(headers))):
         has = f"no header, so its columns are called 1 to {len(headers)}"
     return errors.NotFoundError(f"{records.source!r} has no column {errors.choices(lacking)}; it has {has}{advice}")

@@ -16,23 +16,30 @@ def folded(name: str) -> str:
     return re.sub(r"[\W_]+", "", text) or text
 
 
-def find(name: str, headers: Sequence[str]) -> list[int]:
-    """The columns that a name may mean. Those that spell it exactly win."""
-    exact = [index for index, header in enumerate(headers) if header == name]
-    return exact or alike(name, headers)
+class Headers(tuple[str, ...]):
+    """The names of a table's columns. Each search gives their indices."""
 
+    @functools.cached_property
+    def _by_folded(self) -> dict[str, list[int]]:
+        indices: dict[str, list[int]] = {}
+        for index, header in enumerate(self):
+            indices.setdefault(folded(header), []).append(index)
+        return indices
 
-def alike(name: str, headers: Sequence[str]) -> list[int]:
-    return [index for index, header in enumerate(headers) if folded(header) == folded(name)]
+    def alike(self, name: str) -> list[int]:
+        return self._by_folded.get(folded(name), [])
 
+    def find(self, name: str) -> list[int]:
+        """The columns that a name may mean. Those that spell it exactly win."""
+        return [index for index in self.alike(name) if self[index] == name] or self.alike(name)
 
-def numbered(name: str, headers: Sequence[str]) -> list[int]:
-    """The columns `name_0`, `name_1` and so on, in order, if they count up from 0 or 1."""
-    matches = ((index, _NUMBERED.fullmatch(header)) for index, header in enumerate(headers))
-    found = sorted((int(match[2]), index) for index, match in matches if match and folded(match[1]) == folded(name))
-    numbers = [number for number, _ in found]
-    counts_up = numbers and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    return [index for _, index in found] if counts_up else []
+    def numbered(self, name: str) -> list[int]:
+        """The columns `name_0`, `name_1` and so on, in order, if they count up from 0 or 1."""
+        matches = ((index, _NUMBERED.fullmatch(header)) for index, header in enumerate(self))
+        found = sorted((int(match[2]), index) for index, match in matches if match and folded(match[1]) == folded(name))
+        numbers = [number for number, _ in found]
+        counts_up = numbers and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+        return [index for _, index in found] if counts_up else []
 
 
 @dataclasses.dataclass(frozen=True)

@@ -29,7 +29,8 @@ def _grouped(point: str, group: str) -> str:
 def _shows(point: str, group: str) -> str:
     """Matches the numbers that have this decimal mark, or the other for thousands."""
     thousands = rf"([{group}]\d{{3}}){{2}}|([{group}]|{_SPACES})\d{{3}}[{point}]"
-    return rf"^-?\d*[{point}]\d+(e[-+]?\d+)?$|^-?[1-9]\d{{0,2}}({thousands})"
+    exponent = r"(e[-+]?\d+)?" if point == "," else ""  # Programs write 1.5e3 in any language.
+    return rf"^-?\d*[{point}]\d+{exponent}$|^-?[1-9]\d{{0,2}}({thousands})"
 
 
 def _tidy(text: pa.Array) -> pa.Array:
@@ -37,25 +38,18 @@ def _tidy(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, r"^\+([\d.,i])", r"\1")
 
 
-def settle(notation: Notation, columns: list[pa.Array]) -> None:
+def settle(notation: Notation, text: pa.Array) -> None:
     """Decides a file's decimal mark, if some of these numbers can be read in only one way."""
-    if notation.decimal == "." and not any(may_hold(text, ",") for text in columns):
-        notation.is_settled = any(_shows_point(text) for text in columns)
-        return
-    votes = {".": 0, ",": 0}
-    for text in map(_tidy, columns):
-        clear = text.filter(pc.invert(pc.match_substring_regex(text, _EITHER)))
-        for point, group in (".,", ",."):
-            votes[point] += int(as_mask(pc.match_substring_regex(clear, _shows(point, group))).sum())
+    if not may_hold(text, ","):
+        if not may_hold(text, "."):
+            return
+        if notation.decimal == ".":  # Nothing here speaks against it, so a sample will do.
+            text = text[:: len(text) // _CELLS_GLANCED_AT + 1]
+    text = _tidy(text)
+    clear = text.filter(pc.invert(pc.match_substring_regex(text, _EITHER)))
+    votes = {point: pc.match_substring_regex(clear, _shows(point, group)).true_count for point, group in (".,", ",.")}
     if any(votes.values()):
         notation.decimal, notation.is_settled = max(votes, key=votes.__getitem__), True
-
-
-def _shows_point(text: pa.Array) -> bool:
-    """Whether one of the first cells has a point that cannot be for thousands."""
-    head = text[:_CELLS_GLANCED_AT]
-    is_clear = pc.and_not(pc.match_substring(head, "."), pc.match_substring_regex(head, _EITHER))
-    return bool(is_clear.true_count)
 
 
 def parse(text: pa.Array, dtype: DType, notation: Notation) -> pa.Array:
@@ -64,7 +58,7 @@ def parse(text: pa.Array, dtype: DType, notation: Notation) -> pa.Array:
     may_be_hex = dtype.is_integer and (may_hold(text, "x") or may_hold(text, "X"))  # Arrow would take it.
     if not (dtype.is_bool or may_be_hex):
         with contextlib.suppress(pa.ArrowInvalid):
-            if notation.decimal == ".":
+            if notation.decimal == "." or not (may_hold(text, ".") or notation.decimal):
                 return _cast(text, target)
             if notation.decimal == "," and not may_hold(text, "."):
                 return _cast(pc.replace_substring(text, ",", "."), target)
@@ -104,8 +98,10 @@ def _plain_spelling(text: pa.Array, dtype: DType, notation: Notation) -> pa.Arra
     point, group = ",." if notation.decimal == "," else ".,"
     bare = pc.replace_substring_regex(plain, f"[{group}]|{_SPACES}", "")
     plain = pc.if_else(pc.match_substring_regex(plain, _grouped(point, group)), bare, plain)
-    # Among decimal commas, a point that is left makes no number.
-    return plain if point == "." else pc.replace_substring(pc.replace_substring(plain, ".", "?"), ",", ".")
+    if point == ".":
+        return plain
+    # Among decimal commas, a point that is left makes no number, unless an exponent shows what it is.
+    return pc.replace_substring(pc.replace_substring_regex(plain, r"\.([^e]*)$", r"?\1"), ",", ".")
 
 
 def _whole(text: str, dtype: DType) -> int | None:

@@ -1,6 +1,7 @@
 """A stretch of records from one input, and what may be wrong with some of them."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tensorlet.core.dtypes import Array
+from tensorlet.scoring.names import Headers
 
 FILE = "file"
 """The column that names each record's file."""
@@ -83,6 +85,10 @@ class Records:
     """False if each record names its own columns, so that another stretch may have others."""
     serialized: pa.Array | None = None
     """The records as they are stored, in a TFRecord file."""
+
+    @functools.cached_property
+    def headers(self) -> Headers:
+        return Headers(self.table.schema.names)
 
     def __len__(self) -> int:
         return len(self.places)

@@ -17,7 +17,7 @@ def remark(text: str) -> None:
 
 @contextlib.contextmanager
 def collecting() -> Iterator[set[str]]:
-    token = _collected.set(collected := set())
+    token = _collected.set(collected := set[str]())
     try:
         yield collected
     finally:

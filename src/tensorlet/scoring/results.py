@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tensorlet.core.composites import RaggedTensor
 from tensorlet.core.dtypes import Array
-from tensorlet.scoring import cells, columns, names
+from tensorlet.scoring import cells, columns
 from tensorlet.scoring.batches import Output
 from tensorlet.scoring.records import FILE, LINE, Records, batch_of
 
@@ -42,17 +42,17 @@ def as_column(values: Array) -> pa.Array:
 
 def kept_columns(records: Records, kept: Sequence[str], *, must_exist: bool) -> list[tuple[str, pa.Array]]:
     """The input's columns, under the names by which they were asked for. `file` and `line` need not be in it."""
-    headers, found = records.table.schema.names, []
+    headers, found = records.headers, []
     for text in kept:
         if text == columns.ALL:
             found += [(header, each) for header, each in zip(headers, records.table.columns, strict=True) if header]
             continue
         for name in columns.expand(text, records):
-            if name in (FILE, LINE) and not names.find(name, headers):
+            if name in (FILE, LINE) and not headers.find(name):
                 found.append(
                     (name, pa.array(records.places) if name == LINE else pa.repeat(records.source, len(records)))
                 )
-            elif must_exist and not names.find(name, headers):
+            elif must_exist and not headers.find(name):
                 raise columns.no_columns(records, [name])
             else:
                 found.append((name, columns.column(records, name)[1]))

@@ -120,8 +120,9 @@ def split_constants(function: Signature, given: Mapping[str, Any]) -> tuple[dict
         known = errors.choices(target.name for target in targets_of(function, ()))
         raise errors.NotFoundError(f"the model takes no {errors.choices(unknown)}; it takes {known}")
     if len(specs) == 1 and given and example_features(function):
+        [value] = given.values()
         with contextlib.suppress(ValueError, TypeError, DecodeError):
-            return {}, proto.Example.FromString(np.array(*given.values(), object).item()).features
+            return {}, proto.Example.FromString(np.array(value, object).item()).features
     return dict(given), proto.Example().features
 
 
