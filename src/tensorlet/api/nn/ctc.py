@@ -105,7 +105,7 @@ def collapse_repeated(labels: Any, seq_length: Any, name: str | None = None) -> 
 
 def ctc_unique_labels(labels: Any, name: str | None = None) -> list[Tensor]:
     """The distinct labels of each row, padded with zeros, and the index of each label among them."""
-    labels = arrays.cast(labels, dtypes.int64)
+    labels = arrays.ensure_shape(arrays.cast(labels, dtypes.int64), [None, None])
     first = math.argmax(math.equal(labels[:, :, None], labels[:, None, :]), 2)
     is_first = math.equal(first, arrays.range(dim(labels, 1), dtype=dtypes.int64))
     index = arrays.gather(math.cumsum(arrays.cast(is_first, dtypes.int64), 1) - 1, first, batch_dims=1)
