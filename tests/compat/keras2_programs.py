@@ -138,10 +138,25 @@ def checkpoints_and_saved_models(tf, keras, folder):
     return built(X), unbuilt(X), loaded(X), loaded.signatures["serving_default"](x=tf.constant(X))["y"]
 
 
+def private_helpers(tf, keras, folder):
+    conv, generic, shapes = (
+        importlib.import_module(f"tensorflow.python.keras.utils.{name}_utils") for name in ("conv", "generic", "tf")
+    )
+    lengths = [conv.conv_output_length(9, 3, padding, 2, 2) for padding in ("same", "valid", "full")]
+    layouts = [conv.convert_data_format(conv.normalize_data_format(None), rank) for rank in (3, 4, 5)]
+    halved = shapes.shape_type_conversion(lambda layer, shape: (*shape[:1], shape[1] // 2))(
+        None, tf.TensorShape([2, 6])
+    )
+    (module := tf.Module()).__call__ = tf.function(lambda x: x * 2, [tf.TensorSpec(None)])
+    tf.saved_model.save(module, str(folder))
+    results = lengths, np.equal(layouts, ["NWC", "NHWC", "NDHWC"]), conv.normalize_tuple(2, 3, "size"), halved.as_list()
+    return *results, generic.has_arg(run, "folder"), keras.models.load_model(str(folder))(X)
+
+
 PROGRAMS = [
     *(input_shapes_on_the_first_layer, masks_through_stacked_recurrent_layers, a_layer_of_its_own),
     *(functions_of_symbolic_tensors, training, preprocessing),
-    *(layers_with_variables_and_branches, loose_arguments, checkpoints_and_saved_models),
+    *(layers_with_variables_and_branches, loose_arguments, checkpoints_and_saved_models, private_helpers),
 ]
 
 

@@ -129,7 +129,7 @@ def conversions(tf, folder):
 
     tf.register_tensor_conversion_function(Lazy, lambda lazy, *args, **options: tf.constant(lazy.value))
     x = tf.constant(numbers(2, 3))
-    results = [tf.convert_to_tensor(Deferred()), x * Lazy(), x[[slice(None), 1]]]
+    results = [tf.convert_to_tensor(Deferred()), x * Lazy(), x[[0, 1]], x[np.array(1)]]
     results += [tf.SparseTensor([[0, 1]], [1], tf.unstack(tf.shape(x))).dense_shape]
     return [result.numpy() for result in results]
 
@@ -177,6 +177,15 @@ def private_helpers(tf, folder):
     model.again = model.steps
     results += [[path for path, _ in model._flatten(predicate=tf.is_tensor, with_path=True)]]
     return results, smart_cond.smart_cond(tf.constant(False), list, tuple), ops.convert_to_tensor(1).numpy()
+
+
+@program
+def a_loaded_model(tf, folder):
+    (model := tf.Module()).__call__ = tf.function(lambda x: x + 1, [tf.TensorSpec([None])])
+    tf.saved_model.save(model, path := f"{folder}/{tf.__name__}")
+    concrete = tf.saved_model.load(path).__call__.get_concrete_function(tf.TensorSpec([None]))
+    ends = [[end.shape.as_list() for end in side] for side in (concrete.graph.inputs, concrete.graph.outputs)]
+    return concrete(tf.ones(2)).numpy(), ends, failure(lambda: tf.saved_model.load(path, "other"))
 
 
 def network(tf):

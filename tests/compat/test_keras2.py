@@ -21,6 +21,7 @@ IMPORTS = [
     "from keras.engine.topology import Layer, InputSpec; import keras; assert Layer is keras.Layer",
     "from keras.engine import Model, base_layer; base_layer.Layer()",
     "from keras.utils.np_utils import to_categorical; from keras.utils.generic_utils import get_custom_objects",
+    "from keras.utils.np_utils import *; to_categorical; from keras.utils.generic_utils import func_dump",
     "from keras.preprocessing.text import Tokenizer; from keras.preprocessing.image import ImageDataGenerator",
     "from tensorflow.keras.optimizers.legacy import Adam; Adam(lr=0.1)",
     "from keras.optimizers.legacy import Adam; Adam(lr=0.1)",

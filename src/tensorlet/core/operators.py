@@ -93,7 +93,7 @@ def strided_slice_arguments(key: Any) -> tuple[list[Tensor], dict[str, int]]:
             bounds = zip((item.start, item.stop, item.step), (0, 0, 1), strict=True)
             start, stop, step = (default if bound is None else bound for bound, default in bounds)
             rows.append((start, stop, step))
-        elif isinstance(item, int | np.integer) or (isinstance(item, Operand) and not convert(item).shape):
+        elif isinstance(item, int | np.integer) or (isinstance(item, Operand | np.ndarray) and not convert(item).shape):
             masks["shrink_axis_mask"] |= bit
             rows.append((item, item + 1, 1))
         else:

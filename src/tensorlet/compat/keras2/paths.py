@@ -17,8 +17,9 @@ _MERGED = {
     "recurrent_v2 regularization reshaping rnn wrappers batch_normalization",
     "mixed_precision": "experimental",
     "optimizers": "experimental legacy adam adadelta adagrad adamax gradient_descent nadam rmsprop optimizer_v2",
-    "utils": "conv_utils data_utils generic_utils io_utils layer_utils losses_utils np_utils tf_utils vis_utils",
 }
+_PRIVATE_UTILS = "control_flow_util conv_utils data_utils generic_utils io_utils layer_utils losses_utils "
+_PRIVATE_UTILS += "np_utils tf_utils vis_utils"
 _MOVED = {"objectives": "losses", "optimizer_v2": "optimizers", "activations_v2": "activations"}
 _WITHDRAWN = ("engine", "estimator", "experimental", "feature_column", "saving", "__internal__")
 """Packages that were private or are gone. Any name in them can be imported, and is Keras 3's namesake if any."""
@@ -41,10 +42,12 @@ class _Withdrawn(ModuleType):
         self.__path__: list[str] = []
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__all__" and self.__name__.startswith("keras.utils."):
+            return [key for key in vars(_keras().utils) if key[0] != "_"]
         if name.startswith("__"):
             raise AttributeError(name)
-        keras = _keras()
-        for source in (keras, *(_child(keras, path) for path in _SEARCHED)):
+        keras, helpers = _keras(), importlib.import_module("tensorlet.compat.keras2.helpers")
+        for source in (keras, helpers, *(_child(keras, path) for path in _SEARCHED)):
             if name in vars(source) and not isinstance(vars(source)[name], ModuleType):
                 return vars(source)[name]
         is_module = name in _OLD_MODULES
@@ -86,6 +89,8 @@ def _keras() -> ModuleType:
         module = getattr(keras, name)
         for old in old_names.split():
             setattr(module, old, module)
+    for old in _PRIVATE_UTILS.split():
+        setattr(keras.utils, old, _Withdrawn(f"keras.utils.{old}"))
     for old, name in _MOVED.items():
         setattr(keras, old, getattr(keras, name))
     for name in _WITHDRAWN:

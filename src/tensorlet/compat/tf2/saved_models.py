@@ -8,6 +8,7 @@ from tensorlet import fs
 from tensorlet.core import errors
 from tensorlet.fs.paths import as_text
 from tensorlet.model import loading
+from tensorlet.model.restored import saved_child, saved_kinds
 
 ALLOW_FILES = "TENSORLET_ALLOW_FILES"
 """Set to 1, it is `allow_files=True` for a program that cannot be changed."""
@@ -59,13 +60,21 @@ def load(export_dir: fs.AnyPath, tags: Any = None, options: LoadOptions | None =
     require_saved_model(export_dir)
     if options is not None and options.experimental_skip_checkpoint:
         raise errors.UnimplementedError("LoadOptions(experimental_skip_checkpoint=True) is not supported")
-    stored = loading.open_stored(export_dir, tags, allow_files=files_are_allowed())
+    try:
+        stored = loading.open_stored(export_dir, tags, allow_files=files_are_allowed())
+    except errors.NotFoundError as error:
+        raise error if tags is None else errors.BadValueError(error.message) from None
     stored.initialize()
     if stored.meta_graph.object_graph_def.nodes:
-        return loading.Model(stored)
-    from tensorlet.compat.tf2.old_models import GraphModel
+        model = loading.Model(stored)
+    else:
+        from tensorlet.compat.tf2.old_models import GraphModel
 
-    return GraphModel(stored)
+        model = GraphModel(stored)
+    if "__call__" in saved_kinds(model):
+        vars(model)["__call__"] = saved_child(model, "__call__")  # Programs ask it for its concrete functions.
+    vars(model)["tensorflow_version"] = stored.meta_graph.meta_info_def.tensorflow_version
+    return model
 
 
 def save(obj: Any, export_dir: fs.AnyPath, signatures: Any = None, options: SaveOptions | None = None) -> None:

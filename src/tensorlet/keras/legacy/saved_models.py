@@ -33,7 +33,7 @@ def load(folder: fs.AnyPath, build: Callable[[Config], Any]) -> Any:
             pass  # The graph computes the same, as it did in Keras 2 for a class that was not given.
         else:
             return rebuilt
-    return GraphModel(loading.load(folder), name=topology.valid_name(config.get("name", "model")))
+    return GraphModel(loading.load(folder), topology.valid_name(config.get("name", "model")), bool(config))
 
 
 def _config(folder: fs.AnyPath) -> Config:
@@ -48,9 +48,9 @@ def _config(folder: fs.AnyPath) -> Config:
 class GraphModel(keras.Model):
     """A model that calls a loaded SavedModel, and whose weights are its variables."""
 
-    def __init__(self, loaded: Any, name: str) -> None:
+    def __init__(self, loaded: Any, name: str, is_from_keras: bool) -> None:
         super().__init__(name=name, autocast=False)
-        self._loaded = loaded
+        self._loaded, self._is_from_keras = loaded, is_from_keras
         self._shared = [
             keras.Variable(v, trainable=v.trainable, name=topology.valid_name(v.name)) for v in loaded.variables
         ]
@@ -61,4 +61,4 @@ class GraphModel(keras.Model):
         return self._loaded.signatures
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        return self._loaded(inputs, training=bool(training))
+        return self._loaded(inputs, training=bool(training)) if self._is_from_keras else self._loaded(inputs)
