@@ -10,6 +10,15 @@ from google.protobuf.message import Message as _Message
 
 from tensorlet.proto import base as _base, datasets as _datasets
 
+class OptimizationOptions(_Message):
+    apply_default_optimizations: _b.bool
+    shuffle_and_repeat_fusion: _b.bool
+    def __init__(self, *, apply_default_optimizations: _b.bool | None = ..., shuffle_and_repeat_fusion: _b.bool | None = ...) -> None: ...
+
+class Options(_Message):
+    optimization_options: _datasets.OptimizationOptions
+    def __init__(self, *, optimization_options: _datasets.OptimizationOptions | None = ...) -> None: ...
+
 class SnapshotMetadata(_Message):
     graph_hash: _b.str
     run_id: _b.str

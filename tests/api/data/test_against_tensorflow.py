@@ -54,6 +54,12 @@ def drawn(t, count):
     return numbers(t, count).map(lambda _: t.random.uniform([], seed=3))
 
 
+def unoptimized(t):
+    options = t.data.Options()
+    options.experimental_optimization.apply_default_optimizations = False
+    return options
+
+
 def twice(dataset, join):
     return join(dataset, dataset)
 
@@ -117,6 +123,8 @@ PIPELINES = {
     "ragged rows": lambda t: t.data.Dataset.from_tensors(ragged(t)).repeat(2).unbatch().map(lambda row: row + 1),
     "asserted length": lambda t: numbers(t, 3).apply(t.data.experimental.assert_cardinality(3)),
     "options": lambda t: numbers(t, 3).with_options(t.data.Options()).batch(2),
+    "unfused before": lambda t: numbers(t, 5).with_options(unoptimized(t)).shuffle(5, 1).repeat(2),
+    "unfused after": lambda t: numbers(t, 5).shuffle(5, 1).repeat(2).batch(3).with_options(unoptimized(t)),
     "generator": pairs,
     "generator of the wrong shape": lambda t: t.data.Dataset.from_generator(lambda: [[1, 2]], t.int64, [3]),
     "list": lambda t: t.data.experimental.from_list([(1, "a"), (2, "b"), (3, "c")]),

@@ -11,7 +11,7 @@ from tensorlet.api.data.elements import ContainerSpec
 from tensorlet.api.data.fingerprints import Recipe, fingerprint
 from tensorlet.api.data.functions import ElementFunction, as_scalar, plainly, with_state
 from tensorlet.api.data.iterators import Iterator, NumpyIterator
-from tensorlet.api.data.options import Options
+from tensorlet.api.data.options import Options, serialized
 from tensorlet.api.data.padding import padding
 from tensorlet.api.effects import effect
 from tensorlet.api.random.seeds import get_seed
@@ -441,7 +441,7 @@ class Dataset(Wrapper):
 
     def repeat(self, count: Any = None, name: Name = None) -> "Dataset":
         """So many passes, by default without end."""
-        return self._then("RepeatDataset", int64(-1 if count is None else count))
+        return self._then("RepeatDataset", int64(-1 if count is None else count))._obeying_options()
 
     def take(self, count: Any, name: Name = None) -> "Dataset":
         """The first elements."""
@@ -509,7 +509,12 @@ class Dataset(Wrapper):
         """The same dataset, with these options merged into its own."""
         dataset = self._wrap(self.wrapped, self.element_spec)
         dataset._options, dataset._recipe = self._options.merge(options), self._recipe
-        return dataset
+        return dataset._obeying_options()
+
+    def _obeying_options(self) -> "Dataset":
+        """The op holds only for the stages before it, so each later stage that could differ gets one too."""
+        options = b"" if self._options is Dataset._options else serialized(self._options)
+        return self._then("OptionsDataset", serialized_options=options) if options else self
 
     def options(self) -> Options:
         """A copy of its options."""

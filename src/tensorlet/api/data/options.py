@@ -1,10 +1,11 @@
-"""TensorFlow's options for datasets. They are checked and kept, and none changes what a dataset does here."""
+"""TensorFlow's options for datasets. They are checked and kept, and only one fusion's changes what a dataset gives."""
 
 import copy
 import enum
 from typing import Any, ClassVar, Self
 
 from tensorlet.core import errors
+from tensorlet.proto import datasets
 
 
 class AutoShardPolicy(enum.IntEnum):
@@ -78,7 +79,7 @@ class ThreadingOptions(_Group):
 
 
 class Options(_Group):
-    """The options of a dataset. None has any effect: the order of elements is always deterministic."""
+    """The options of a dataset. Those that tune TensorFlow's runtime have no effect: order is always kept."""
 
     _NAMES = (
         "autotune dataset_name deterministic experimental_deterministic experimental_distribute "
@@ -92,3 +93,13 @@ class Options(_Group):
         "experimental_threading": ThreadingOptions,
         "threading": ThreadingOptions,
     }
+
+
+def serialized(options: Options) -> bytes:
+    """Those that can change elements, as `OptionsDataset` takes them. Empty if none of them is set."""
+    given = options.experimental_optimization
+    chosen = datasets.OptimizationOptions(
+        apply_default_optimizations=given.apply_default_optimizations,
+        shuffle_and_repeat_fusion=given.shuffle_and_repeat_fusion,
+    )
+    return datasets.Options(optimization_options=chosen).SerializeToString() if chosen.ListFields() else b""

@@ -160,4 +160,4 @@ def _size_of(component: Array) -> int:
 )
 def prefetch_dataset(input_dataset: Array, buffer_size: Array) -> Dataset:
     source, size = dataset_of(input_dataset), scalar(buffer_size, "buffer_size", AUTOTUNE)
-    return source.like(lambda streams: ahead(source.open(streams), size), source.cardinality) if size else source
+    return source.like(lambda scope: ahead(source.open(scope), size), source.cardinality) if size else source

@@ -16,6 +16,7 @@ from tensorlet.ops.datasets.dataset import (
     Dataset,
     Element,
     Pull,
+    Scope,
     Shapes,
     Types,
     check_shapes,
@@ -27,7 +28,6 @@ from tensorlet.ops.datasets.dataset import (
     scalar,
 )
 from tensorlet.ops.datasets.sources import COMPONENTS, row_count, rows
-from tensorlet.ops.random.bits import Streams
 
 _SIZED = "input_dataset: variant, batch_size: int64"
 _PADDED = f"{_SIZED}, padded_shapes: N * int64, padding_values: Toutput_types"
@@ -59,8 +59,8 @@ def stack(index: int, parts: Sequence[Array]) -> Array:
 def batched(source: Dataset, batch_size: Array, drop: Array | None, sizes: Shapes, join: Join = stack) -> Dataset:
     size, drops = scalar(batch_size, "batch_size", 1), drop is not None and scalar(drop, "drop_remainder")
 
-    def open(streams: Streams) -> Pull:
-        upstream = source.open(streams)
+    def open(scope: Scope) -> Pull:
+        upstream = source.open(scope)
 
         def pull() -> Element | None:
             members: list[Element] = []
@@ -175,8 +175,8 @@ def _total_rows(source: Dataset) -> int:
 def unbatch_dataset(input_dataset: Array, *, output_shapes: Shapes) -> Dataset:
     source = dataset_of(input_dataset)
 
-    def open(streams: Streams) -> Pull:
-        upstream = source.open(streams)
+    def open(scope: Scope) -> Pull:
+        upstream = source.open(scope)
 
         def next_batch() -> Pull | None:
             if (batch := upstream()) is None:
@@ -197,8 +197,8 @@ def rebatch_dataset(
     if batch_sizes.ndim > 1 or (batch_sizes < 0).any() or not batch_sizes.any():
         raise errors.InvalidArgumentError("batch_sizes must be a size or a vector of sizes, not all of them zero")
 
-    def open(streams: Streams) -> Pull:
-        upstream, sizes = source.open(streams), itertools.cycle(batch_sizes.reshape(-1).tolist())
+    def open(scope: Scope) -> Pull:
+        upstream, sizes = source.open(scope), itertools.cycle(batch_sizes.reshape(-1).tolist())
         held: list[Element] = []
 
         def pull() -> Element | None:

@@ -16,6 +16,7 @@ from tensorlet.ops.datasets.dataset import (
     Dataset,
     Element,
     Pull,
+    Scope,
     Types,
     check_types,
     dataset_of,
@@ -27,7 +28,6 @@ from tensorlet.ops.datasets.drafts import written_through
 from tensorlet.ops.datasets.files import content, file_pass
 from tensorlet.ops.datasets.records import from_records, to_records
 from tensorlet.ops.datasets.shuffling import Dummy
-from tensorlet.ops.random.bits import Streams
 
 SUFFIX = ".tensorlet-cache"
 _END = b""
@@ -37,10 +37,10 @@ class MemoryCache:
     elements: list[Element] | None = None
 
 
-def _in_memory(source: Dataset, cache: MemoryCache, streams: Streams) -> Pull:
+def _in_memory(source: Dataset, cache: MemoryCache, scope: Scope) -> Pull:
     if cache.elements is not None:
         return pulling(iter(cache.elements))
-    upstream, seen, is_whole = source.open(streams), list[Element](), True
+    upstream, seen, is_whole = source.open(scope), list[Element](), True
 
     def pull() -> Element | None:
         nonlocal is_whole
@@ -95,11 +95,11 @@ def _read(path: str, types: Types, policy: FilePolicy) -> Iterator[Element]:
     yield from from_records(iter(next_record, _END), types, path)
 
 
-def _in_file(source: Dataset, path: str, policy: FilePolicy, streams: Streams) -> Pull:
+def _in_file(source: Dataset, path: str, policy: FilePolicy, scope: Scope) -> Pull:
     policy.check_write(path)
     if fs.exists(path):
         return file_pass(partial(_read, path, source.types, policy))
-    return written_through(source.open(streams), source.cardinality, _CacheFile(path, source.types))
+    return written_through(source.open(scope), source.cardinality, _CacheFile(path, source.types))
 
 
 @dataset_op("CacheDataset(input_dataset: variant, filename: string)", tags=Tag.FILES)

@@ -1,7 +1,7 @@
 """The value that a dataset's variant holds, and what the kernels that make one share."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from tensorlet.core import errors, registry, shapes
@@ -23,8 +23,8 @@ Pull: TypeAlias = Callable[[], Element | None]
 It is not a generator, which its first error would end: as in TensorFlow, a pass goes on after an element that failed.
 """
 
-Opener: TypeAlias = Callable[[Streams], Pull]
-"""Starts a pass. All the passes that one iterator needs, as for `repeat`, go on with the same random streams."""
+Opener: TypeAlias = Callable[["Scope"], Pull]
+"""Starts a pass."""
 
 AUTOTUNE = -1
 INFINITE, UNKNOWN = -1, -2
@@ -34,6 +34,19 @@ METADATA = "metadata: string = ''"
 PLAIN = f"{ELEMENTS}; {METADATA}"
 CAPTURES = "Targuments: list(type) >= 0"
 DETERMINISTIC = "deterministic: string = 'default'"
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Scope:
+    """What all the passes share that one iterator needs, as for `repeat`."""
+
+    streams: Streams = dataclasses.field(default_factory=Streams)
+    fuses_shuffles: bool = True
+    """Whether TensorFlow would make one op of a shuffle and the repeat that follows it."""
+
+    def part(self, key: Hashable) -> "Scope":
+        """For one stage or one input, whose seeded ops draw apart from the others'."""
+        return Scope(self.streams.part(key), self.fuses_shuffles)
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
@@ -113,7 +126,7 @@ def is_seeded(function: Function) -> bool:
 
 def runner(
     function: Function, takes: Types, captured: Sequence[Array], gives: Types | None, ctx: KernelContext
-) -> Callable[[Streams], Runner]:
+) -> Callable[[Scope], Runner]:
     """Gives a pass its way to call a function on elements. That is compiled once, also where the op is interpreted."""
     params = [param.fact.dtype for param in function.params]
     own = max(0, len(params) - len(captured))
@@ -129,7 +142,7 @@ def runner(
     whole = (ctx.env.services.get(Environment) or ctx.env).prepare(function)
     run: Runner = (lambda *element: whole(*element, *captured)) if captured else whole
     if is_seeded(function):
-        return lambda streams: streams.part(ctx.key).bind(run)
+        return lambda scope: scope.part(ctx.key).streams.bind(run)
     return lambda _: run
 
 

@@ -12,9 +12,8 @@ from tensorlet.core.environment import FilePolicy, KernelContext
 from tensorlet.core.registry import Tag
 from tensorlet.core.signature import as_text
 from tensorlet.formats import compression, tfrecord
-from tensorlet.ops.datasets.dataset import METADATA, Dataset, Element, Pull, dataset_op, flattened, scalar
+from tensorlet.ops.datasets.dataset import METADATA, Dataset, Element, Pull, Scope, dataset_op, flattened, scalar
 from tensorlet.ops.files import permitted_asset
-from tensorlet.ops.random.bits import Streams
 
 _OPTIONS = "filenames: string, compression_type: string, buffer_size: int64"
 _LAYOUT = "filenames: string, header_bytes: int64, record_bytes: int64, footer_bytes: int64, buffer_size: int64"
@@ -34,7 +33,7 @@ def _file_dataset(filenames: Array, buffer_size: Array, records: Callable[[int, 
     def elements(number: int, path: str) -> Iterator[Element]:
         return zip(map(box, records(number, path)))
 
-    def open(_: Streams) -> Pull:
+    def open(_: Scope) -> Pull:
         passes = (file_pass(functools.partial(elements, *file)) for file in enumerate(paths))
         return flattened(functools.partial(next, passes, None))
 

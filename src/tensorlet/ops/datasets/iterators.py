@@ -21,6 +21,7 @@ from tensorlet.ops.datasets.dataset import (
     PLAIN,
     Element,
     Pull,
+    Scope,
     Shapes,
     Types,
     check_shapes,
@@ -31,7 +32,6 @@ from tensorlet.ops.datasets.dataset import (
     scalar,
 )
 from tensorlet.ops.lists.optionals import Optional
-from tensorlet.ops.random.bits import Streams
 
 _CONSUMES = Tag.EFFECT | Tag.BLOCKS
 _POLL_SECONDS = 0.05
@@ -53,7 +53,7 @@ class Cursor:
         if not all(map(shapes.compatible, dataset.shapes, self.shapes)):
             shown = [", ".join(map(shapes.show, sizes)) for sizes in (dataset.shapes, self.shapes)]
             raise errors.InvalidArgumentError(f"the dataset has the shapes {shown[0]}, but the iterator {shown[1]}")
-        self._pull = dataset.open(Streams())
+        self._pull = dataset.open(Scope())
 
     def next(self) -> Element | None:
         while not self._lock.acquire(timeout=_POLL_SECONDS):
@@ -113,7 +113,7 @@ def named_iterator(
     ctx: KernelContext,
 ) -> Array:
     def create() -> Cursor:
-        run = dataset_factory and runner(dataset_factory, (), (), (dtypes.variant,), ctx)(Streams())
+        run = dataset_factory and runner(dataset_factory, (), (), (dtypes.variant,), ctx)(Scope())
         return Cursor(output_types, output_shapes, (lambda: run()[0]) if run else None)
 
     handle = named_resource(ctx, container, shared_name, create)
@@ -216,10 +216,10 @@ def reduce_dataset(
     output_shapes: Shapes,
     ctx: KernelContext,
 ) -> list[Array]:
-    source, streams = dataset_of(input_dataset), Streams()
+    source, scope = dataset_of(input_dataset), Scope()
     check_types("the parts of the state", Tstate, output_types)
-    run = runner(f, Tstate + source.types, captured, Tstate, ctx)(streams)
-    for element in iter(source.open(streams), None):
+    run = runner(f, Tstate + source.types, captured, Tstate, ctx)(scope)
+    for element in iter(source.open(scope), None):
         state = run(*state, *element)
     check_shapes(state, output_shapes)
     return state
@@ -235,7 +235,7 @@ def reduce_dataset(
 def dataset_to_single_element(dataset: Array, *, output_types: Types, output_shapes: Shapes) -> Element:
     source = dataset_of(dataset)
     check_types("the dataset's elements", source.types, output_types)
-    pull = source.open(Streams())
+    pull = source.open(Scope())
     if (element := pull()) is None or pull() is not None:
         raise errors.InvalidArgumentError(f"the dataset has {'no' if element is None else 'more than one'} element")
     check_shapes(element, output_shapes)

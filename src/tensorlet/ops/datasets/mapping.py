@@ -18,6 +18,7 @@ from tensorlet.ops.datasets.dataset import (
     Dataset,
     Element,
     Pull,
+    Scope,
     Shapes,
     Types,
     dataset_of,
@@ -28,7 +29,6 @@ from tensorlet.ops.datasets.dataset import (
     runner,
     scalar,
 )
-from tensorlet.ops.random.bits import Streams
 
 _INPUTS = "input_dataset: variant, other_arguments: Targuments"
 _PRESERVE = "preserve_cardinality: bool = False"
@@ -121,8 +121,8 @@ def map_dataset(
     function = runner(f, source.types, captured, output_types, ctx)
     threads = 1 if num_parallel_calls is None else _thread_count(num_parallel_calls, f)
 
-    def open(streams: Streams) -> Pull:
-        upstream, work = source.open(streams), _working(function(streams), preserve_cardinality)
+    def open(scope: Scope) -> Pull:
+        upstream, work = source.open(scope), _working(function(scope), preserve_cardinality)
         return _mapped(upstream, work) if threads == 1 else _mapped_in_parallel(upstream, work, threads)
 
     return Dataset(open, output_types, output_shapes, source.cardinality if preserve_cardinality else UNKNOWN)
@@ -171,8 +171,8 @@ def filter_dataset(
     source = dataset_of(input_dataset)
     function = runner(predicate, source.types, captured, (dtypes.bool_,), ctx)
 
-    def open(streams: Streams) -> Pull:
-        upstream, test = source.open(streams), function(streams)
+    def open(scope: Scope) -> Pull:
+        upstream, test = source.open(scope), function(scope)
 
         def pull() -> Element | None:
             while (element := upstream()) is not None and not scalar(test(*element)[0], "the predicate's result"):
@@ -192,8 +192,8 @@ def take_while_dataset(
     source = dataset_of(input_dataset)
     function = runner(predicate, source.types, captured, (dtypes.bool_,), ctx)
 
-    def open(streams: Streams) -> Pull:
-        upstream, test = source.open(streams), function(streams)
+    def open(scope: Scope) -> Pull:
+        upstream, test = source.open(scope), function(scope)
 
         def pull() -> Element | None:
             nonlocal upstream
@@ -226,8 +226,8 @@ def scan_dataset(
     source = dataset_of(input_dataset)
     function = runner(f, Tstate + source.types, captured, Tstate + output_types, ctx)
 
-    def open(streams: Streams) -> Pull:
-        state, run = initial_state, function(streams)
+    def open(scope: Scope) -> Pull:
+        state, run = initial_state, function(scope)
 
         def advance(*element: Array) -> list[Array]:
             nonlocal state
@@ -235,6 +235,6 @@ def scan_dataset(
             state = results[: len(Tstate)]
             return results[len(Tstate) :]
 
-        return _mapped(source.open(streams), _working(advance, preserve_cardinality))
+        return _mapped(source.open(scope), _working(advance, preserve_cardinality))
 
     return Dataset(open, output_types, output_shapes, source.cardinality if preserve_cardinality else UNKNOWN)

@@ -23,6 +23,7 @@ from tensorlet.ops.datasets.dataset import (
     Dataset,
     Element,
     Pull,
+    Scope,
     Shapes,
     Types,
     check_types,
@@ -34,7 +35,6 @@ from tensorlet.ops.datasets.dataset import (
     runner,
     scalar,
 )
-from tensorlet.ops.random.bits import Streams
 
 _FUNCTION = f"f: func; {CAPTURES}; {PLAIN}"
 _INPUTS = "input_dataset: variant, other_arguments: Targuments"
@@ -47,14 +47,14 @@ _THREADS_PER_INPUT = 3  # In TensorFlow, whose autotuned cycle is as long as the
 
 def _opener(
     function: Function, takes: Types, captured: list[Array], gives: Types, ctx: KernelContext
-) -> Callable[[Streams, Element], Pull]:
+) -> Callable[[Scope, Element], Pull]:
     """From an element to a pass over the dataset that the function makes of it."""
     bound = runner(function, takes, captured, (dtypes.variant,), ctx)
 
-    def open(streams: Streams, element: Element) -> Pull:
-        inner = dataset_of(bound(streams)(*element)[0])
+    def open(scope: Scope, element: Element) -> Pull:
+        inner = dataset_of(bound(scope)(*element)[0])
         check_types(f"the elements of the dataset from {function.name!r}", inner.types, gives)
-        return inner.open(streams)
+        return inner.open(scope)
 
     return open
 
@@ -72,9 +72,9 @@ def flat_map_dataset(
     source = dataset_of(input_dataset)
     open_inner = _opener(f, source.types, captured, output_types, ctx)
 
-    def open(streams: Streams) -> Pull:
-        upstream = source.open(streams)
-        return flattened(lambda: None if (element := upstream()) is None else open_inner(streams, element))
+    def open(scope: Scope) -> Pull:
+        upstream = source.open(scope)
+        return flattened(lambda: None if (element := upstream()) is None else open_inner(scope, element))
 
     return Dataset(open, output_types, output_shapes)
 
@@ -100,8 +100,8 @@ def interleave_dataset(
     cycle = cores() if scalar(cycle_length, "cycle_length") == AUTOTUNE else scalar(cycle_length, "cycle_length", 1)
     open_inner = _opener(f, source.types, captured, output_types, ctx)
 
-    def open(streams: Streams) -> Pull:
-        return _interleaved(source.open(streams), functools.partial(open_inner, streams), cycle, block)
+    def open(scope: Scope) -> Pull:
+        return _interleaved(source.open(scope), functools.partial(open_inner, scope), cycle, block)
 
     return Dataset(open, output_types, output_shapes)
 
@@ -165,8 +165,8 @@ def window_dataset(input_dataset: Array, size: Array, shift: Array, stride: Arra
     hop, spacing = scalar(shift, "shift", 1), scalar(stride, "stride", 1)
     span = (scalar(size, "size", 1) - 1) * spacing + 1
 
-    def open(streams: Streams) -> Pull:
-        upstream, held, owed = source.open(streams), list[Element](), 0
+    def open(scope: Scope) -> Pull:
+        upstream, held, owed = source.open(scope), list[Element](), 0
 
         def pull() -> Element | None:
             nonlocal owed
@@ -219,14 +219,14 @@ def group_by_window_dataset(
     size_function = runner(window_size_func, number, size_captured, number, ctx)
     open_reduced = _opener(reduce_func, (dtypes.int64, dtypes.variant), reduce_captured, output_types, ctx)
 
-    def open(streams: Streams) -> Pull:
-        upstream, key_of, size_of = source.open(streams), key_function(streams), size_function(streams)
+    def open(scope: Scope) -> Pull:
+        upstream, key_of, size_of = source.open(scope), key_function(scope), size_function(scope)
         groups: dict[int, tuple[Array, int, list[Element]]] = {}
         left_over: list[int] = []
 
         def flush(name: int) -> Pull:
             key, _, members = groups.pop(name)
-            return open_reduced(streams, [key, box(listed(members, source.types, source.shapes))])
+            return open_reduced(scope, [key, box(listed(members, source.types, source.shapes))])
 
         def next_window() -> Pull | None:
             while (element := upstream()) is not None:
@@ -274,9 +274,9 @@ def group_by_reducer_dataset(
         runner(finalize_func, state, finalize_captured, output_types, ctx),
     )
 
-    def open(streams: Streams) -> Pull:
-        upstream, states, keys = source.open(streams), dict[int, list[Array]](), list[int]()
-        key_of, start, reduce, finalize = (function(streams) for function in functions)
+    def open(scope: Scope) -> Pull:
+        upstream, states, keys = source.open(scope), dict[int, list[Array]](), list[int]()
+        key_of, start, reduce, finalize = (function(scope) for function in functions)
 
         def pull() -> Element | None:
             nonlocal upstream
@@ -310,9 +310,9 @@ def directed_interleave_dataset(
     for source in sources:
         check_types("the elements of one of the datasets", source.types, output_types)
 
-    def open(streams: Streams) -> Pull:
-        next_choice = choices.open(streams)
-        live = {index: source.open(streams.part(index)) for index, source in enumerate(sources)}
+    def open(scope: Scope) -> Pull:
+        next_choice = choices.open(scope)
+        live = {index: source.open(scope.part(index)) for index, source in enumerate(sources)}
 
         def pull() -> Element | None:
             while live and (choice := next_choice()) is not None:

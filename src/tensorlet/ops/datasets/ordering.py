@@ -16,6 +16,7 @@ from tensorlet.ops.datasets.dataset import (
     Element,
     Opener,
     Pull,
+    Scope,
     Shapes,
     check_types,
     dataset_of,
@@ -24,7 +25,6 @@ from tensorlet.ops.datasets.dataset import (
     flattened,
     scalar,
 )
-from tensorlet.ops.random.bits import Streams
 
 _COUNTED = "(input_dataset: variant, count: int64)"
 
@@ -35,8 +35,8 @@ def take_dataset(input_dataset: Array, count: Array) -> Dataset:
     if limit < 0:
         return source
 
-    def open(streams: Streams) -> Pull:
-        upstream, left = source.open(streams) if limit else ended, limit
+    def open(scope: Scope) -> Pull:
+        upstream, left = source.open(scope) if limit else ended, limit
 
         def pull() -> Element | None:
             nonlocal upstream, left
@@ -71,7 +71,7 @@ def skip_dataset(input_dataset: Array, count: Array) -> Dataset:
     source, skipped = dataset_of(input_dataset), scalar(count, "count")
     known = source.cardinality
     left = known if known < 0 else 0 if skipped < 0 else max(0, known - skipped)
-    return source.like(lambda streams: ended if skipped < 0 else _every(source.open(streams), skipped, 1), left)
+    return source.like(lambda scope: ended if skipped < 0 else _every(source.open(scope), skipped, 1), left)
 
 
 @dataset_op(
@@ -82,33 +82,33 @@ def shard_dataset(input_dataset: Array, num_shards: Array, index: Array, *, requ
     if (own := scalar(index, "index", 0)) >= shards:
         raise errors.InvalidArgumentError(f"index must be below num_shards, which is {shards}, not {own}")
 
-    def open(streams: Streams) -> Pull:
-        if require_non_empty and _every(source.open(Streams()), shards - 1, 1)() is None:
+    def open(scope: Scope) -> Pull:
+        if require_non_empty and _every(source.open(Scope()), shards - 1, 1)() is None:
             raise errors.InvalidArgumentError(f"the dataset has too few elements for {shards} shards")
-        return _every(source.open(streams), own, shards)
+        return _every(source.open(scope), own, shards)
 
     known = source.cardinality
     return source.like(open, known if known < 0 else (known - own + shards - 1) // shards)
 
 
-def repeated(source: Dataset, count: int) -> Dataset:
+def repeated(source: Dataset, count: int, is_fused: bool = False) -> Dataset:
     """A negative count repeats for ever, or until a pass is empty."""
 
-    def open(streams: Streams) -> Pull:
-        upstream, left, is_empty = source.open(streams) if count else ended, count, True
+    def open(scope: Scope) -> Pull:
+        upstream, left, is_empty = source.open(scope) if count else ended, count, True
 
         def pull() -> Element | None:
             nonlocal upstream, left, is_empty
             while (element := upstream()) is None:
-                if left == 1 and not source.is_shuffle:
+                if left == 1 and not (is_fused or (source.is_shuffle and scope.fuses_shuffles)):
                     # TensorFlow opens one pass too many, unless it has fused the two. That uses up a shuffle's seeds.
-                    source.open(streams)
+                    source.open(scope)
                 upstream, left = ended, 0 if is_empty and count < 0 else left and left - 1
                 if not left:
                     return None
                 is_empty = True
                 current_step().check()
-                upstream = source.open(streams)
+                upstream = source.open(scope)
             is_empty = False
             return element
 
@@ -128,8 +128,8 @@ def repeat_dataset(input_dataset: Array, count: Array) -> Dataset:
 def zip_dataset(input_datasets: list[Array]) -> Dataset:
     sources = list(map(dataset_of, input_datasets))
 
-    def open(streams: Streams) -> Pull:
-        pulls = [source.open(streams.part(index)) for index, source in enumerate(sources)]
+    def open(scope: Scope) -> Pull:
+        pulls = [source.open(scope.part(index)) for index, source in enumerate(sources)]
 
         def pull() -> Element | None:
             joined: list[Array] = []
@@ -160,8 +160,8 @@ class _Chain:
 
     openers: tuple[Opener, ...]
 
-    def __call__(self, streams: Streams) -> Pull:
-        passes = (open(streams.part(index)) for index, open in enumerate(self.openers))
+    def __call__(self, scope: Scope) -> Pull:
+        passes = (open(scope.part(index)) for index, open in enumerate(self.openers))
         return flattened(functools.partial(next, passes, None))
 
 
@@ -182,8 +182,8 @@ def unique_dataset(input_dataset: Array) -> Dataset:
     if source.types not in ((dtypes.int32,), (dtypes.int64,), (dtypes.string,)):
         raise errors.InvalidArgumentError("only elements of one tensor of int32, int64 or string can be made unique")
 
-    def open(streams: Streams) -> Pull:
-        upstream, seen = source.open(streams), set[object]()
+    def open(scope: Scope) -> Pull:
+        upstream, seen = source.open(scope), set[object]()
 
         def pull() -> Element | None:
             while (element := upstream()) is not None:
@@ -202,8 +202,8 @@ def unique_dataset(input_dataset: Array) -> Dataset:
 def ignore_errors_dataset(input_dataset: Array, *, log_warning: bool) -> Dataset:
     source = dataset_of(input_dataset)
 
-    def open(streams: Streams) -> Pull:
-        upstream = source.open(streams)
+    def open(scope: Scope) -> Pull:
+        upstream = source.open(scope)
 
         def pull() -> Element | None:
             while True:
@@ -225,8 +225,8 @@ def ignore_errors_dataset(input_dataset: Array, *, log_warning: bool) -> Dataset
 def assert_cardinality_dataset(input_dataset: Array, cardinality: Array) -> Dataset:
     source, expected = dataset_of(input_dataset), scalar(cardinality, "cardinality")
 
-    def open(streams: Streams) -> Pull:
-        upstream, count = source.open(streams), 0
+    def open(scope: Scope) -> Pull:
+        upstream, count = source.open(scope), 0
 
         def pull() -> Element | None:
             nonlocal count
@@ -243,9 +243,25 @@ def assert_cardinality_dataset(input_dataset: Array, cardinality: Array) -> Data
     return source.like(open, expected)
 
 
+@dataset_op("OptionsDataset(input_dataset: variant)", f"serialized_options: bytes; {PLAIN}")
+def options_dataset(input_dataset: Array, *, serialized_options: bytes) -> Dataset:
+    """Of all the options, only that for one fusion changes elements."""
+    from google.protobuf.message import DecodeError
+
+    from tensorlet.proto.datasets import Options
+
+    try:
+        source, given = dataset_of(input_dataset), Options.FromString(serialized_options).optimization_options
+    except DecodeError:
+        raise errors.InvalidArgumentError("serialized_options is damaged") from None
+    names = "shuffle_and_repeat_fusion", "apply_default_optimizations"
+    if next((getattr(given, name) for name in names if given.HasField(name)), True):
+        return source
+    return source.like(lambda scope: source.open(Scope(scope.streams, fuses_shuffles=False)), source.cardinality)
+
+
 # These tune TensorFlow's own runtime, and change no element.
 for _header, _attrs, _ignores in (
-    ("OptionsDataset({})", f"serialized_options: string; {PLAIN}", "serialized_options"),
     ("FinalizeDataset({})", f"has_captured_ref: bool = False; {ELEMENTS}", "has_captured_ref"),
     (
         "ModelDataset({})",

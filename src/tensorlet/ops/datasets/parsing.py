@@ -19,6 +19,7 @@ from tensorlet.ops.datasets.dataset import (
     Dataset,
     Element,
     Pull,
+    Scope,
     Shapes,
     Types,
     check_types,
@@ -34,7 +35,6 @@ from tensorlet.ops.parsing import csv
 from tensorlet.ops.parsing.examples import VALUE_TYPES, matched, parse_features, parse_ragged
 from tensorlet.ops.parsing.features import read_records
 from tensorlet.ops.ragged.variants import Ragged
-from tensorlet.ops.random.bits import Streams
 
 _EXAMPLES = "(input_dataset: variant, num_parallel_calls: int64, dense_defaults: Tdense)"
 _FEATURES = (
@@ -85,8 +85,8 @@ def parse_example_dataset(
         ]
         return [features[index] for index in order]
 
-    def open(streams: Streams) -> Pull:
-        upstream = source.open(streams)
+    def open(scope: Scope) -> Pull:
+        upstream = source.open(scope)
         return lambda: None if (element := upstream()) is None else parse(element[0])
 
     return Dataset(open, output_types, output_shapes, source.cardinality)
@@ -187,7 +187,7 @@ def csv_dataset(
     def parse(block: list[bytes]) -> Element:
         return dialect.columns([dialect.fields(record) if record else [b""] for record in block])
 
-    def open(_: Streams) -> Pull:
+    def open(_: Scope) -> Pull:
         passes = (_parsed_in_blocks(file_pass(functools.partial(records, path)), parse) for path in paths)
         return flattened(functools.partial(next, passes, None))
 

@@ -18,13 +18,14 @@ from tensorlet.ops.datasets.dataset import (
     Dataset,
     Element,
     Pull,
+    Scope,
     dataset_of,
     dataset_op,
     pulling,
     scalar,
 )
 from tensorlet.ops.datasets.ordering import repeated
-from tensorlet.ops.random.bits import Philox, Streams
+from tensorlet.ops.random.bits import Philox
 
 _BUFFERED = "input_dataset: variant, buffer_size: int64"
 _SEEDS = "seed: int64, seed2: int64"
@@ -65,8 +66,8 @@ def _shuffled(input_dataset: Array, buffer_size: Array, seeds: SeedGenerator) ->
     if size < 1 and size != UNKNOWN:
         raise errors.InvalidArgumentError(f"buffer_size must be positive, or UNKNOWN_CARDINALITY for all, not {size}")
 
-    def open(streams: Streams) -> Pull:
-        upstream, words = source.open(streams), seeds.next_pass()
+    def open(scope: Scope) -> Pull:
+        upstream, words = source.open(scope), seeds.next_pass()
         buffer: list[Element | None] = []
         first, is_exhausted = 0, False
 
@@ -128,7 +129,7 @@ def shuffle_and_repeat_dataset(
     reshuffle_each_iteration: bool,
 ) -> Dataset:
     seeds = _generator(handle, seed, seed2, reshuffle_each_iteration)
-    return repeated(_shuffled(input_dataset, buffer_size, seeds), scalar(count, "count", INFINITE))
+    return repeated(_shuffled(input_dataset, buffer_size, seeds), scalar(count, "count", INFINITE), is_fused=True)
 
 
 @dataset_op(f"ExperimentalRandomDataset({_SEEDS})", ELEMENTS, tags=Tag.RANDOM)

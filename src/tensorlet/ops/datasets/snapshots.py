@@ -23,6 +23,7 @@ from tensorlet.ops.datasets.dataset import (
     Dataset,
     Element,
     Pull,
+    Scope,
     Shapes,
     Types,
     check_types,
@@ -35,7 +36,6 @@ from tensorlet.ops.datasets.dataset import (
 from tensorlet.ops.datasets.drafts import written_through
 from tensorlet.ops.datasets.files import content, file_pass
 from tensorlet.ops.datasets.records import from_records, to_records
-from tensorlet.ops.random.bits import Streams
 from tensorlet.proto.datasets import SnapshotMetadata
 
 _METADATA = "snapshot.metadata"
@@ -98,7 +98,7 @@ def _metadata(folder: str, policy: FilePolicy) -> SnapshotMetadata:
 
 
 def _read(
-    folder: str, compression: str, types: Types, sizes: Shapes, policy: FilePolicy, reader: Runner, streams: Streams
+    folder: str, compression: str, types: Types, sizes: Shapes, policy: FilePolicy, reader: Runner, scope: Scope
 ) -> Pull:
     """A pass over what the reader makes of the dataset of shards."""
     metadata = _metadata(folder, policy)
@@ -118,10 +118,10 @@ def _read(
     shards = children(fs.join(folder, metadata.run_id), ".shard") if metadata.num_elements else []
     joined = dataset_of(reader(box(listed([[box(dataset(shard))] for shard in shards], (dtypes.variant,), ((),))))[0])
     check_types("the elements that reader_func gives", joined.types, types)
-    return joined.open(streams)
+    return joined.open(scope)
 
 
-def _reader(function: Function, captured: list[Array], ctx: KernelContext) -> Callable[[Streams], Runner]:
+def _reader(function: Function, captured: list[Array], ctx: KernelContext) -> Callable[[Scope], Runner]:
     return runner(function, (dtypes.variant,), captured, (dtypes.variant,), ctx)
 
 
@@ -140,11 +140,11 @@ def save_dataset(
     use_shard_func: bool,
     ctx: KernelContext,
 ) -> None:
-    source, folder, streams = dataset_of(input_dataset), as_text(scalar(path, "path")), Streams()
+    source, folder, scope = dataset_of(input_dataset), as_text(scalar(path, "path")), Scope()
     ctx.env.files.check_write(folder)
     check_compression(compression)
-    shard_of = runner(shard_func, source.types, captured, (dtypes.int64,), ctx)(streams) if use_shard_func else None
-    pull = written_through(source.open(streams), source.cardinality, _Run(folder, source.types, compression, shard_of))
+    shard_of = runner(shard_func, source.types, captured, (dtypes.int64,), ctx)(scope) if use_shard_func else None
+    pull = written_through(source.open(scope), source.cardinality, _Run(folder, source.types, compression, shard_of))
     while pull() is not None:
         pass
 
@@ -167,8 +167,8 @@ def load_dataset(
     folder, policy, reader = as_text(scalar(path, "path")), ctx.env.files, _reader(reader_func, captured, ctx)
     check_compression(compression)
 
-    def open(streams: Streams) -> Pull:
-        return _read(folder, compression, output_types, output_shapes, policy, reader(streams), streams)
+    def open(scope: Scope) -> Pull:
+        return _read(folder, compression, output_types, output_shapes, policy, reader(scope), scope)
 
     return Dataset(open, output_types, output_shapes, _metadata(folder, policy).num_elements)
 
@@ -203,11 +203,11 @@ def snapshot_dataset(
     reader = _reader(reader_func, reader_captured, ctx)
     sharder = runner(shard_func, source.types, shard_captured, (dtypes.int64,), ctx)
 
-    def open(streams: Streams) -> Pull:
+    def open(scope: Scope) -> Pull:
         policy.check_write(folder)
         if fs.exists(fs.join(folder, _METADATA)):
-            return _read(folder, kind, source.types, source.shapes, policy, reader(streams), streams)
-        upstream = source.open(streams)
-        return written_through(upstream, source.cardinality, _Run(folder, source.types, kind, sharder(streams)))
+            return _read(folder, kind, source.types, source.shapes, policy, reader(scope), scope)
+        upstream = source.open(scope)
+        return written_through(upstream, source.cardinality, _Run(folder, source.types, kind, sharder(scope)))
 
     return source.like(open, source.cardinality)

@@ -4,8 +4,7 @@ from tensorlet.core import errors
 from tensorlet.core.dtypes import Array
 from tensorlet.core.registry import Tag, op
 from tensorlet.ops.datasets.batching import stack
-from tensorlet.ops.datasets.dataset import dataset_of
-from tensorlet.ops.random.bits import Streams
+from tensorlet.ops.datasets.dataset import Scope, dataset_of
 from tensorlet.ops.tables.access import static_table
 
 
@@ -15,6 +14,6 @@ def initialize_from_dataset(handle: Array, dataset: Array) -> None:
     if len(source.types) != 2 or any(source.shapes):
         raise errors.InvalidArgumentError("a table's dataset must give pairs of a scalar key and a scalar value")
     table = static_table(handle, *source.types)
-    if not (entries := list(iter(source.open(Streams()), None))):
+    if not (entries := list(iter(source.open(Scope()), None))):
         raise errors.OutOfRangeError("the table's dataset has no elements")
     table.load(*(stack(index, parts) for index, parts in enumerate(zip(*entries, strict=True))))
