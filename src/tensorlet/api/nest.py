@@ -14,7 +14,7 @@ from tensorlet.core.shapes import TensorShape
 
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
-_Opened = tuple[Hashable, Sequence[Any], Callable[[list[Any]], Any]]
+_Opened = tuple[object, Sequence[Any], Callable[[list[Any]], Any]]
 
 
 def _mapping_like(mapping: Any, keys: list[Any], values: list[Any]) -> Any:
@@ -33,7 +33,7 @@ def opened(value: Any, expand_composites: bool) -> _Opened | None:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return (kind.__name__, value._fields), value, lambda children: kind(*children)
     if isinstance(value, range | MappingView):
-        return kind, list(value), list  # type: ignore[arg-type]
+        return kind, list(value), list
     if isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray | TensorShape):
         return list if isinstance(value, list) else kind, value, kind
     if fields := getattr(kind, "__attrs_attrs__", None):

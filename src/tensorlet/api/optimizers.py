@@ -132,7 +132,8 @@ class Optimizer:
             if self._decays(variable):
                 variable.assign(variable - variable * self.weight_decay * own_rate)
             self._update(variable, grad, own_rate, step, *self._slots[id(variable)][1])
-        return self.iterations.assign(step)
+        counted: Variable = self.iterations.assign(step)
+        return counted
 
     _update: ClassVar[Callable[..., None]]
     """`_update(variable, gradient, learning rate, step number from 1, *slots)`"""

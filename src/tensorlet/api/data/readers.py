@@ -23,7 +23,7 @@ def _records(filenames: Any, num_parallel_reads: Any, read: Callable[[Tensor], D
     if not (isinstance(filenames.element_spec, TensorSpec) and _RECORD.is_compatible_with(filenames.element_spec)):
         raise errors.BadTypeError(f"a dataset of file names must hold single strings, not {filenames.element_spec}")
     cycle = 1 if num_parallel_reads is None else num_parallel_reads
-    return filenames.interleave(read, cycle)
+    return Dataset.interleave(filenames, read, cycle)
 
 
 def _or(value: Any, default: Any) -> Any:

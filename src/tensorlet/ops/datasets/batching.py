@@ -159,7 +159,7 @@ def sparse_batch_dataset(input_dataset: Array, batch_size: Array, row_shape: Arr
                 kind = errors.DataLossError if part.ndim == row_shape.size else errors.InvalidArgumentError
                 raise kind(f"the shape {shapes.show(part.shape)} does not fit in row_shape {row_shape.tolist()}")
         places = [np.insert(np.argwhere(np.ones(part.shape, bool)), 0, row, 1) for row, part in enumerate(parts)]
-        sizes = np.array([len(parts), *np.max([row_shape, *(part.shape for part in parts)], 0)], np.int64)
+        sizes = np.array([len(parts), *np.maximum(row_shape, np.max([part.shape for part in parts], 0))], np.int64)
         return np.fromiter([np.concatenate(places), np.concatenate(parts, axis=None), sizes], object, 3)
 
     return dataclasses.replace(batched(source, batch_size, None, (None,), join), types=(dtypes.variant,))

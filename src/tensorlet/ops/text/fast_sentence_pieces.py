@@ -53,7 +53,7 @@ def _likeliest_pieces(model: Unigrams, text: bytes) -> list[int]:
     for at in range(len(text)):
         if (arrival := last[at]) is None:
             continue
-        steps = [(size, at, piece, model.scores[piece]) for size, piece in model.pieces.matches(0, view[at:])]
+        steps = [(size, at, piece, float(model.scores[piece])) for size, piece in model.pieces.matches(0, view[at:])]
         if unknown >= 0:
             steps.insert(0, (1, arrival[0] if arrival[1] == unknown else at, unknown, model.unknown_score))
         for size, start, piece, score in steps:
