@@ -5,6 +5,7 @@ Each listens on a Unix socket in a folder that only their user can enter.
 
 import asyncio
 import contextlib
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class Peers:
         return await self._ask(set(range(self._service.settings.workers)) - {self._index}, _METRICS)
 
     @contextlib.asynccontextmanager
-    async def _locked(self, shared: bool) -> Any:
+    async def _locked(self, shared: bool) -> AsyncIterator[None]:
         import fcntl  # Windows lacks it, and has no workers.
 
         assert self._folder is not None
@@ -73,7 +74,7 @@ class Peers:
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
             yield
 
-    async def _ask(self, indices: Any, question: bytes) -> list[Any]:
+    async def _ask(self, indices: Iterable[int], question: bytes) -> list[Any]:
         """The answers of those workers that are alive."""
 
         async def ask(index: int) -> bytes:
