@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import types
-from collections.abc import Callable, Hashable, Iterator, Mapping, MappingView, Sequence
+from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
 from tensorlet.core import composites, errors, nest

@@ -22,8 +22,8 @@ class Segmentation(_Message):
     def __init__(self, *, pieces: _columns.Pieces | None = ...) -> None: ...
 
 class Segmentations(_Message):
-    nbests: _c.RepeatedCompositeFieldContainer[_columns.Segmentation]
-    def __init__(self, *, nbests: _t.Iterable[_columns.Segmentation] | None = ...) -> None: ...
+    nbests: _c.RepeatedScalarFieldContainer[_b.bytes]
+    def __init__(self, *, nbests: _t.Iterable[_b.bytes] | None = ...) -> None: ...
 
 class Entries(_Message):
     key: _c.RepeatedScalarFieldContainer[_b.bytes]

@@ -26,6 +26,7 @@ _TOKENIZE = f"(sp_handle: resource, input: string, nbest_size: int32, alpha: flo
 _TOKENIZE_ATTRS = "out_type: int32|string = int32; Tsplits: indices = int64; return_nbest: bool = False"
 # The library starts its threads anew for each batch, which this much text pays for.
 _BYTES_PER_THREAD = 4096
+_END_OF_ROW = 2**32 - 1
 
 
 def _op(header: str, attrs: str = "", *, shape: Rule, tags: Tag = Tag.READS) -> Callable[[R], R]:
@@ -142,19 +143,27 @@ def tokenize_with_offsets(
     handle: Array, *inputs: Array, out_type: DType, Tsplits: DType, return_nbest: bool, ctx: KernelContext
 ) -> tuple[Array, Array, Array, Array]:
     model, (strings, nbest, alpha, add_bos, add_eos, reverse) = _model(handle), inputs
-    gives_pieces, texts = out_type is dtypes.string, items(strings)
-    before, after = (list(map(model.piece, ids)) if gives_pieces else ids for ids in model.marks(add_bos, add_eos))
-    messages = model.encode(texts, nbest, alpha, return_nbest, "serialized_proto", ctx.env.threads)
+    rows = model.encode(items(strings), nbest, alpha, return_nbest, "serialized_proto", ctx.env.threads)
     if return_nbest:
-        found = [best.pieces for data in messages for best in columns.Segmentations.FromString(data).nbests]
-    else:
-        found = [columns.Segmentation.FromString(data).pieces for data in messages]
-    rows = [before + (row.piece if gives_pieces else row.id)[:] + after for row in found]
-    starts, ends = (
-        _flat([[0] * len(before) + getattr(row, side)[:] + [0] * len(after) for row in found], np.int64, reverse)
-        for side in ("begin", "end")
+        rows = [best for data in rows for best in columns.Segmentations.FromString(data).nbests]
+    before, after = (
+        _message(id=ids, piece=map(model.piece, ids), begin=[0] * len(ids), end=[0] * len(ids))
+        for ids in model.marks(add_bos, add_eos)
     )
-    return _flat(rows, out_type.numpy, reverse), splits_of(lengths(rows)).astype(Tsplits.numpy), starts, ends
+    # Messages that follow each other merge, so all rows are read as one, with an id of no piece after each.
+    after += _message(id=[_END_OF_ROW])
+    found = columns.Segmentation.FromString(b"".join(before + row + after for row in rows)).pieces
+    ids, starts, ends = (np.fromiter(column[:], np.int64, len(column)) for column in (found.id, found.begin, found.end))
+    splits = np.append(0, np.flatnonzero(ids == _END_OF_ROW) - np.arange(len(rows)))
+    values = vector(found.piece) if out_type is dtypes.string else ids[ids != _END_OF_ROW].astype(np.int32)
+    if scalar(reverse, "reverse"):
+        order = np.repeat(splits[:-1] + splits[1:] - 1, np.diff(splits)) - np.arange(len(values))
+        values, starts, ends = values[order], starts[order], ends[order]
+    return values, splits.astype(Tsplits.numpy), starts, ends
+
+
+def _message(**pieces: Any) -> bytes:
+    return columns.Segmentation(pieces=columns.Pieces(**pieces)).SerializeToString()
 
 
 @_op(
