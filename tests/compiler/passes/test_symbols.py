@@ -24,7 +24,10 @@ class Assignment:
         self.table, self.numbers, self._chance = SymbolTable(), {}, chance
 
     def blurred(self, numbers):
-        return numbers and tuple(self._symbol(n) if n > 0 and self._chance.random() < 0.5 else n for n in numbers)
+        """A symbol stands for a size, which fits in 32 bits."""
+        return numbers and tuple(
+            self._symbol(n) if 0 < n < 2**31 and self._chance.random() < 0.5 else n for n in numbers
+        )
 
     def _symbol(self, number):
         equal = [symbol for symbol, value in self.numbers.items() if value == number]

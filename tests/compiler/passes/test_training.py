@@ -31,16 +31,24 @@ def ops_on_images(compiled, op):
     return sum(len(shape) == 4 and shape[1] > 3 for shape in shapes)
 
 
+def with_batch(batch, images, *others):
+    """The arrays' shapes, with this batch size in the first."""
+    return [(batch, *images.shape[1:]), *(x.shape for x in others)]
+
+
+@pytest.mark.parametrize("batch", [2, None])
 @pytest.mark.parametrize("op", FILTERS)
-def test_a_scale_per_channel_is_applied_to_the_weights_in_both_directions(op):
+def test_a_scale_per_channel_is_applied_to_the_weights_in_both_directions(op, batch):
     def layer(x, weights, bias, scale, shift):
         padded = tl.pad(x, [[0, 0], [0, 1], [2, 1], [0, 0]])
         return (apply(op, padded, weights, strides=[1, 2, 2, 1], padding="VALID") + bias) * scale + shift
 
-    compiled = Compiled(with_gradients(layer), IMAGES, FILTERS[op], *ROWS).check()
+    arrays = IMAGES, FILTERS[op], *ROWS
+    compiled = Compiled(with_gradients(layer), *arrays, shapes=with_batch(batch, *arrays)).check()
     assert (ops_on_images(compiled, "Mul"), ops_on_images(compiled, "AddV2")) == (0, 1)
     if op == "Conv2D":
-        assert (compiled.ops["Conv2DBackpropFilter"], compiled.ops["PadV2"], compiled.ops["Slice"]) == (1, 0, 0)
+        assert (compiled.ops["Conv2DBackpropFilter"], compiled.ops["PadV2"]) == (1, 0)
+        assert ops_on_images(compiled, "Slice") == 0
 
 
 def test_a_normalisation_by_the_batchs_statistics_takes_no_second_convolution():
@@ -50,6 +58,20 @@ def test_a_normalisation_by_the_batchs_statistics_takes_no_second_convolution():
 
     compiled = Compiled(with_gradients(layer), IMAGES, FILTERS["Conv2D"], ROWS[0]).check()
     assert (compiled.ops["Conv2D"], compiled.ops["Conv2DBackpropFilter"]) == (1, 1)
+
+
+@pytest.mark.parametrize("batch", [2, None])
+def test_the_gradient_of_a_normalisation_is_never_spread_out_or_measured(batch):
+    def layer(x, scale, shift):
+        mean, variance = tl.nn.moments(tl.sin(x), [0, 1, 2])
+        return tl.nn.relu(tl.nn.batch_normalization(tl.sin(x), mean, variance, shift, scale, 1e-3))
+
+    arrays = IMAGES, *ROWS[:2]
+    compiled = Compiled(with_gradients(layer), *arrays, shapes=with_batch(batch, *arrays), backend="native").check()
+    assert (compiled.ops["BroadcastTo"], compiled.ops["BroadcastGradientArgs"]) == (0, 0)
+    assert compiled.ops["Shape"] == (batch is None)
+    if batch is None:
+        compiled.check(random_floats(1, 9, 9, 16), *ROWS[:2])
 
 
 def recurrence(x, kernel, recurrent, bias):

@@ -7,6 +7,7 @@ from tensorlet.compiler.passes import (  # noqa: F401  (they register rules)
     algebra,
     attention,
     block_lstm,
+    broadcasts,
     control,
     dilation,
     embeddings,

@@ -56,6 +56,11 @@ def _drop_copy(builder: Builder, site: Site) -> Tensor | None:
     return site.inputs[0] if is_single_tile or _has_results_shape(builder, site.inputs[0], site) else None
 
 
+@rule("Sum")
+def _drop_sum_over_no_axes(builder: Builder, site: Site) -> Tensor | None:
+    return site.inputs[0] if site.inputs[1].shape == (0,) else None
+
+
 @rule("Minimum", "Maximum")
 def _drop_choice_of_equals(builder: Builder, site: Site) -> Tensor | None:
     return site.inputs[0] if site.inputs[0] is site.inputs[1] else None

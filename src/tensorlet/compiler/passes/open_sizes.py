@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlet.compiler.passes.builder import Builder, Site, made_by, rule
+from tensorlet.compiler.passes.builder import Builder, Site, made_by, producer, rule
 from tensorlet.compiler.passes.symbols import OpenSize, Size, are_equal
 from tensorlet.core import shapes
 from tensorlet.core.apply import raw
@@ -36,6 +36,22 @@ def _compare_with_origin(builder: Builder, site: Site) -> Any:
         return x
     origin, origin_axis = builder.symbols.origins.get(size, (other, 0))
     return None if origin is other else raw._TlSameSizes(x, origin, axis=axis, other_axis=origin_axis)
+
+
+@rule("Shape")
+def _measure_origin(builder: Builder, site: Site) -> Any:
+    """A tensor that is measured has to be stored whole. Its one open size is usually an input's, such as the batch."""
+    x, out_type = site.inputs[0], site.attrs["out_type"]
+    sizes = builder.symbols.shape(x) or ()
+    axes = [axis for axis, size in enumerate(sizes) if not isinstance(size, int)]
+    if len(axes) != 1 or not x.dtype.is_floating or producer(x) is None:
+        return None
+    origin, origin_axis = builder.symbols.origins.get(sizes[axes[0]], (x, 0))
+    if producer(origin) is not None or max(size for size in (0, *sizes) if isinstance(size, int)) >= 2**31:
+        return None
+    size = raw.Slice(raw.Shape(origin, out_type=out_type), [origin_axis], [1])
+    before, after = (np.array(part, out_type.numpy) for part in (sizes[: axes[0]], sizes[axes[0] + 1 :]))
+    return raw.ConcatV2([before, size, after], 0)
 
 
 @rule("Equal", "LessEqual", "GreaterEqual")

@@ -72,7 +72,8 @@ def _broadcast(table: SymbolTable, attrs: Attrs, *inputs: Symbolic) -> Sizes | N
 
 @_rule(
     "Softmax LogSoftmax Cumsum Cumprod ReverseV2 ReverseSequence BiasAdd BiasAddV1 LRN _TlLayerNorm TensorScatterAdd "
-    "TensorScatterUpdate CheckNumerics _TlHasRows"
+    "TensorScatterUpdate CheckNumerics _TlHasRows ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad SoftplusGrad "
+    "SoftsignGrad MaxPoolGrad"
 )
 def _like_first(table: SymbolTable, attrs: Attrs, x: Symbolic, *others: Symbolic) -> Sizes | None:
     return x.shape
@@ -83,6 +84,7 @@ _rule("Shape")(lambda table, attrs, x: Symbolic(values=x.shape))
 _rule("BroadcastTo")(lambda table, attrs, x, sizes: sizes.values)
 _rule("Fill RandomUniform RandomStandardNormal StridedSliceGrad")(lambda table, attrs, sizes, *others: sizes.values)
 _rule("Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput")(_RULES["Fill"])
+_rule("AvgPoolGrad")(_RULES["Fill"])
 _rule("Conv2DBackpropInput")(lambda table, attrs, sizes, *others: _need(sizes.values, 4))
 
 

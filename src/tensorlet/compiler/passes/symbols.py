@@ -6,6 +6,7 @@ known sizes.
 
 import collections
 import dataclasses
+import math
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +17,7 @@ from tensorlet.core.facts import MAX_TRACKED_INTS, Fact
 from tensorlet.core.tensor import HostTensor, Tensor
 
 _SIZE_DTYPES = (dtypes.int32, dtypes.int64)
+_LIKELY_OPEN_SIZE = 16
 
 
 class OpenSize(NamedTuple):
@@ -71,6 +73,11 @@ def quotient(whole: Size, part: Size) -> Size:
     if a.factor % b.factor or min(left.values(), default=0) < 0:
         return None
     return product([a.factor // b.factor, *(OpenSize((symbol,)) for symbol in left.elements())])
+
+
+def likely_size(shape: shapes.Shape) -> int:
+    """For judging costs: the number of elements, with a small batch for each open size. Zero if the rank is unknown."""
+    return 0 if shape is None else math.prod(_LIKELY_OPEN_SIZE if size is None else size for size in shape)
 
 
 def are_equal(a: Sizes | None, b: Sizes | None) -> bool:

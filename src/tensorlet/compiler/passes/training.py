@@ -9,6 +9,7 @@ from typing import Any
 
 from tensorlet.compiler.passes.builder import Builder, Site, Stage, constant, made_by, rule
 from tensorlet.compiler.passes.fusion import FILTER_GRADIENTS, with_padding
+from tensorlet.compiler.passes.symbols import are_equal, likely_size
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.apply import apply, raw
 from tensorlet.core.tensor import Tensor
@@ -20,7 +21,7 @@ _INPUT_GRADIENTS = ("Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput")
 def _by_channel(site: Site | None) -> tuple[Tensor, Tensor] | None:
     """For an op on float32 images and a value per channel: the two, in that order."""
     for images, row in (site.inputs, site.inputs[::-1]) if site else ():
-        sizes, width = shapes.known(images.shape), shapes.known(row.shape)
+        sizes, width = images.shape, shapes.known(row.shape)
         is_row = sizes and width and len(width) <= len(sizes) == 4 and shapes.size(width) == width[-1] == sizes[-1]
         if is_row and sizes != width and images.dtype is dtypes.float32:
             return images, row
@@ -28,7 +29,7 @@ def _by_channel(site: Site | None) -> tuple[Tensor, Tensor] | None:
 
 
 def _is_cheaper_on(weights: shapes.Shape, images: Tensor, site: Site) -> bool:
-    is_smaller = 0 < (shapes.size(weights) or 0) < (shapes.size(images.shape) or 0)
+    is_smaller = 0 < (shapes.size(weights) or 0) < likely_size(images.shape)
     return is_smaller and site.attrs["data_format"] == "NHWC"
 
 
@@ -92,7 +93,11 @@ def _sum_over_pixels(builder: Builder, site: Site) -> Any:
     if pair := _by_channel(product):
         return raw.Reshape(_pixel_sum(pair[0]) * raw.Reshape(pair[1], [-1]), list(shape))
     for grad, images in (product.inputs, product.inputs[::-1]):
-        if grad.shape == images.shape and (found := _trained(images)) and _is_only_scaled(builder, images, product):
+        if (
+            _are_alike(builder, grad, images)
+            and (found := _trained(images))
+            and _is_only_scaled(builder, images, product)
+        ):
             (conv, _, bias), weights = found, found[0].inputs[1]
             attrs = {name: conv.attrs[name] for name in WINDOW_ATTRS if name in conv.attrs}
             terms = weights * apply(FILTER_GRADIENTS[conv.op], conv.inputs[0], list(weights.shape or ()), grad, **attrs)
@@ -101,6 +106,10 @@ def _sum_over_pixels(builder: Builder, site: Site) -> Any:
                 total if bias is None else total + raw.Reshape(bias, [-1]) * _pixel_sum(grad), list(shape)
             )
     return None
+
+
+def _are_alike(builder: Builder, x: Tensor, y: Tensor) -> bool:
+    return are_equal(builder.symbols.shape(x), builder.symbols.shape(y))
 
 
 def _sums_all_but_channels(site: Site) -> bool:
@@ -121,10 +130,21 @@ def _is_only_scaled(builder: Builder, images: Tensor, besides: Site) -> bool:
 @rule("Slice", stage=Stage.FUSE)
 def _absorb_cropping(builder: Builder, site: Site) -> Any:
     """The gradient of the padding before a convolution."""
-    whole, starts, kept = site.inputs[0], site.inputs[1].fact.known_ints(), shapes.known(site.facts[0].shape)
-    backward, sizes = made_by(whole, *_INPUT_GRADIENTS), shapes.known(whole.shape)
-    if backward is None or starts is None or not kept or 0 in kept or sizes is None or not builder.used_once(whole):
+    whole, starts, counts = site.inputs[0], site.inputs[1].fact.known_ints(), builder.symbols.values(site.inputs[2])
+    backward, sizes = made_by(whole, *_INPUT_GRADIENTS), builder.symbols.shape(whole)
+    if backward is None or starts is None or not counts or not sizes or not builder.used_once(whole):
         return None
-    amounts = [n for start, count, size in zip(starts, kept, sizes, strict=True) for n in (start, size - start - count)]
+    amounts = []
+    for start, count, size in zip(starts, counts, sizes, strict=True):
+        if isinstance(count, int) and isinstance(size, int) and 0 < count <= size - start:
+            amounts += [start, size - start - count]
+        elif start == 0 and count == size != 0:
+            amounts += [0, 0]
+        else:
+            return None
     attrs = with_padding(backward, amounts)
-    return apply(backward.op, list(kept), *backward.inputs[1:], **attrs) if attrs else None
+    return (
+        apply(backward.op, raw.Cast(site.inputs[2], DstT=dtypes.int32), *backward.inputs[1:], **attrs)
+        if attrs
+        else None
+    )

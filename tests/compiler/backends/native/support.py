@@ -84,8 +84,12 @@ def check_against_float64(python, arrays, constants=()):
 
 
 def kernels_of(python, *arrays):
-    """The instructions of its program, for exactly these shapes."""
+    return [instruction.kernel for instruction in instructions_of(python, *arrays)]
+
+
+def instructions_of(python, *arrays):
+    """Those of its program, for exactly these shapes."""
     (region,) = compiled(python, "native", *arrays).steps
     code = Assembler(BACKEND.lower)
     results = code.inline(region.function, [Value(param.fact) for param in region.function.params])
-    return [instruction.kernel for instruction in fuse(code.instructions, results)]
+    return fuse(code.instructions, results)

@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 
 from tensorlet.core import dtypes
 from tensorlet.core.apply import apply, raw
-from tests.compiler.backends.native.support import assert_matches_numpy, kernels_of, numbers, run_natively
+from tests.compiler.backends.native.support import (
+    assert_matches_numpy,
+    instructions_of,
+    kernels_of,
+    numbers,
+    run_natively,
+)
 
 # All are exactly rounded, so fusing them must change no bit.
 STEPS = [
@@ -83,3 +89,16 @@ def test_a_function_keeps_its_relative_accuracy_over_its_whole_range(op, dtype):
     np.testing.assert_array_equal(got[~is_finite], expected[~is_finite])
     errors = abs(got[is_finite] - expected[is_finite])
     assert (errors <= (units * info.eps * abs(expected))[is_finite] + 2 * info.tiny).all()
+
+
+def test_a_shift_that_is_read_on_both_sides_of_a_product_is_not_stored():
+    def python(x, mean, weights):
+        centered = x - mean
+        scale = raw.Sum(centered * centered, [0])
+        return centered * raw.Sum(raw.MatMul(x * scale, weights), [0])
+
+    arrays = numbers((600, 16)), numbers((16,)), numbers((16, 16))
+    assert_matches_numpy(python, *arrays, tolerance=1e-5)
+    first = instructions_of(python, *arrays)[0]
+    assert (first.kernel, first.args[2]) == ("reduce_pointwise", False)
+    assert len(first.outputs) == 2

@@ -4,6 +4,7 @@ An instruction is only ever moved later, to the place of its first reader, and n
 """
 
 import collections
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from tensorlet.compiler.backends.native.groups import MAX_INPUTS, MAX_OUTPUTS, M
 from tensorlet.core.facts import Fact
 
 _VIEWS = ("reshape", "expand_dims", "squeeze")
+_CHEAP_STEPS = ("AddV2:float", "Sub:float", "Mul:float")
 # Where every product has its bias among its inputs, and its lower and upper bounds among its arguments.
 _BIAS, _BOUNDS = 2, slice(0, 2)
 
@@ -24,7 +26,7 @@ def fuse(instructions: Sequence[Instruction], results: Sequence[Value]) -> list[
     fused: list[Instruction] = []
     for is_control, run in itertools.groupby(needed, lambda instruction: instruction.role is Role.CONTROL):
         block = list(run)
-        fused += block if is_control else _group(_absorb(block, reads), reads)
+        fused += block if is_control else _group(_repeat_cheap_steps(_absorb(block, reads), reads), reads)
     return fused
 
 
@@ -100,6 +102,48 @@ def _take_on(product: Instruction, step: Instruction, operands: Sequence[Value])
         product.inputs[_BIAS] = operands[0]
         return True
     return False
+
+
+def _repeat_cheap_steps(block: list[Instruction], reads: collections.Counter[Value]) -> list[Instruction]:
+    """A shift or a scale that is read again after a product is computed again there, so that it need not be stored.
+
+    That is how a normalisation's gradient comes by `x - mean`.
+    """
+    step_reads = collections.Counter(x for step in block if step.role is Role.STEP for x in step.inputs)
+    repeatable: set[Value] = set()
+    at_hand: dict[Value, Value] = {}
+    repeated = []
+    for instruction in block:
+        if instruction.role is Role.PRODUCT:
+            at_hand.clear()
+        for index, value in enumerate(instruction.inputs):
+            if value not in repeatable:
+                continue
+            if value not in at_hand:
+                repeated.append(_copy_of(value, reads))
+                at_hand[value] = repeated[-1].outputs[0]
+            reads[value] -= 1
+            reads[at_hand[value]] += 1
+            instruction.inputs[index] = at_hand[value]
+        if _is_cheap(instruction, reads) and 1 < reads[result := instruction.outputs[0]] == step_reads[result]:
+            repeatable.add(result)
+            at_hand[result] = result
+        repeated.append(instruction)
+    return [step for step in repeated if step.role is not Role.STEP or reads[step.outputs[0]]]
+
+
+def _is_cheap(step: Instruction, reads: collections.Counter[Value]) -> bool:
+    """Whether the step shifts or scales a tensor that has other readers, and so is stored anyway."""
+    if not step.kernel.startswith(_CHEAP_STEPS) or step.same_shapes:
+        return False
+    whole = [x for x in step.inputs if x.fact.shape == step.outputs[0].fact.shape]
+    return len(whole) == 1 and reads[whole[0]] > 1 and not any(x.is_variable for x in step.inputs)
+
+
+def _copy_of(value: Value, reads: collections.Counter[Value]) -> Instruction:
+    assert value.producer is not None
+    reads.update(value.producer.inputs)
+    return _with_output(dataclasses.replace(value.producer, inputs=[*value.producer.inputs]), Value(value.fact))
 
 
 def _group(block: list[Instruction], reads: collections.Counter[Value]) -> list[Instruction]:
