@@ -69,6 +69,13 @@ def trained(path, x, y):
     return model.fit(x, y, epochs=3, shuffle=False, verbose=0).history
 
 
+def after_a_step(path):
+    """The weights after the loaded optimiser has applied the weights themselves as gradients."""
+    model = keras.models.load_model(path)
+    model.optimizer.apply([weight * 1 for weight in model.trainable_weights], model.trainable_weights)
+    return [weight.numpy() for weight in model.trainable_weights]
+
+
 def with_load(path, x):
     model = tl.load(path, custom_objects=CUSTOM)
     return [output.numpy() for output in model.signatures["serving_default"](x).values()]

@@ -23,6 +23,13 @@ FORMS = ("h5", "keras", "json", "checkpoint")
 # tf-keras cannot write a vocabulary to HDF5.
 CASES = [(name, form) for name in BUILDERS for form in FORMS if name != "text" or form == "keras"]
 
+OPTIMIZERS = [
+    *((source, "keras") for source in ("Adam(0.1, amsgrad=True)", "Nadam(0.1)", "SGD(0.1)")),
+    *((source, "h5") for source in ("Adam(0.1)", "RMSprop(0.1, momentum=0.5, centered=True)", "Adamax(0.1)")),
+    *((f"legacy.{source}", "h5") for source in ("Adam(0.1, amsgrad=True)", "Ftrl(0.1)", "Adadelta(9.0)")),
+    *((f"legacy.{source}", "h5") for source in ("SGD(0.1, decay=0.5)", "RMSprop(0.1, momentum=0.5)")),
+]
+
 
 class Scale(layers.Layer):
     def __init__(self, factor, **others):
@@ -160,6 +167,23 @@ class Cases:
         x, y, path = sample(model), np.arange(3), self.saved(model, "compiled.h5")
         self.add("training", model.fit(x, y, epochs=3, shuffle=False, verbose=0).history, "trained", path, x, y)
 
+    def optimizers(self):
+        def step(model):
+            weights = model.trainable_weights
+            model.optimizer.apply_gradients(zip([weight * 1 for weight in weights], weights, strict=True))
+            return [weight.numpy() for weight in weights]
+
+        for number, (source, form) in enumerate(OPTIMIZERS):
+            # The square weights would fit each other's slots.
+            inner = tf_keras.Sequential([layers.Dense(2, input_shape=(2,)), layers.Dense(2, trainable=False)])
+            model = randomized(parallel((2,), layers.Dense(2), lambda x, inner=inner: layers.Dense(2)(inner(x))))
+            model.compile(eval(source, vars(tf_keras.optimizers)), "mse")
+            step(model), step(model)
+            path = self.saved(model, f"optimizer_{number}.{form}")
+            self.add((source, form), step(model), "after_a_step", path)
+        model.layers[-1].trainable = False
+        self.add("refrozen", "starts afresh", "refusal", "after_a_step", self.saved(model, "refrozen.h5"))
+
     def bad_files(self):
         whole, x = (self.root / "core.h5").read_bytes(), np.zeros(1)
         contents = {
@@ -189,6 +213,7 @@ def cases(tmp_path_factory):
         cases.add((name, "saved again"), built[name][2], "saved_again", cases.root / f"{name}.h5", built[name][1])
     for add in (cases.keras_2_0, cases.cudnn, cases.op_layers, cases.custom_objects, cases.training, cases.bad_files):
         add()
+    cases.optimizers()
     cases.classes = {type(layer) for model, _, _ in built.values() for layer in model._flatten_layers()}
     cases.results = run_isolated("tests.keras.legacy.readers", cases.calls)
     return cases
@@ -239,6 +264,15 @@ def test_a_saved_model_whose_classes_are_not_given_runs_its_graph(cases):
 def test_a_compiled_model_trains_with_its_old_loss_and_decay(cases):
     assert cases.results["training"].keys() == cases.expected["training"].keys()
     np.testing.assert_allclose(cases.results["training"]["loss"], cases.expected["training"]["loss"], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("source", "form"), OPTIMIZERS)
+def test_an_optimizer_goes_on_from_its_stored_state(cases, source, form):
+    check(cases, (source, form))
+
+
+def test_a_stored_state_that_does_not_fit_is_reported(cases):
+    assert cases.expected["refrozen"] in cases.results["refrozen"][1]
 
 
 @pytest.mark.parametrize(

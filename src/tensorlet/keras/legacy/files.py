@@ -4,6 +4,7 @@ Each first takes the function of Keras's that it replaces, and leaves to that wh
 """
 
 import contextlib
+import functools
 import io
 import json
 import os
@@ -21,7 +22,14 @@ from tensorlet.core.signature import as_text
 from tensorlet.formats import foreign
 from tensorlet.formats.checkpoint import paths as checkpoint_paths
 from tensorlet.formats.checkpoint import read_checkpoint
-from tensorlet.keras.legacy import configs, hdf5, op_layers, saved_models, trees  # noqa: F401 (op_layers registers)
+from tensorlet.keras.legacy import (
+    configs,
+    hdf5,
+    op_layers,  # noqa: F401 (it registers its layers)
+    optimizers,
+    saved_models,
+    trees,
+)
 from tensorlet.keras.legacy.configs import Config
 from tensorlet.keras.legacy.layers import custom_objects_in_scope, passing_masks
 from tensorlet.keras.legacy.training import compile_as_stored
@@ -64,7 +72,9 @@ def load_weights(original: Original, model: Any, filepath: Any, skip_mismatch: b
     with _opened(filepath) as opened:
         if isinstance(opened, zipfile.ZipFile):
             if _version(opened) < (3,):
-                return _load_archive_weights(opened, model, skip_mismatch)
+                with _archived_weights(opened) as weights:
+                    assets = functools.partial(_member, opened)
+                    return trees.load_archive_weights(weights, model, assets, skip_mismatch=skip_mismatch)
         elif opened is not None and hdf5.holds_weights(opened):
             return hdf5.load_weights(opened, model, by_name=by_name, skip_mismatch=skip_mismatch)
         elif opened is not None and "name" not in opened.get("vars", opened).attrs and not options:
@@ -161,7 +171,9 @@ def _from_hdf5(file: Any, compile: bool, safe_mode: bool) -> Any:
     model = _build(config, safe_mode)
     hdf5.load_weights(file, model)
     if compile and "training_config" in file.attrs:
-        compile_as_stored(model, configs.parse(as_text(file.attrs["training_config"]), "the file's training_config"))
+        training = configs.parse(as_text(file.attrs["training_config"]), "the file's training_config")
+        if compile_as_stored(model, training):
+            optimizers.load_from_hdf5(file, model)
     return model
 
 
@@ -183,9 +195,10 @@ def _from_archive(original: Original, archive: zipfile.ZipFile, compile: bool, s
         model = _build(config, safe_mode)
         if not model.built and (build := config.get("build_config")):
             model.build_from_config(build)
-        _load_archive_weights(archive, model)
-        if compile and config.get("compile_config"):
-            compile_as_stored(model, config["compile_config"])
+        with _archived_weights(archive) as weights:
+            trees.load_archive_weights(weights, model, functools.partial(_member, archive))
+            if compile and config.get("compile_config") and compile_as_stored(model, config["compile_config"]):
+                optimizers.load_from_archive(weights, model)
         return model
     config, file = json.loads(text), archive.fp
     if (renamed := configs.rename_classes(config)) != config:
@@ -195,11 +208,11 @@ def _from_archive(original: Original, archive: zipfile.ZipFile, compile: bool, s
     return _as_written(version, lambda: original(file, compile=compile, safe_mode=safe_mode))
 
 
-def _load_archive_weights(archive: zipfile.ZipFile, model: Any, skip_mismatch: bool = False) -> None:
-    def read(name: str) -> bytes | None:
-        return archive.read(name) if name in archive.namelist() else None
+def _member(archive: zipfile.ZipFile, name: str) -> bytes | None:
+    return archive.read(name) if name in archive.namelist() else None
 
-    if (weights := read(_WEIGHTS_MEMBER)) is None:
+
+def _archived_weights(archive: zipfile.ZipFile) -> Any:
+    if (weights := _member(archive, _WEIGHTS_MEMBER)) is None:
         raise errors.BadValueError(f"the archive has no {_WEIGHTS_MEMBER}")
-    with h5py.File(io.BytesIO(weights), "r") as file:
-        trees.load_archive_weights(file, model, read, skip_mismatch=skip_mismatch)
+    return h5py.File(io.BytesIO(weights), "r")

@@ -22,12 +22,16 @@ def holds_weights(group: Any) -> bool:
     return "layer_names" in group.attrs or "layer_names0" in group.attrs or "model_weights" in group
 
 
+def is_from_theano(group: Any) -> bool:
+    return as_text(group.attrs.get("backend", "")) == "theano"
+
+
 def load_weights(file: Any, model: Any, *, by_name: bool = False, skip_mismatch: bool = False) -> None:
     """Fills a model from an open file of weights or of a whole model. If one does not fit, none is changed."""
     group = safe_get_h5_group(file, "model_weights") if "model_weights" in file else file
     version(as_text(group.attrs.get("keras_version", "2")))
-    groups = {valid_name(name): safe_get_h5_group(group, name) for name in _listed(group, "layer_names")}
-    stored = {name: found for name, found in groups.items() if _listed(found, "weight_names")}
+    groups = {valid_name(name): safe_get_h5_group(group, name) for name in listed(group, "layer_names")}
+    stored = {name: found for name, found in groups.items() if listed(found, "weight_names")}
     layers = [layer for layer in model.layers if layer.weights or by_name]
     if by_name or stored.keys() == {layer.name for layer in layers}:
         pairs = [(layer, layer.weights, stored[layer.name]) for layer in layers if layer.name in stored]
@@ -42,11 +46,10 @@ def load_weights(file: Any, model: Any, *, by_name: bool = False, skip_mismatch:
         own = [weight for weight in model.weights if id(weight) not in inner]
         pairs.append((model, own, safe_get_h5_group(group, "top_level_model_weights")))
 
-    is_theano = as_text(group.attrs.get("backend", "")) == "theano"
     assignments = []
     for layer, weights, found in pairs:
         try:
-            assignments += _fitted(layer, weights, found, is_theano)
+            assignments += _fitted(layer, weights, found, is_from_theano(group))
         except errors.BadValueError as error:
             if not skip_mismatch:
                 raise
@@ -71,14 +74,14 @@ def fit_shape(owner: Any, weight: Any, value: Array) -> Array:
     return value
 
 
-def _listed(group: Any, key: str) -> list[str]:
+def listed(group: Any, key: str) -> list[str]:
     """A list of names. One too long for an attribute is stored in numbered parts."""
     keys = [key] if key in group.attrs else [f"{key}{n}" for n in range(len(group.attrs)) if f"{key}{n}" in group.attrs]
     return [as_text(name) for part in keys for name in group.attrs[part]]
 
 
 def _fitted(layer: Any, weights: list[Any], group: Any, is_theano: bool) -> list[tuple[Any, Array]]:
-    names = _listed(group, "weight_names")
+    names = listed(group, "weight_names")
     if len(names) != len(weights):
         raise errors.BadValueError(
             f"the layer {layer.name!r} has {len(weights)} weights, and the file has {len(names)}"

@@ -12,8 +12,8 @@ from tensorlet.keras.legacy.topology import valid_name
 _revive = keras.saving.deserialize_keras_object
 
 
-def compile_as_stored(model: Any, config: Config) -> None:
-    """Most programs only predict with what they load, so a loss or an optimiser that is gone does not stop them."""
+def compile_as_stored(model: Any, config: Config) -> bool:
+    """Says whether it could. Most programs only predict, so a loss or an optimiser that is gone does not stop them."""
     upgrader = Upgrader(custom_objects_in_scope())
     try:
         model.compile(
@@ -23,6 +23,8 @@ def compile_as_stored(model: Any, config: Config) -> None:
         )
     except (ValueError, TypeError, KeyError) as error:
         warnings.warn(f"the model is loaded, but must be compiled before it is trained: {error}", stacklevel=5)
+        return False
+    return True
 
 
 def _objects(upgrader: Upgrader, module: str, value: Any) -> Any:
