@@ -80,6 +80,48 @@ def training(tf, keras, folder):
     return history.history["loss"], model.predict(X, verbose=0), keras.backend.get_value(optimizer.lr)
 
 
+def training_resumed_from_a_file(tf, keras, folder):
+    model = _filled(keras.Sequential([keras.layers.Flatten(input_shape=X.shape[1:]), keras.layers.Dense(1)]))
+    model.compile(keras.optimizers.SGD(0.1, momentum=0.9), "mse")
+    model.train_on_batch(X, Y)
+    model.save(path := f"{folder}/model.keras")
+    loaded = keras.models.load_model(path)
+    return [loaded.train_on_batch(X, Y) for _ in range(2)]
+
+
+def branches_and_loops_on_tensors(tf, keras, folder):
+    class Repeated(keras.layers.Layer):
+        def call(self, x, training=None):
+            for step in tf.range(3):
+                if step > 0 and training:
+                    x = x * 0.5
+            return x
+
+    class Shrinking(keras.Sequential):
+        def train_step(self, data):
+            logs = super().train_step(data)
+            if self.optimizer.iterations % 2 == 0:
+                self.weights[0].assign(self.weights[0] * 0.5)
+            return logs
+
+    def loss(y, predicted):
+        error = tf.reduce_mean(tf.abs(y - predicted))
+        if error > 0.35:
+            return error
+        return error * error
+
+    model = _filled(Shrinking([keras.Input((4,)), Repeated(), keras.layers.Dense(4)]))
+    model.compile("sgd", loss)
+    history = model.fit(X[:, 0], X[:, 1] * 0.3, epochs=4, shuffle=False, verbose=0).history
+    return history["loss"], model.predict(X[:, 0], verbose=0)
+
+
+def connectionist_decoding(tf, keras, folder):
+    scores, backend = tf.nn.softmax(X), keras.backend
+    (decoded,), _ = backend.ctc_decode(scores, np.full(6, 5))
+    return decoded, backend.ctc_batch_cost(np.ones((6, 1)), scores, np.full((6, 1), 5), np.ones((6, 1)))
+
+
 def preprocessing(tf, keras, folder):
     tokenizer = keras.preprocessing.text.Tokenizer()
     tokenizer.fit_on_texts(["a b a", "c a"])
@@ -155,6 +197,7 @@ def private_helpers(tf, keras, folder):
 
 PROGRAMS = [
     *(input_shapes_on_the_first_layer, masks_through_stacked_recurrent_layers, a_layer_of_its_own),
+    *(training_resumed_from_a_file, branches_and_loops_on_tensors, connectionist_decoding),
     *(functions_of_symbolic_tensors, training, preprocessing),
     *(layers_with_variables_and_branches, loose_arguments, checkpoints_and_saved_models, private_helpers),
 ]

@@ -397,6 +397,19 @@ def layers_in_a_dataset(keras, tf, folder):
 
 
 @program()
+def split_dataset(keras, tf, folder):
+    return [list(part) for part in keras.utils.split_dataset(tf.data.Dataset.from_tensor_slices((X, CLASSES)), 0.7)]
+
+
+@program()
+def tensorboard_callback(keras, tf, folder):
+    """TensorFlow would need the package `tensorboard`."""
+    wanted = keras.backend.backend() == "tensorlet"
+    callbacks = [keras.callbacks.TensorBoard(folder / "logs", histogram_freq=1, update_freq="batch")] * wanted
+    return fitted(classifier(keras), X, CLASSES, validation_split=0.2, callbacks=callbacks)
+
+
+@program()
 def saved_model_as_a_layer(keras, tf, folder):
     base, path = classifier(keras), str(folder / f"{keras.backend.backend()}_base")
     base.export(path, verbose=False)

@@ -15,6 +15,7 @@ from keras.src.layers.pooling.base_pooling import BasePooling
 from keras.src.legacy.saving.legacy_h5_format import save_weights_to_hdf5_group
 from keras.src.models import Functional
 from keras.src.ops.function import map_graph
+from keras.src.trainers.trainer import BaseTrainer
 from keras.src.utils import tracking
 
 from tensorlet.compat.missing import refuse
@@ -286,6 +287,7 @@ def _add_loss(original: Method, model: Any, /, loss: Any) -> None:
 
 
 @_wraps(keras.Model, "compile")
+@_wraps(BaseTrainer, "compile")  # Keras loads a model uncompiled if its class has a `compile` of its own.
 def _compile(original: Method, model: Any, /, *args: Any, **keywords: Any) -> None:
     # Weights for each step of a sequence are now told by their shape.
     for name in ("sample_weight_mode", "experimental_run_tf_function"):
@@ -341,6 +343,11 @@ def _load_weights(original: Method, model: Any, /, filepath: Any, *args: Any, **
         return tf.train.Checkpoint(model).read(filepath)
     original(model, filepath, *args, **keywords)
     return _Loaded() if is_checkpoint else None
+@_wraps(keras.callbacks.TensorBoard, "__init__")
+def _new_tensorboard(original: Method, callback: Any, /, *args: Any, **keywords: Any) -> None:
+    for name in ("profile_batch", "write_grads", "batch_size", "embeddings_freq"):  # Nothing is written anyway.
+        keywords.pop(name, None)
+    original(callback, *args, **keywords)
 
 
 @_wraps(keras.callbacks.ModelCheckpoint, "__init__")

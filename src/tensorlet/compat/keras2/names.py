@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from tensorlet.api import dispatch
-from tensorlet.compat.keras2 import arguments, backend, members
+from tensorlet.compat.keras2 import arguments, backend, control_flow, members
 from tensorlet.compat.missing import missing
 from tensorlet.keras.legacy import layers, op_layers
 
@@ -66,3 +66,4 @@ def add_to(keras: Any) -> None:
     dispatch.register_general(keras.KerasTensor)(op_layers.apply_symbolically)
     arguments.accept_old_arguments()
     members.add_old_members()
+    control_flow.convert_own_methods()

@@ -6,7 +6,7 @@ from tensorlet.core import dtypes, errors, shapes, sizes
 from tensorlet.core.apply import convert, raw
 from tensorlet.core.dtypes import DType
 from tensorlet.core.shapes import Shape
-from tensorlet.core.tensor import CompositeTensor, HostTensor
+from tensorlet.core.tensor import CompositeTensor, HostTensor, Tensor
 
 
 class SparseTensor(CompositeTensor):
@@ -17,6 +17,8 @@ class SparseTensor(CompositeTensor):
     def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
         self.indices = convert(indices, dtypes.int64)
         self.values = convert(values)
+        if isinstance(dense_shape, list | tuple):  # TensorFlow casts the sizes that it packs.
+            dense_shape = [raw.Cast(n, DstT=dtypes.int64) if isinstance(n, Tensor) else n for n in dense_shape]
         self.dense_shape = convert(dense_shape, dtypes.int64)
         parts = self.indices, self.values, self.dense_shape
         # Asking a tensor on another device for its shape could wait.

@@ -24,6 +24,22 @@ def adapt_keras() -> None:
     upgrade_old_files()
 
 
+def adapt_training() -> None:
+    """For the parts of Keras that it can import only once it has a back end."""
+    from keras.src.callbacks import tensorboard
+    from keras.src.utils import dataset_utils
+
+    # It would import TensorFlow itself. Ours warns that it writes nothing.
+    tensorboard.TensorBoard.summary = property(lambda _: module_utils.tensorflow.summary)
+    tensorboard.keras_model_summary = lambda *args, **keywords: False
+    dataset_utils.is_tf_dataset = is_dataset
+
+
+def is_dataset(x: Any) -> bool:
+    """Whether it is a `tl.data.Dataset`, or one of TensorFlow's."""
+    return hasattr(x, "element_spec") and hasattr(x, "cardinality")
+
+
 def _is_tensorflow_tracing() -> bool:
     """Preprocessing layers switch to the TensorFlow back end if this holds, so our own traces must not count."""
     tensorflow = sys.modules.get("tensorflow")

@@ -11,7 +11,7 @@ from keras.src.trainers.data_adapters.data_adapter import DataAdapter
 from keras.src.trainers.epoch_iterator import EpochIterator
 
 from tensorlet.core.dtypes import Array
-from tensorlet.keras.backend import random, tensors
+from tensorlet.keras.backend import adaptation, random, tensors
 
 
 def with_text_as_tensors(arrays: Any) -> Any:
@@ -87,7 +87,7 @@ class Epochs(EpochIterator):
         class_weight: Any = None,
         steps_per_execution: int = 1,
     ) -> None:
-        if hasattr(x, "element_spec") and hasattr(x, "cardinality"):
+        if adaptation.is_dataset(x):
             if y is not None or sample_weight is not None:
                 raise ValueError("a dataset holds its own targets and weights, so `y` and `sample_weight` must be None")
             adapter = _Dataset(x, class_weight)
