@@ -84,25 +84,20 @@ def training_resumed_from_a_file(tf, keras, folder):
     model = _filled(keras.Sequential([keras.layers.Flatten(input_shape=X.shape[1:]), keras.layers.Dense(1)]))
     model.compile(keras.optimizers.SGD(0.1, momentum=0.9), "mse")
     model.train_on_batch(X, Y)
-    model.save(path := f"{folder}/model.keras")
-    loaded = keras.models.load_model(path)
-    return [loaded.train_on_batch(X, Y) for _ in range(2)]
+    for name in ("model.keras", "model.h5", "saved", "saved"):
+        model.save(f"{folder}/{name}")
+    loaded = [keras.models.load_model(f"{folder}/{name}") for name in ("model.keras", "model.h5", "saved")]
+    served = tf.saved_model.load(f"{folder}/saved")(tf.constant(X))
+    return served, *(again.train_on_batch(X, Y) for again in loaded for _ in range(2))
 
 
 def branches_and_loops_on_tensors(tf, keras, folder):
     class Repeated(keras.layers.Layer):
         def call(self, x, training=None):
             for step in tf.range(3):
-                if step > 0 and training:
+                if training and step > 0:
                     x = x * 0.5
             return x
-
-    class Shrinking(keras.Sequential):
-        def train_step(self, data):
-            logs = super().train_step(data)
-            if self.optimizer.iterations % 2 == 0:
-                self.weights[0].assign(self.weights[0] * 0.5)
-            return logs
 
     def loss(y, predicted):
         error = tf.reduce_mean(tf.abs(y - predicted))
@@ -110,10 +105,29 @@ def branches_and_loops_on_tensors(tf, keras, folder):
             return error
         return error * error
 
-    model = _filled(Shrinking([keras.Input((4,)), Repeated(), keras.layers.Dense(4)]))
+    model = _filled(keras.Sequential([keras.Input((4,)), Repeated(), keras.layers.Dense(4)]))
     model.compile("sgd", loss)
     history = model.fit(X[:, 0], X[:, 1] * 0.3, epochs=4, shuffle=False, verbose=0).history
     return history["loss"], model.predict(X[:, 0], verbose=0)
+
+
+def variables_and_plain_arguments(tf, keras, folder):
+    class Scale(keras.layers.Layer):
+        def __init__(self):
+            super().__init__()
+            self.factor = self.alias = tf.Variable(2.0)
+            self.fixed = tf.constant(0.5)
+
+        def call(self, x, training, power):
+            return (x * self.factor) ** power + (0 if training else self.fixed)
+
+    source = keras.Input((4,))
+    dense = keras.layers.Dense(1, kernel_regularizer=keras.regularizers.l2(l=0.1), kernel_initializer="ones")
+    model = keras.Model(source, keras.backend.mean(dense(scale := Scale()(source, False, 2)), 1) + scale[:, 0])
+    model.compile(keras.optimizers.SGD(0.001), keras.losses.MeanSquaredError(reduction="auto"), ["mae"])
+    model.fit(X[:, 0].tolist(), y=Y.tolist(), epochs=2, shuffle=False, verbose=0)
+    named = dict(zip(model.metrics_names, model.evaluate(X[:, 0], Y, verbose=0), strict=True))
+    return *model.get_weights(), named["mae"], model.predict([[1.0, 2, 3, 4]], verbose=0)
 
 
 def connectionist_decoding(tf, keras, folder):
@@ -198,6 +212,7 @@ def private_helpers(tf, keras, folder):
 PROGRAMS = [
     *(input_shapes_on_the_first_layer, masks_through_stacked_recurrent_layers, a_layer_of_its_own),
     *(training_resumed_from_a_file, branches_and_loops_on_tensors, connectionist_decoding),
+    variables_and_plain_arguments,
     *(functions_of_symbolic_tensors, training, preprocessing),
     *(layers_with_variables_and_branches, loose_arguments, checkpoints_and_saved_models, private_helpers),
 ]

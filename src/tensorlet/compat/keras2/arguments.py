@@ -25,6 +25,7 @@ from tensorlet.core.apply import current_mode
 from tensorlet.core.dtypes import DType
 from tensorlet.core.shapes import TensorShape
 from tensorlet.functions import autograph
+from tensorlet.keras.legacy import saved_models
 from tensorlet.keras.legacy.topology import valid_name
 from tensorlet.keras.legacy.training import with_learning_rate
 from tensorlet.runtime.variable import Variable
@@ -35,6 +36,7 @@ _SPEED_ONLY = ("workers", "use_multiprocessing", "max_queue_size")
 _GRAPH_MEMBERS = ("_nodes", "_nodes_by_depth", "_operations", "_operations_by_depth")
 """Private to a functional model, which has no other way to take a further node."""
 _ADD_WEIGHT = ("name", "shape", "dtype", "initializer", "regularizer", "trainable", "constraint")
+_FOLDER_OPTIONS = {"save_format": (None, "tf"), "overwrite": (True,), "include_optimizer": (True, False)}
 _wrappers: list[tuple[Any, str, Method]] = []
 
 
@@ -286,7 +288,6 @@ def _add_loss(original: Method, model: Any, /, loss: Any) -> None:
             setattr(model, name, value)
 
 
-@_wraps(keras.Model, "compile")
 @_wraps(BaseTrainer, "compile")  # Keras loads a model uncompiled if its class has a `compile` of its own.
 def _compile(original: Method, model: Any, /, *args: Any, **keywords: Any) -> None:
     # Weights for each step of a sequence are now told by their shape.
@@ -311,6 +312,18 @@ def _as_array_if_plain(data: Any) -> Any:
     while isinstance(leaf, list | tuple) and leaf:
         leaf = leaf[0]
     return np.asarray(data) if isinstance(data, list) and isinstance(leaf, int | float | str | bytes) else data
+
+
+@_wraps(keras.Model, "save")
+@_wraps([keras.models, keras.saving], "save_model")
+def _save(original: Method, model: Any, /, filepath: Any, *args: Any, **keywords: Any) -> None:
+    """Any other name than those of Keras's own files is that of a SavedModel."""
+    path = str(filepath)
+    is_own = path.endswith((".keras", ".h5", ".hdf5")) or path.startswith("hf://") or keywords.get("zipped") is False
+    is_plain = all(value in _FOLDER_OPTIONS.get(name, ()) for name, value in keywords.items())
+    if is_own or args or not is_plain or not isinstance(filepath, str | os.PathLike):
+        return original(model, filepath, *args, **keywords)  # type: ignore[no-any-return]
+    return saved_models.save(model, path)
 
 
 @_wraps(keras.Model, "save_weights")
@@ -343,6 +356,8 @@ def _load_weights(original: Method, model: Any, /, filepath: Any, *args: Any, **
         return tf.train.Checkpoint(model).read(filepath)
     original(model, filepath, *args, **keywords)
     return _Loaded() if is_checkpoint else None
+
+
 @_wraps(keras.callbacks.TensorBoard, "__init__")
 def _new_tensorboard(original: Method, callback: Any, /, *args: Any, **keywords: Any) -> None:
     for name in ("profile_batch", "write_grads", "batch_size", "embeddings_freq"):  # Nothing is written anyway.
@@ -354,12 +369,6 @@ def _new_tensorboard(original: Method, callback: Any, /, *args: Any, **keywords:
 def _new_checkpoint(original: Method, callback: Any, /, filepath: Any, *args: Any, **keywords: Any) -> None:
     if keywords.pop("period", 1) != 1:
         raise errors.UnimplementedError("Keras 3 has no `period`; give `save_freq` in batches")
-    is_unchecked = str(filepath).endswith((".h5", ".hdf5")) or keywords.get("save_weights_only")
-    # Keras checks the name here, and `save_weights` now takes any.
-    original(
-        callback,
-        f"{filepath}.weights.h5" if is_unchecked else filepath,
-        *args,
-        **keywords,
-    )
+    # Keras checks the name here, and `save` and `save_weights` now take any.
+    original(callback, f"{filepath}.weights.h5", *args, **keywords)
     callback.filepath = str(filepath)

@@ -1,7 +1,6 @@
-"""Keras 2 traced a program's own methods with AutoGraph, so their `if`, `while` and `for` may depend on tensors."""
+"""Keras 2 traced a program's own losses and metrics with AutoGraph, so they may branch and loop on tensors."""
 
 import functools
-import inspect
 import types
 from collections.abc import Callable
 from typing import Any
@@ -12,14 +11,10 @@ from keras.src.losses.losses import LossFunctionWrapper
 from tensorlet.core.apply import current_mode
 from tensorlet.functions import autograph
 
-_TRACED_METHODS = {
-    keras.Layer: ("call", "train_step", "test_step", "predict_step", "compute_loss"),
-    keras.Loss: ("call",),
-    keras.Metric: ("update_state", "result"),
-}
+_TRACED_METHODS = {keras.Loss: ("call",), keras.Metric: ("update_state", "result")}
 
 
-def convert_own_methods() -> None:
+def convert_losses_and_metrics() -> None:
     for base, names in _TRACED_METHODS.items():
         _convert_in_subclasses(base, names)
     call = LossFunctionWrapper.call
@@ -36,9 +31,7 @@ def _convert_in_subclasses(base: Any, names: tuple[str, ...]) -> None:
         super(base, cls).__init_subclass__(**options)
         for name in () if cls.__module__.startswith(("keras.src.", "tensorlet.")) else names:
             if isinstance(method := vars(cls).get(name), types.FunctionType):
-                wrapper: Any = functools.wraps(method)(_converted_in_traces(method))
-                wrapper.__signature__ = inspect.signature(method)  # Keras reads it in a way that ignores `wraps`.
-                setattr(cls, name, wrapper)
+                setattr(cls, name, functools.wraps(method)(_converted_in_traces(method)))
 
     base.__init_subclass__ = classmethod(on_subclass)
 

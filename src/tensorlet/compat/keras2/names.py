@@ -66,4 +66,4 @@ def add_to(keras: Any) -> None:
     dispatch.register_general(keras.KerasTensor)(op_layers.apply_symbolically)
     arguments.accept_old_arguments()
     members.add_old_members()
-    control_flow.convert_own_methods()
+    control_flow.convert_losses_and_metrics()

@@ -53,6 +53,9 @@ def load_model(
         if isinstance(filepath, h5py.Group):
             return _from_hdf5(filepath, compile, safe_mode)
         if isinstance(filepath, str | os.PathLike) and saved_models.is_saved_model(filepath):
+            if fs.exists(archive := saved_models.own_archive(filepath)):
+                with contextlib.suppress(TypeError):  # A class is not at hand, so the graph has to do.
+                    return load_model(original, archive, None, compile, safe_mode)
             return saved_models.load(filepath, lambda config: _build(config, safe_mode))
         with _opened(filepath) as opened:
             if isinstance(opened, zipfile.ZipFile):
@@ -166,14 +169,15 @@ def _from_hdf5(file: Any, compile: bool, safe_mode: bool) -> Any:
     if "model_config" not in file.attrs:
         raise errors.BadValueError("the file holds weights but no model; build the model, and call its `load_weights`")
     if (version := configs.version(as_text(file.attrs.get("keras_version", "2")))) >= (3,):
-        return _as_written(version, lambda: load_model_from_hdf5(file, compile=compile, safe_mode=safe_mode))
-    config = configs.parse(as_text(file.attrs["model_config"]), "the file's model_config")
-    model = _build(config, safe_mode)
-    hdf5.load_weights(file, model)
+        # Keras would give the optimiser no weights, and so a model that cannot be trained.
+        model = _as_written(version, lambda: load_model_from_hdf5(file, compile=False, safe_mode=safe_mode))
+    else:
+        model = _build(configs.parse(as_text(file.attrs["model_config"]), "the file's model_config"), safe_mode)
+        hdf5.load_weights(file, model)
     if compile and "training_config" in file.attrs:
         training = configs.parse(as_text(file.attrs["training_config"]), "the file's training_config")
         if compile_as_stored(model, training):
-            optimizers.load_from_hdf5(file, model)
+            optimizers.load_from_hdf5(file, model, version)
     return model
 
 

@@ -1,4 +1,4 @@
-"""The state of a Keras 2 optimiser: its count of steps, and its slots, such as Adam's two moments of each weight."""
+"""An optimiser's state in an old file: its count of steps, and its slots, such as Adam's moments of each weight."""
 
 import re
 import warnings
@@ -13,20 +13,28 @@ from tensorlet.core.dtypes import Array
 from tensorlet.keras.legacy import hdf5
 
 _STEPS_TO_UNDERFLOW = 100_000
+_MISFIT = "it does not fit the model's trainable weights"
 
 
-def load_from_hdf5(file: Any, model: Any) -> None:
+def load_from_hdf5(file: Any, model: Any, version: tuple[int, ...]) -> None:
     if "optimizer_weights" not in file:
         return
     group = safe_get_h5_group(file, "optimizer_weights")
     names = hdf5.listed(group, "weight_names")
+    arrays = [np.asarray(safe_get_h5_dataset(group, name)) for name in names]
     # Before Keras 2.11 the count had other names, and each kind of slot was listed for all weights before the next.
     is_recent = any(re.search(r"(^|/)iteration(_\d+)?(:0)?$", name) for name in names[:1])
     by_kind = not (is_recent or isinstance(model.optimizer, keras.optimizers.Ftrl))
     if hdf5.is_from_theano(file):
         _give_up("it was written with Theano")
-    else:
-        _restore(model, [np.asarray(safe_get_h5_dataset(group, name)) for name in names], by_kind)
+    elif version < (3,):
+        _restore(model, arrays, by_kind)
+    elif len(arrays) > len(model.optimizer.variables) or np.any(arrays[:1]):
+        model.optimizer.build(model.trainable_weights)
+        if _fit(arrays, model.optimizer.variables):
+            model.optimizer.set_weights(arrays)
+        else:
+            _give_up(_MISFIT)
 
 
 def load_from_archive(file: Any, model: Any) -> None:
@@ -54,12 +62,15 @@ def _restore(model: Any, arrays: Sequence[Array], by_kind: bool) -> None:
         slots.sort(key=lambda slot: kinds.index(_kind(slot)))
     # Keras 2 also stored slots that these settings never use, such as the momentum of a plain SGD.
     used, spare = values[: len(slots)], values[len(slots) :]
-    fits = [value.shape for value in used] == [tuple(slot.shape) for slot in slots]
-    if not fits or (slots and any(map(np.any, spare))):
-        _give_up("it does not fit the model's trainable weights")
+    if not _fit(used, slots) or (slots and any(map(np.any, spare))):
+        _give_up(_MISFIT)
         return
     for variable, value in (*pairs, *zip(slots, used, strict=True)):
         variable.assign(value)
+
+
+def _fit(arrays: Sequence[Array], variables: Sequence[Any]) -> bool:
+    return [array.shape for array in arrays] == [tuple(variable.shape) for variable in variables]
 
 
 def _kind(slot: Any) -> str:

@@ -10,16 +10,30 @@ from tensorlet.core import errors
 from tensorlet.formats.checkpoint import paths as checkpoint_paths
 from tensorlet.formats.checkpoint import read_checkpoint
 from tensorlet.formats.model_paths import SAVED_MODEL_NAMES
+from tensorlet.keras import conversion
 from tensorlet.keras.legacy import configs, topology, trees
 from tensorlet.keras.legacy.configs import Config
 from tensorlet.model import loading
 from tensorlet.proto.keras import SavedMetadata
 
 _METADATA = "keras_metadata.pb"
+_EXTRAS = "assets.extra"
 
 
 def is_saved_model(path: fs.AnyPath) -> bool:
     return not str(path).startswith("hf://") and any(fs.exists(fs.join(path, name)) for name in SAVED_MODEL_NAMES)
+
+
+def save(model: Any, folder: str) -> None:
+    """A SavedModel from which `load_model` can rebuild the model, as it could from one of Keras 2's."""
+    conversion.save_model(model, folder)
+    fs.makedirs(fs.join(folder, _EXTRAS))
+    model.save(own_archive(folder))
+
+
+def own_archive(folder: fs.AnyPath) -> str:
+    """Where `save` puts the model's .keras file. Other readers of a SavedModel leave that folder alone."""
+    return fs.join(folder, _EXTRAS, "model.keras")
 
 
 def load(folder: fs.AnyPath, build: Callable[[Config], Any]) -> Any:
