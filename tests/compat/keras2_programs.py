@@ -87,8 +87,10 @@ def training_resumed_from_a_file(tf, keras, folder):
     for name in ("model.keras", "model.h5", "saved", "saved"):
         model.save(f"{folder}/{name}")
     loaded = [keras.models.load_model(f"{folder}/{name}") for name in ("model.keras", "model.h5", "saved")]
-    served = tf.saved_model.load(f"{folder}/saved")(tf.constant(X))
-    return served, *(again.train_on_batch(X, Y) for again in loaded for _ in range(2))
+    tf.saved_model.save(_filled(model), f"{folder}/saved")
+    replaced = keras.models.load_model(f"{folder}/saved")(tf.constant(X))
+    # A second step shows the momentum, which tf-keras itself loses from a SavedModel.
+    return replaced, *(again.train_on_batch(X, Y) for again in [*loaded, *loaded[:2]])
 
 
 def branches_and_loops_on_tensors(tf, keras, folder):

@@ -53,8 +53,8 @@ def load_model(
         if isinstance(filepath, h5py.Group):
             return _from_hdf5(filepath, compile, safe_mode)
         if isinstance(filepath, str | os.PathLike) and saved_models.is_saved_model(filepath):
-            if fs.exists(archive := saved_models.own_archive(filepath)):
-                with contextlib.suppress(TypeError):  # A class is not at hand, so the graph has to do.
+            if archive := saved_models.own_archive(filepath):
+                with contextlib.suppress(TypeError, ValueError):  # Some code is not at hand, so the graph has to do.
                     return load_model(original, archive, None, compile, safe_mode)
             return saved_models.load(filepath, lambda config: _build(config, safe_mode))
         with _opened(filepath) as opened:

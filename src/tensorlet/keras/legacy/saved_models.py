@@ -1,5 +1,9 @@
 """The SavedModels that Keras 2 wrote, which hold a model's config beside its graph."""
 
+import contextlib
+import hashlib
+import re
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -27,13 +31,30 @@ def is_saved_model(path: fs.AnyPath) -> bool:
 def save(model: Any, folder: str) -> None:
     """A SavedModel from which `load_model` can rebuild the model, as it could from one of Keras 2's."""
     conversion.save_model(model, folder)
-    fs.makedirs(fs.join(folder, _EXTRAS))
-    model.save(own_archive(folder))
+    for earlier in _archives(folder):
+        fs.remove(earlier)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(NotImplementedError):  # A layer has no config.
+        model.save(draft := fs.join(scratch, "model.keras"))
+        fs.make_dirs(fs.join(folder, _EXTRAS))
+        fs.copy(draft, _archive_path(folder))
 
 
-def own_archive(folder: fs.AnyPath) -> str:
-    """Where `save` puts the model's .keras file. Other readers of a SavedModel leave that folder alone."""
-    return fs.join(folder, _EXTRAS, "model.keras")
+def own_archive(folder: fs.AnyPath) -> str | None:
+    """The .keras file that `save` put in the folder, unless another model has been saved there since."""
+    return path if _archives(folder) and fs.exists(path := _archive_path(folder)) else None
+
+
+def _archives(folder: fs.AnyPath) -> list[str]:
+    extras = fs.join(folder, _EXTRAS)
+    names = fs.list_dir(extras) if fs.is_dir(extras) else []
+    return [fs.join(extras, name) for name in names if re.fullmatch(r"model-[0-9a-f]{16}\.keras", name)]
+
+
+def _archive_path(folder: fs.AnyPath) -> str:
+    """It is named for the graph, and for the index that has the weights' checksums."""
+    parts = (fs.join(folder, name) for name in (*SAVED_MODEL_NAMES, "variables/variables.index"))
+    digest = hashlib.sha256(b"".join(fs.read_bytes(part) for part in parts if fs.exists(part)))
+    return fs.join(folder, _EXTRAS, f"model-{digest.hexdigest()[:16]}.keras")
 
 
 def load(folder: fs.AnyPath, build: Callable[[Config], Any]) -> Any:
@@ -47,7 +68,9 @@ def load(folder: fs.AnyPath, build: Callable[[Config], Any]) -> Any:
             pass  # The graph computes the same, as it did in Keras 2 for a class that was not given.
         else:
             return rebuilt
-    return GraphModel(loading.load(folder), topology.valid_name(config.get("name", "model")), bool(config))
+    return GraphModel(
+        loading.load(folder), topology.valid_name(config.get("name", "model")), bool(config or own_archive(folder))
+    )
 
 
 def _config(folder: fs.AnyPath) -> Config:
