@@ -26,7 +26,7 @@ def test_the_output_is_csv_on_stdout_unless_told_otherwise(cli, arguments):
     ("options", "message"),
     [
         ("-o out.xlsx", "must end in .csv, .tsv, .jsonl, .parquet or .npz"),
-        ("--dask 127.0.0.1:1", "--dask needs a folder as --output"),
+        ("--dask unused", "--dask needs a folder as --output"),
         ("--encoding klingon", "is no encoding"),
         ("--column x", "expected NAME=COLUMN"),
         ("--pixels 255", "expected black..white"),
@@ -39,7 +39,7 @@ def test_a_wrong_option_is_explained(cli, arguments, options, message):
 
 @pytest.mark.parametrize(
     ("module", "options", "message"),
-    [("pyarrow", [], "'tensorlet[data]'"), ("distributed", ["--dask=127.0.0.1:1", "-oout"], "'dask[distributed]'")],
+    [("pyarrow", [], "'tensorlet[data]'"), ("distributed", ["--dask=unused", "-oout"], "'dask[distributed]'")],
 )
 def test_a_missing_package_is_named(cli, arguments, monkeypatch, module, options, message):
     monkeypatch.setitem(sys.modules, module, None)

@@ -3,10 +3,12 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import dask
 import distributed
 import pyarrow as pa
 import pytest
@@ -82,6 +84,17 @@ def test_a_bad_file_fails_the_run_and_spares_the_other_parts(spread, penguins):
     assert [name.partition("-")[0] for name in parts()] == ["good"]
     result = spread("--to", "csv", "--skip-errors")
     assert (result.exit_code, result.stderr.count("Skipped "), len(parts())) == (0, 1, 2)
+
+
+def test_old_parts_outlive_a_run_that_finds_no_scheduler(cli, spread, penguins):
+    write("in/t.csv", as_csv(penguins.rows))
+    assert spread().exit_code == 0
+    before = parts()
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        deaf.bind(("127.0.0.1", 0))
+        options = ["--top-k", 1, "--dask", f"127.0.0.1:{deaf.getsockname()[1]}"]
+        assert "no Dask scheduler answers" in cli.error("predict", penguins.model, "in", "-o", "out", *options)
+    assert parts() == before
 
 
 def test_a_workers_warning_reaches_the_user(spread, penguins):

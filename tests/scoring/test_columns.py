@@ -76,6 +76,11 @@ def test_a_wrong_name_is_met_with_the_right_ones(cli, penguins, options, message
     assert message in cli.error("predict", penguins.model, write("t.csv", as_csv(penguins.rows)), *options.split())
 
 
+def test_a_wrong_value_for_all_records_is_not_blamed_on_one(cli):
+    message = cli.error("predict", echo(a="INT32", b="INT32"), write("t.csv", "a\n1\n"), "-ib=[[1]]", "--skip-errors")
+    assert message.startswith("Error: input 'b' must be int32[?]")
+
+
 def test_kept_columns_keep_their_text_and_clash_with_no_output(cli):
     table = write("t.csv", "id,x,y:0\n007,1.50,NA\n")
     got = predict(cli, graphs.echo(shape=[-1]), table, "-k", "file,line", "-k", "*")

@@ -54,6 +54,14 @@ def test_photos_are_prepared_as_tensorflow_would(cli):
     np.testing.assert_allclose(piped[LOGITS], expected[:1], rtol=1e-4, atol=1e-4)
 
 
+def test_an_input_without_a_shape_is_told_its_channels(cli):
+    case, grey = case_of("espcn_x3"), PIXELS[0, ..., 0]
+    expected = case.function(case.load())({"IteratorGetNext:0": grey[None, ..., None] / np.float32(255)})
+    options = ["--pixels", "0..1", "--channels", 1, "--fetch", "NCHW_output:0"]
+    got = predict(cli, case.path, write("a.png", image(grey)), *options)
+    np.testing.assert_allclose(got["NCHW_output:0"], expected["NCHW_output:0"], atol=1e-5)
+
+
 def test_a_photo_taken_on_its_side_is_turned_upright_for_a_detector(cli):
     case, exif = case_of("mtcnn_faces"), Image.Exif()
     exif[0x0112] = 6
@@ -71,6 +79,7 @@ def test_a_photo_taken_on_its_side_is_turned_upright_for_a_detector(cli):
         ([None, None, None, 3], {"pixels": "caffe"}, PIXELS[0][..., ::-1] - [103.939, 116.779, 123.68]),
         ([None, None, 3], {"pixels": "torch"}, (PIXELS[0] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]),
         ([None, 6000], {"pixels": (0, 255), "image_size": (40, 50)}, PIXELS[0].ravel()),
+        (None, {"pixels": (0, 255), "channels": 4}, np.dstack([PIXELS[0], np.full((40, 50), 255)])),
         ([None, 40, 50], {"pixels": (0, 255)}, np.asarray(Image.fromarray(PIXELS[0]).convert("L"))),
     ],
 )

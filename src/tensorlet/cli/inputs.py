@@ -20,7 +20,6 @@ from tensorlet.core.composites import SparseTensorSpec, Spec, describe
 from tensorlet.core.specs import TensorSpec
 from tensorlet.model.features import Feature, Features
 from tensorlet.scoring.media import SUFFIXES, Media, UnreadableError
-from tensorlet.scoring.sources import kind_of
 
 HELP = """\b
 Each INPUT is one of:
@@ -30,6 +29,7 @@ Each INPUT is one of:
   FILE              several inputs by name in FILE.npz or FILE.json; - reads JSON from stdin
 A model with one input needs no NAME=. A file may be a gs:// path."""
 
+_TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".tfrecord")
 _FILE = re.compile(r"(?P<path>.+\.(?P<kind>npy|npz|json))(?:\[(?P<key>.*)\])?", re.IGNORECASE | re.DOTALL)
 _NAMED = re.compile(r"(?P<name>[\w.:/>-]+)=(?P<value>.*)", re.DOTALL)
 UNNAMED = ""
@@ -161,7 +161,7 @@ def _interpret(value: Any, spec: Spec, features: Features | None) -> Any:
     if isinstance(value, np.ndarray):
         return value
     if isinstance(value, _Literal):
-        if (features or spec.dtype is not dtypes.string) and kind_of(value.text) == "table":
+        if (features or spec.dtype is not dtypes.string) and value.text.lower().endswith(_TABLES):
             raise errors.InvalidArgumentError(f"{value.text!r} is a table, whose records `tensorlet predict` scores")
         value = _parse_literal(value.text, is_text=spec.dtype is dtypes.string)
         value = value if isinstance(value, str) else _read_files(_mark_files(value))

@@ -33,5 +33,6 @@ OPTIONS = [
         "--pixels", metavar="RANGE", callback=_pixels, help="For images: 0..1, -1..1, 0..255, torch or caffe."
     ),
     click.option("--image-size", metavar="HxW", callback=_image_size, help="For images, if the input does not tell."),
+    click.option("--channels", type=click.Choice([1, 3, 4]), default=3, help="Likewise: grey, RGB or RGBA."),
     click.option("--sample-rate", type=click.IntRange(1, 1 << 20), metavar="HZ", help="For sound: the model's rate."),
 ]

@@ -159,7 +159,9 @@ def _progress(files: Sequence[sources.Source], *, is_shown: bool) -> Iterator[Ca
 
         def advance(size: int, records: int) -> None:
             nonlocal scored
-            scored += records
-            bar.update(task, advance=size, description=count(scored, "record"))
+            bar.advance(task, size)
+            if records:  # Sizes come from another thread.
+                scored += records
+                bar.update(task, description=count(scored, "record"))
 
         yield advance

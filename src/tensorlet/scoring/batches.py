@@ -118,7 +118,7 @@ class Caller:
                 self._unbatched = set()
                 if alone.message == as_batch.message:
                     raise
-                raise errors.InvalidArgumentError(f"{alone.message}; as a batch of one, {as_batch.message}") from None
+                raise errors.InvalidArgumentError(f"in a batch, {as_batch.message}; alone, {alone.message}") from None
         self._rankless = set()
         return outputs
 

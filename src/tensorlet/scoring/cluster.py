@@ -4,13 +4,15 @@ A part's name holds a hash of its input's path, and one of all that decides its 
 writes the same file, a rerun knows the parts that are finished, and a part that is out of date is replaced.
 """
 
+import collections
 import dataclasses
 import hashlib
+import itertools
 import os
 import pickle
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,57 +43,62 @@ class Finished(NamedTuple):
 
 def spread(job: Job, sources: Sequence[Source], folder: str, address: str) -> Iterator[Finished]:
     """Gives each source once its part is there. An error is raised only when all the other parts have been written."""
-    try:
-        import distributed
-    except ImportError:
-        raise errors.UnimplementedError("--dask needs Dask: pip install 'dask[distributed]'") from None
     if any(source.path == STDIN for source in sources):
         raise errors.InvalidArgumentError("a cluster cannot read this process's stdin")
     # Parts have no order, so each row names its file, as if there were always several.
     job = dataclasses.replace(job, keep=Run(job, lambda problem: None).kept([*sources, *sources[:1]]))
     digest, folder = _digest(job), _absolute(folder)
-    by_path = {_absolute(source.path): source for source in sources}
-    parts = {_part_name(path, (digest, source.format), job.format): source for path, source in by_path.items()}
+    parts = {_part_name(_absolute(each.path), (digest, each.format), job.format): each for each in sources}
     fs.make_dirs(folder)
-    present = set(fs.list_dir(folder))
-    _remove_outdated(folder, present, parts)
-    yield from (Finished(source, was_finished=True) for name, source in parts.items() if name in present)
-    if not (left := {name: source for name, source in parts.items() if name not in present}):
-        return
+    present, outdated = set(fs.list_dir(folder)), collections.defaultdict(list)
+    for name in present - parts.keys():
+        outdated[_input_of(name)].append(name)
+    earlier = [(name, Finished(source, was_finished=True)) for name, source in parts.items() if name in present]
+    left = {name: source for name, source in parts.items() if name not in present}
+    for name, finished in itertools.chain(earlier, _write(job, left, folder, address) if left else ()):
+        for old in outdated[_input_of(name)]:  # Only now, so that a failed run loses no result.
+            fs.remove(fs.join(folder, old))
+        yield finished
+
+
+def _write(job: Job, parts: Mapping[str, Source], folder: str, address: str) -> Iterator[tuple[str, Finished]]:
+    try:
+        import distributed
+    except ImportError:
+        raise errors.UnimplementedError("--dask needs Dask: pip install 'dask[distributed]'") from None
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise errors.UnavailableError(f"no Dask scheduler answers at {address!r}: {error}") from None
-    failures: list[BaseException] = []
+    failures: list[errors.OpError] = []
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         # Unlike data that is scattered, the result of a task is made again if its workers are lost.
         pickled = client.submit(bytes, pickle.dumps(job), pure=False)
-        tasks = [(_absolute(source.path), source.format, fs.join(folder, name)) for name, source in left.items()]
-        futures = dict(zip(client.map(_score, tasks, pickled=pickled, pure=False), left.values(), strict=True))
-        for future in distributed.as_completed(futures, loop=client.loop):
+        tasks = [(_absolute(source.path), source.format, fs.join(folder, name)) for name, source in parts.items()]
+        names = dict(zip(client.map(_score, tasks, pickled=pickled, pure=False), parts, strict=True))
+        for future in distributed.as_completed(names, loop=client.loop):
+            source = parts[name := names[future]]
             try:
                 scored, skipped, problems, noted = future.result()
             except distributed.KilledWorker:
-                failures.append(errors.UnavailableError(f"each worker that took {futures[future].path!r} died"))
+                failures.append(errors.UnavailableError(f"each worker that took {source.path!r} died"))
             except ImportError as error:
                 failures.append(errors.FailedPreconditionError(f"a worker lacks 'tensorlet[data]': {error}"))
-            except (errors.OpError, OSError) as error:
+            except errors.OpError as error:
                 failures.append(error)
+            except OSError as error:
+                failures.append(errors.UnknownError(str(error)))
             else:
+                if not fs.exists(fs.join(folder, name)):
+                    raise errors.FailedPreconditionError(f"the workers have another {folder!r}; it has to be shared")
                 for text in sorted(noted):
                     remarks.remark(text)
-                yield Finished(futures[future], scored, skipped, problems)
+                yield name, Finished(source, scored, skipped, problems)
     fs.remove_drafts(folder)  # Those of workers that were killed.
     if failures:
-        code = failures[0].error_code if isinstance(failures[0], errors.OpError) else errors.Code.UNKNOWN
-        raise errors.from_code(
-            code, f"{failures[0]}. Of {len(parts):,} parts, a rerun writes the {len(failures):,} missing"
-        )
-    if absent := sorted(set(left) - set(fs.list_dir(folder))):
-        raise errors.FailedPreconditionError(
-            f"the workers wrote {absent[0]!r} to another {folder!r}; it has to be shared"
-        )
+        missing = "the part that is" if len(failures) == 1 else f"the {len(failures):,} parts that are"
+        raise errors.from_code(failures[0].error_code, f"{failures[0].message}. A rerun writes {missing} missing")
 
 
 def _score(task: tuple[str, str | None, str], pickled: bytes) -> tuple[int, int, list[Problem], set[str]]:
@@ -119,12 +126,9 @@ def _hash(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
-def _remove_outdated(folder: str, present: set[str], parts: dict[str, Source]) -> None:
-    """Deletes the parts that these inputs gave when they, the model or the options were different."""
-    inputs = {match["input"] for match in map(_PART.fullmatch, parts) if match}
-    for name in present - parts.keys():
-        if (match := _PART.fullmatch(name)) and match["input"] in inputs:
-            fs.remove(fs.join(folder, name))
+def _input_of(name: str) -> str | None:
+    """What the parts of one input share, whatever their model and options. None for any other file."""
+    return match["input"] if (match := _PART.fullmatch(name)) else None
 
 
 def _digest(job: Job) -> str:

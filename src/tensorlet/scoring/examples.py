@@ -36,7 +36,9 @@ def serialize(features: Mapping[str, Values], count: int, constants: bytes = b""
             ]
         else:
             pieces += [_rows(header, ~values.is_missing), _cut(data, offsets)]
-    pieces.insert(0, _prefixed(_FIRST, np.zeros((count, 0), np.uint8), total))
+    total = total[:1] if (total == total[:1]).all() else total
+    header = _prefixed(_FIRST, np.zeros((len(total), 0), np.uint8), total)
+    pieces.insert(0, np.broadcast_to(header, (count, header.shape[1])))
     columns = []  # NumPy joins neighbouring matrices at once, where Arrow would go row by row.
     for is_matrix, run in itertools.groupby(pieces, lambda piece: isinstance(piece, np.ndarray)):
         held = list(run)

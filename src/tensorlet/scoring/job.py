@@ -1,10 +1,9 @@
 """One run: reads records, scores them and writes the results, in order and a stretch at a time."""
 
-import concurrent.futures
 import contextlib
 import dataclasses
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ from tensorlet import fs
 from tensorlet.core import dtypes, errors
 from tensorlet.model import samples
 from tensorlet.model.signatures import Signature
-from tensorlet.scoring import results, writers
+from tensorlet.scoring import overlap, results, writers
 from tensorlet.scoring.batches import Caller, Output
 from tensorlet.scoring.binding import Binder, Bound
 from tensorlet.scoring.columns import Columns
@@ -22,10 +21,11 @@ from tensorlet.scoring.media import Media
 from tensorlet.scoring.readers import Reader
 from tensorlet.scoring.records import FILE, LINE, Problem, Records
 from tensorlet.scoring.remarks import remark
-from tensorlet.scoring.sources import Source
+from tensorlet.scoring.sources import STDIN, Source
 from tensorlet.scoring.targets import Fed, split_constants, targets_of
 
 STDOUT = "-"
+Kept = list[tuple[str, pa.Array]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,25 +82,34 @@ class Run:
 
     def write(self, sources: Sequence[Source], output: str, *, may_skip_all: bool = False) -> None:
         """Replaces the output, once every record has been scored."""
-        with _opened(output) as file, writers.writer(self._job.format, file) as write, _behind(write) as hand_over:
-            for table in self._tables(sources):
-                hand_over(table)
+        stretches = self._stretches(sources)
+        if all(source.path != STDIN for source in sources):  # A failed run could not stop a thread that waits for it.
+            stretches = overlap.ahead(stretches)
+        with (
+            _opened(output) as file,
+            writers.writer(self._job.format, file) as write,
+            overlap.behind(write) as hand_over,
+            contextlib.closing(stretches),
+        ):
+            kept: Kept = []
+            for bound, kept in stretches:
+                for table in self._score(bound, kept):
+                    hand_over(table)
             if self.skipped and not self.scored and not may_skip_all:
                 raise errors.InvalidArgumentError("no record could be scored")
+            if not self.scored:
+                hand_over(results.table_of(kept, self._no_outputs()))
+        if not self.scored + self.skipped:
+            remark(f"there are no records in {errors.choices(source.name for source in sources)}")
 
-    def _tables(self, sources: Sequence[Source]) -> Iterator[pa.RecordBatch]:
-        keep, last, is_first = self.kept(sources), None, True
+    def _stretches(self, sources: Sequence[Source]) -> Generator[tuple[Bound, Kept]]:
+        keep, is_first = self.kept(sources), True
         for records in self._reader.read(sources, lambda size: self._advance(size, 0)):
             for bound in self._binder.bind(records):
-                last = results.kept_columns(bound.records, keep, must_exist=_has_all_columns(records, is_first))
-                yield from self._score(bound, last)
+                yield bound, results.kept_columns(bound.records, keep, must_exist=_has_all_columns(records, is_first))
             is_first &= not len(records)
-        if not self.scored:
-            if not self.skipped:
-                remark(f"there are no records in {errors.choices(each.name for each in sources)}")
-            yield results.table_of(last or [], self._no_outputs())
 
-    def _score(self, bound: Bound, kept: list[tuple[str, pa.Array]]) -> Iterator[pa.RecordBatch]:
+    def _score(self, bound: Bound, kept: Kept) -> Iterator[pa.RecordBatch]:
         problems = sorted(bound.problems, key=lambda problem: problem.place)
         for problem in problems:
             self._refuse(problem)
@@ -146,21 +155,3 @@ def _opened(output: str) -> Iterator[IO[bytes]]:
     else:
         with fs.replacing(output) as file:
             yield file
-
-
-@contextlib.contextmanager
-def _behind(write: writers.Write) -> Iterator[writers.Write]:
-    """Writes each table in another thread, while the next is read and scored. Arrow releases the GIL."""
-    pending: list[concurrent.futures.Future[None]] = []
-
-    def wait() -> None:
-        while pending:
-            pending.pop().result()
-
-    def hand_over(table: pa.RecordBatch) -> None:
-        wait()
-        pending.append(thread.submit(write, table))
-
-    with concurrent.futures.ThreadPoolExecutor(1) as thread:
-        yield hand_over
-        wait()

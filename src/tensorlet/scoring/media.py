@@ -56,6 +56,8 @@ class Media:
     """The values of black and white, or one of Keras's `PIXEL_MODES`."""
     image_size: tuple[int, int] | None = None
     """Height and width, where the input's shape does not tell."""
+    channels: int = 3
+    """Likewise."""
     sample_rate: int | None = None
 
     def decode(self, data: bytes, name: str, spec: TensorSpec) -> Decoded:
@@ -65,8 +67,8 @@ class Media:
         return self._sound(data, name, spec) if _SOUND.match(data) else self._image(data, name, spec)
 
     def _image(self, data: bytes, name: str, spec: TensorSpec) -> Decoded:
-        layout = _image_layout(None if spec.shape is None else tuple(spec.shape), self.image_size)
-        pixels = _read_image(data, layout.channels if layout else 3)
+        layout = _image_layout(None if spec.shape is None else tuple(spec.shape), self.image_size, self.channels)
+        pixels = _read_image(data, layout.channels if layout else self.channels)
         if layout is None:
             is_flat = spec.shape is not None and len(spec.shape) == 2
             advice = "; if it is an image's pixels in a row, give the --image-size" if is_flat else ""
@@ -145,8 +147,8 @@ class _Layout(NamedTuple):
     is_batched: bool = True
 
 
-def _image_layout(shape: shapes.Shape, size: tuple[int, int] | None) -> _Layout | None:
-    """How an input of this shape holds images. Its own sizes come before `size`."""
+def _image_layout(shape: shapes.Shape, size: tuple[int, int] | None, open_channels: int) -> _Layout | None:
+    """How an input of this shape holds images. Its own sizes come before those given."""
 
     def sized(height: int | None, width: int | None) -> tuple[int | None, ...]:
         return tuple(own or given for own, given in zip((height, width), size or (None, None), strict=True))
@@ -157,7 +159,7 @@ def _image_layout(shape: shapes.Shape, size: tuple[int, int] | None) -> _Layout 
         case (_, 1 | 3 | 4 as channels, height, width):
             return _Layout("CHW", sized(height, width), channels)
         case (_, height, width, None):
-            return _Layout("HWC", sized(height, width), 3)
+            return _Layout("HWC", sized(height, width), open_channels)
         case (height, width, 1 | 3 | 4 as channels) if height != 1 and (height is None) == (width is None):
             return _Layout("HWC", sized(height, width), channels, is_batched=False)
         case (None | 1, int(height), int(width)) if min(height, width) > 1:

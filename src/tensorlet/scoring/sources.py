@@ -17,6 +17,7 @@ from typing import IO, Any
 from tensorlet import fs
 from tensorlet.core import errors
 from tensorlet.fs.file_object import GFile
+from tensorlet.fs.status import os_errors
 from tensorlet.scoring import media
 from tensorlet.scoring.remarks import remark
 
@@ -110,7 +111,7 @@ def _sources(path: str, format: str | None, is_output: Callable[[str], bool]) ->
     files = list(_walk(path, is_output, frozenset()))
     if format or not files:
         return [Source(file, format) for file in files]
-    kinds = list(map(kind_of, files))
+    kinds = list(map(_kind, files))
     counts = collections.Counter(kinds)
     kind = max(("media", "table", "other"), key=counts.__getitem__)
     if kind == "other":
@@ -121,7 +122,7 @@ def _sources(path: str, format: str | None, is_output: Callable[[str], bool]) ->
     return [Source(file, _format_of(file)) for file, its in zip(files, kinds, strict=True) if its == kind]
 
 
-def kind_of(path: str) -> str:
+def _kind(path: str) -> str:
     """One of "media", "table" and "other"."""
     if (suffix := suffix_of(path)) in media.SUFFIXES:
         return "media"
@@ -183,7 +184,8 @@ def size_of(path: str) -> int:
 
 def open_file(path: str) -> Any:
     local = fs.local_path(path)
-    return GFile(path, "rb") if local is None else open(local, "rb")
+    with os_errors(f"read {path!r}"):
+        return GFile(path, "rb") if local is None else open(local, "rb")
 
 
 def text_blocks(stream: "io.BufferedReader[Any]", encoding: str | None, name: str) -> Iterator[str]:

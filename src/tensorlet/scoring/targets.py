@@ -15,7 +15,7 @@ from tensorlet.core import dtypes, errors, shapes
 from tensorlet.core.composites import describe
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.specs import TensorSpec
-from tensorlet.functions.arguments import respell
+from tensorlet.functions.arguments import Input, respell
 from tensorlet.model.features import Feature, example_features
 from tensorlet.model.signatures import Signature
 from tensorlet.scoring.cells import Values
@@ -119,6 +119,9 @@ def split_constants(function: Signature, given: Mapping[str, Any]) -> tuple[dict
     if unknown := [key for key in given if key not in specs]:
         known = errors.choices(target.name for target in targets_of(function, ()))
         raise errors.NotFoundError(f"the model takes no {errors.choices(unknown)}; it takes {known}")
+    for key, value in given.items():
+        if isinstance(spec := specs[key], TensorSpec):  # Now, or the first record would be blamed.
+            Input(f"input {key!r}", spec).accept(value)
     if len(specs) == 1 and given and example_features(function):
         [value] = given.values()
         with contextlib.suppress(ValueError, TypeError, DecodeError):

@@ -152,7 +152,8 @@ class _Npz:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._spool = tempfile.TemporaryFile(prefix="tensorlet-")  # noqa: SIM115
-        self._pieces: dict[str, list[int]] = {}
+        self._pieces: dict[str, list[tuple[int, np.dtype[Any], int]]] = {}
+        """The offset, dtype and size in bytes of each."""
         self._kinds: dict[str, tuple[np.dtype[Any], tuple[int, ...]]] = {}
         self._count = 0
 
@@ -164,8 +165,8 @@ class _Npz:
             if shape != array.shape[1:]:
                 raise _changed(name, f"of shape {list(shape)}", list(array.shape[1:]))
             self._kinds[name] = np.result_type(dtype, array.dtype), shape
-            self._pieces.setdefault(name, []).append(self._spool.tell())
-            np.save(self._spool, array, allow_pickle=False)
+            self._pieces.setdefault(name, []).append((self._spool.tell(), array.dtype, array.nbytes))
+            self._spool.write(array.tobytes())
         self._count += len(table)
 
     def finish(self) -> None:
@@ -174,9 +175,9 @@ class _Npz:
                 with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                     header = {"descr": dtype.str, "fortran_order": False, "shape": (self._count, *shape)}
                     np.lib.format.write_array_header_1_0(member, header)
-                    for offset in self._pieces[name]:
+                    for offset, own, size in self._pieces[name]:
                         self._spool.seek(offset)
-                        member.write(np.load(self._spool).astype(dtype).tobytes())
+                        member.write(np.frombuffer(self._spool.read(size), own).astype(dtype).tobytes())
 
     def close(self) -> None:
         self._spool.close()
