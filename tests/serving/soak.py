@@ -22,7 +22,7 @@ import numpy as np
 import tensorflow as tf
 
 from tests.serving.conftest import traced
-from tests.serving.servers import command, predict_request, publish
+from tests.serving.servers import command, predict_request, publish, write
 from tests.support.workers import eventually
 
 ROWS, WIDTH = 8192, 256  # 8 MB of weights, so that one version that stays in memory shows.
@@ -78,6 +78,9 @@ def soak(folder, clients, changes, flags=()):
     sources, base = [save_model(folder / f"kind{kind}", kind) for kind in range(KINDS)], folder / "base"
     damaged = shutil.copytree(sources[0], folder / "damaged", ignore=shutil.ignore_patterns("*.data-*"))
     publish(sources[0], base, 0)
+    # With --enable_batching, the default queue would rightly refuse a large request from each client at once.
+    queue = write(folder / "batching", f"max_enqueued_batches {{ value: {clients} }}")
+    flags = [f"--batching_parameters_file={queue}", *flags]
     stop, memory = threading.Event(), {}
     with (
         command(f"--model_base_path={base}", "--file_system_poll_wait_seconds=0.05", *flags) as (process, server),
