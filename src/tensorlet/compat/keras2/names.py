@@ -5,9 +5,19 @@ from types import ModuleType
 from typing import Any
 
 from tensorlet.api import dispatch
-from tensorlet.compat.keras2 import arguments, backend, control_flow, members
+from tensorlet.compat.keras2 import (  # noqa: F401  (some only mark methods for wrapping)
+    backend,
+    control_flow,
+    layers,
+    members,
+    saving,
+    state,
+    training,
+    wrapping,
+)
 from tensorlet.compat.missing import missing
-from tensorlet.keras.legacy import layers, op_layers
+from tensorlet.keras.legacy import layers as stand_ins
+from tensorlet.keras.legacy import op_layers
 
 _KEPT_FOR_TF_KERAS = (
     "backend",
@@ -49,7 +59,7 @@ def add_to(keras: Any) -> None:
         return functools.reduce(getattr, path.split("."), root)  # type: ignore[no-any-return]
 
     for name in _STAND_INS:
-        setattr(keras.layers, name, getattr(layers, name))
+        setattr(keras.layers, name, getattr(stand_ins, name))
     for path in _KEPT_FOR_TF_KERAS:
         target = vars(module(keras, path))
         target |= vars(module(keras, f"_tf_keras.keras.{path}")) | target
@@ -64,6 +74,6 @@ def add_to(keras: Any) -> None:
     for path, names in _MISSING.items():
         vars(module(keras, path)).update({name: missing(f"keras.{path}.{name}") for name in names.split()})
     dispatch.register_general(keras.KerasTensor)(op_layers.apply_symbolically)
-    arguments.accept_old_arguments()
+    wrapping.wrap_marked_methods()
     members.add_old_members()
     control_flow.convert_losses_and_metrics()
