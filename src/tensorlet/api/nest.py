@@ -33,7 +33,7 @@ def opened(value: Any, expand_composites: bool) -> _Opened | None:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return (kind.__name__, value._fields), value, lambda children: kind(*children)
     if isinstance(value, range | MappingView):
-        return kind, list(value), list
+        return kind, list(value), list  # type: ignore[arg-type]
     if isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray | TensorShape):
         return list if isinstance(value, list) else kind, value, kind
     if fields := getattr(kind, "__attrs_attrs__", None):

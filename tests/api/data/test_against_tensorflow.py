@@ -227,7 +227,9 @@ def test_iterators_and_calls_do_not_share_the_numbers_of_a_seeded_op():
         total = t.function(lambda: numbers(t, 3).reduce(0.0, lambda state, _: state + draw()))
         dataset = numbers(t, 3).map(lambda _: draw())
         first, second = iter(dataset), iter(dataset)
-        return plain((draw(), next(first), next(first), next(second), total(), total(), draw(), next(first)))
+        single = drawn(t, 2).batch(2).get_single_element
+        draws = draw(), next(first), next(first), next(second), total(), total(), draw(), next(first)
+        return plain((*draws, single(), single()))
 
     assert results(tl) == results(tf)
 

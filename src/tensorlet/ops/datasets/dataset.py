@@ -40,13 +40,14 @@ DETERMINISTIC = "deterministic: string = 'default'"
 class Scope:
     """What all the passes share that one iterator needs, as for `repeat`."""
 
-    streams: Streams = dataclasses.field(default_factory=Streams)
+    streams: Streams | None = dataclasses.field(default_factory=Streams)
+    """None leaves seeded ops to go on from where the caller's last left off."""
     fuses_shuffles: bool = True
     """Whether TensorFlow would make one op of a shuffle and the repeat that follows it."""
 
     def part(self, key: Hashable) -> "Scope":
-        """For one stage or one input, whose seeded ops draw apart from the others'."""
-        return Scope(self.streams.part(key), self.fuses_shuffles)
+        """For one of several inputs, whose seeded ops draw apart from the others'."""
+        return Scope(self.streams and self.streams.part(key), self.fuses_shuffles)
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
@@ -142,7 +143,7 @@ def runner(
     whole = (ctx.env.services.get(Environment) or ctx.env).prepare(function)
     run: Runner = (lambda *element: whole(*element, *captured)) if captured else whole
     if is_seeded(function):
-        return lambda scope: scope.part(ctx.key).streams.bind(run)
+        return lambda scope: scope.streams.part(ctx.key).bind(run) if scope.streams else run
     return lambda _: run
 
 

@@ -235,7 +235,7 @@ def reduce_dataset(
 def dataset_to_single_element(dataset: Array, *, output_types: Types, output_shapes: Shapes) -> Element:
     source = dataset_of(dataset)
     check_types("the dataset's elements", source.types, output_types)
-    pull = source.open(Scope())
+    pull = source.open(Scope(streams=None))  # TensorFlow starts no seeded op again for this one.
     if (element := pull()) is None or pull() is not None:
         raise errors.InvalidArgumentError(f"the dataset has {'no' if element is None else 'more than one'} element")
     check_shapes(element, output_shapes)
