@@ -70,7 +70,10 @@ class GFile:
     def readlines(self) -> list[Any]:
         return list(self)
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+    def seek(self, offset: int | None = None, whence: int = os.SEEK_SET, position: int | None = None) -> int:
+        offset = position if offset is None else offset  # TensorFlow's older name for it.
+        if offset is None:
+            raise errors.BadTypeError("seek needs an offset")
         source = self._reader()
         if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
             raise errors.InvalidArgumentError(f"whence must be 0, 1 or 2, not {whence!r}")

@@ -614,6 +614,11 @@ class Dataset(Wrapper):
 class DatasetSpec(ContainerSpec):
     """The spec of a dataset."""
 
+    def __init__(self, element_spec: Any, dataset_shape: Any = ()) -> None:
+        if shapes.as_shape(dataset_shape) != ():
+            raise errors.UnimplementedError("datasets cannot be batched, so dataset_shape must be that of a scalar")
+        super().__init__(element_spec)
+
     def wrap(self, tensor: Tensor) -> Dataset:
         return Dataset(tensor, self.element_spec)
 

@@ -114,11 +114,11 @@ class LinearOperator:
         return self.shape_tensor()[-2]
 
     def _operand(self, x: Any, is_adjoint: bool, axis: int) -> Tensor:
-        x = convert_to_tensor(x, self.dtype)
-        x = matrices.adjoint(x) if is_adjoint else x
-        if x.shape:
-            shapes.merge_dim(self.shape[axis], x.shape[-2])
-        return x
+        operand: Tensor = convert_to_tensor(x, self.dtype)
+        operand = matrices.adjoint(operand) if is_adjoint else operand
+        if operand.shape:
+            shapes.merge_dim(self.shape[axis], operand.shape[-2])
+        return operand
 
     def _require_square(self, what: str) -> None:
         if self.is_square is False:
@@ -162,7 +162,7 @@ class LinearOperator:
         return math.reduce_sum(self._diag_part(), -1)
 
     def add_to_tensor(self, x: Any, name: str = "add_to_tensor") -> Tensor:
-        return self._to_dense() + x
+        return self._to_dense() + convert(x, self.dtype)
 
     def eigvals(self, name: str = "eigvals") -> Tensor:
         if not self.is_self_adjoint:
@@ -193,10 +193,10 @@ def _with_batch(batch: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     return arrays.concat([batch, arrays.stack([rows, columns])], 0)
 
 
-def _hints(operator: LinearOperator, *given: bool | None) -> list[Any]:
+def _hints(operator: LinearOperator, *given: bool | None) -> dict[str, Any]:
     """The hints of an adjoint or an inverse, which are those of its operator."""
-    own = operator.is_non_singular, operator.is_self_adjoint, operator.is_positive_definite, operator.is_square
-    return [inherited if hint is None else hint for hint, inherited in zip(given, own, strict=True)]
+    names = "is_non_singular", "is_self_adjoint", "is_positive_definite", "is_square"
+    return {name: getattr(operator, name) if hint is None else hint for name, hint in zip(names, given, strict=True)}
 
 
 class LinearOperatorAdjoint(LinearOperator):
@@ -212,8 +212,7 @@ class LinearOperatorAdjoint(LinearOperator):
         self.operator = operator
         super().__init__(
             operator.dtype,
-            None,
-            *_hints(operator, is_non_singular, is_self_adjoint, is_positive_definite, is_square),
+            **_hints(operator, is_non_singular, is_self_adjoint, is_positive_definite, is_square),
             name=name,
         )
 
@@ -243,7 +242,7 @@ class LinearOperatorInversion(LinearOperator):
     ) -> None:
         self.operator = operator
         super().__init__(
-            operator.dtype, None, *_hints(operator, True, is_self_adjoint, is_positive_definite, True), name=name
+            operator.dtype, **_hints(operator, True, is_self_adjoint, is_positive_definite, True), name=name
         )
 
     def _to_dense(self) -> Tensor:
@@ -440,6 +439,10 @@ class LinearOperatorScaledIdentity(_Diagonal):
 
     def _diag_part(self) -> Tensor:
         return self.multiplier[..., None] * arrays.ones([self._num_rows], self.dtype)  # type: ignore[no-any-return]
+
+    def add_to_tensor(self, mat: Any, name: str = "add_to_tensor") -> Tensor:
+        """TensorFlow has another name for the argument in this class."""
+        return super().add_to_tensor(mat, name)
 
 
 class LinearOperatorIdentity(LinearOperatorScaledIdentity):

@@ -136,7 +136,7 @@ class ExponentialMovingAverage:
 class Coordinator:
     """Tells a program's threads when to stop, and hands on the first error among them."""
 
-    def __init__(self, clean_stop_exception_types: Any = (errors.OutOfRangeError,)) -> None:
+    def __init__(self, clean_stop_exception_types: Any = None) -> None:
         self._clean, self._stop = clean_stop_exception_types or (errors.OutOfRangeError,), threading.Event()
         self._errors: list[BaseException] = []
         self._threads: list[threading.Thread] = []

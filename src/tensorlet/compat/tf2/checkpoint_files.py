@@ -151,13 +151,15 @@ class CheckpointManager:
         step_counter: Any = None,
         checkpoint_interval: int | None = None,
         init_fn: Callable[[], Any] | None = None,
+        last_checkpoint_step: int | None = None,
     ) -> None:
         if max_to_keep is not None and max_to_keep <= 0:
             raise errors.BadValueError(f"max_to_keep must be positive or None, not {max_to_keep}")
         if checkpoint_interval is not None and step_counter is None:
             raise errors.BadValueError("a checkpoint_interval needs a step_counter")
         self.checkpoint, self.directory = checkpoint, as_text(directory)
-        self.checkpoint_interval, self._step_counter, self._last_step = checkpoint_interval, step_counter, None
+        self.checkpoint_interval, self._step_counter = checkpoint_interval, step_counter
+        self._last_step = last_checkpoint_step
         self._prefix, self._init_fn = os.path.join(self.directory, checkpoint_name), init_fn
         self._kept = Retention(max_to_keep, keep_checkpoint_every_n_hours)
         self.latest_checkpoint: str | None = None
@@ -178,7 +180,7 @@ class CheckpointManager:
             step, last = int(self._step_counter), self._last_step
             if last is not None and (step == last or (check_interval and step < last + self.checkpoint_interval)):
                 return None
-            self._last_step = step  # type: ignore[assignment]
+            self._last_step = step
         count = self.checkpoint.save_counter.assign_add(1)
         number = int(count if checkpoint_number is None else checkpoint_number)
         path = self.latest_checkpoint = str(self.checkpoint.write(f"{self._prefix}-{number}", options))

@@ -43,6 +43,11 @@ class SaveOptions:
     experimental_image_format: bool = False
     experimental_skip_saver: bool = False
     experimental_sharding_callback: Any = None
+    extra_tags: Any = None
+
+    def __post_init__(self) -> None:
+        if self.extra_tags:
+            raise errors.UnimplementedError("extra_tags is not supported: a saved model has the one tag 'serve'")
 
 
 def contains_saved_model(export_dir: fs.AnyPath) -> bool:

@@ -15,7 +15,7 @@ class TrackableView:
         self.root = root
 
     @classmethod
-    def children(cls, obj: Any, save_type: Any = None) -> dict[str, Any]:
+    def children(cls, obj: Any, save_type: Any = "CHECKPOINT") -> dict[str, Any]:
         return trackables.members(obj)
 
     def descendants(self) -> list[Any]:
