@@ -91,6 +91,11 @@ def test_a_bad_record_is_placed_and_takes_no_other_with_it(cli, model, row, mess
     assert remarks.endswith("and skipped 1.\n")
 
 
+@pytest.mark.parametrize(("dtype", "expected"), [("FLOAT", [0.5, 2]), ("STRING", ["0,5", "2"])])
+def test_the_commas_in_a_lone_column_are_part_of_its_cells(cli, dtype, expected):
+    assert predict(cli, echo(x=dtype), write("t.csv", "X\r\n0,5\r\n2\r\n"))["x_out:0"] == expected
+
+
 def test_a_row_of_totals_is_pointed_out(cli, model):
     got, remarks = predict_with_remarks(cli, model, write("t.csv", CLEAN + "Total,1247.75\n,\n"))
     assert (len(got["name_out:0"]), "looks like a total" in remarks) == (4, True)

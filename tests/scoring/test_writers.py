@@ -1,4 +1,6 @@
 import csv
+import datetime
+import decimal
 import io
 import json
 import os
@@ -14,7 +16,7 @@ from pyarrow import parquet
 import tensorlet as tl
 from tensorlet.scoring import writers
 from tests.cli import graphs
-from tests.scoring.support import as_csv, as_jsonl, columns_of, echo, write
+from tests.scoring.support import as_csv, as_jsonl, columns_of, echo, predict, write
 
 
 def read(path):
@@ -104,6 +106,33 @@ def test_outputs_of_differing_sizes_are_lists(cli):
     cli("predict", model, table, "-o", "out.parquet")
     assert parquet.read_table("out.parquet").to_pydict() == {"y:0": [[1], [2, 3]]}
     assert "write JSON lines" in cli.error("predict", model, table, "-o", "out.npz")
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_a_kept_column_of_parquet_may_have_any_type(cli, output):
+    kept = {
+        "day": pa.array([datetime.date(2024, 1, 2)]),
+        "time": pa.array([1], pa.timestamp("ns", "UTC")),
+        "price": pa.array([decimal.Decimal("1.10")]),
+        "kind": pa.array(["a"]).dictionary_encode(),
+        "place": pa.array([{"x": 1, "tags": ["b"]}]),
+        "pairs": pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8())),
+        "data": pa.array([b"\xff"]),
+        "half": pa.array(np.float16([0.5])),
+    }
+    parquet.write_table(pa.table({"x": [1], **kept}), "t.parquet")
+    cli("predict", echo(x="INT32"), "t.parquet", "-k", "*", "-o", output)
+    if output == "out.parquet":
+        assert parquet.read_table(output).select(["time", "price"]) == pa.table(kept).select(["time", "price"])
+    else:
+        spelled = b"2024-01-02", b"00:00:00.000000001", b"1.10", b'"tags'
+        assert [text for text in spelled if text not in Path(output).read_bytes()] == []
+
+
+def test_a_ragged_output_is_a_list_for_each_record(cli):
+    words = tl.function(lambda x: {"y": tl.strings.split(x)}, input_signature=[tl.TensorSpec([None], tl.string, "x")])
+    tl.save({"words": words}, "model", signatures=words)
+    assert predict(cli, "model", write("t.txt", "a b\n\nc\n")) == {"y": [["a", "b"], [], ["c"]]}
 
 
 def test_a_kept_key_may_change_its_type_between_blocks():

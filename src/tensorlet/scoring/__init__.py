@@ -1,1 +1,1 @@
-"""`tensorlet predict`: streams the records of files through a model. Only `media` and `sources` do without the extra "data"."""
+"""`tensorlet predict`: streams the records of files through a model. Its tables need the extra "data"."""

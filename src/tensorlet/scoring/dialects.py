@@ -102,6 +102,10 @@ def find_header(text: str, wanted: Wanted, usual_delimiter: str) -> Header:
         if all(_NUMBER.fullmatch(cell) or not cell for cell in row.cells) and not _counts_up(row.cells):
             start = max((above.end for above in tables[dialect] if above.end < row.end), default=0)
             return Header(dialect, [str(number + 1) for number in range(len(row.cells))], start)
+    elif len(row.cells) == 1 and dialect.delimiter == ",":
+        # Where spreadsheets write semicolons, a lone column has none, and its commas are not quoted.
+        cutting = {each.delimiter for each in filled for r in filled[each] if r.end > row.end and len(r.cells) > 1}
+        dialect = Dialect(";") if "," in cutting and ";" not in cutting else dialect
     is_padded = len(row.cells) > 1 and all(cell.startswith(" ") for cell in row.cells[1:] if cell)
     return Header(dialect, [cell.strip() for cell in row.cells], row.end, is_padded)
 
