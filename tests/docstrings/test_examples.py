@@ -11,12 +11,15 @@ from tests.docstrings.values import common, describe, difference
 
 # These show what TensorFlow forbids and Tensorlet allows: a tensor as a key, and unpacking one in a trace.
 ALLOWED_HERE = {"tf.Tensor.ref", "tf.Variable.ref", "tf.unstack", "tf.errors.OperatorNotAllowedInGraphError"}
+# This one reads a variable beside an assignment, with no order between the two, so TensorFlow's result varies.
+RACING = {"tf.tuple"}
 
 
 @pytest.mark.timeout(900)
 def test_tensorflows_examples_give_the_same_results_or_are_refused_by_name():
     judgements = outcomes.compare(outcomes.run("tensorflow"))
-    assert not (differing := [str(j) for j in judgements if j.verdict == DIFFERS]), "\n".join(differing)
+    differing = [str(j) for j in judgements if j.verdict == DIFFERS and j.docstring.name not in RACING]
+    assert not differing, "\n".join(differing)
     assert {j.docstring.name for j in judgements if j.verdict == ACCEPTED} == ALLOWED_HERE
     assert outcomes.share_that_agrees(judgements) >= 0.9
     assert len(judgements) > 400

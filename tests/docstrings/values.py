@@ -119,6 +119,8 @@ def _same_elements(got, expected, looseness):
 
 def difference(got, expected, looseness=1):
     """The first pair of parts that differ, or None."""
+    if (got.kind, expected.kind) == ("TensorShape", "tuple"):  # Ours is a tuple too, for programs of Keras 2 and of 3.
+        got = got.parts[0]
     if got.kind != expected.kind or expected.dtype not in (None, got.dtype) or expected.shape not in (None, got.shape):
         return got, expected
     if expected.parts is not None:

@@ -144,7 +144,7 @@ DIFFERENCES = {
     "compat.tf2.distribute": "distribute.*",
     "api.ragged.shaping": "experimental.DynamicRaggedShape",
     "core.composites.partitions": "experimental.RowPartition",
-    "compat.tf2.files": "io.gfile.glob",
+    "compat.tf2.files": "io.gfile.{GFile glob}",
     "compat.tf2.decorators": """
         __internal__.decorator.{make_decorator unwrap} python.util.tf_decorator.{make_decorator unwrap}
         python.util.{deprecation.silence tf_contextlib.contextmanager}

@@ -120,7 +120,7 @@ class GraphVariable(Variable):
         """Assigns a value now, and adds no node."""
         self.initializer.run({self.initializer.inputs[1]: value}, session)
 
-    def __iadd__(self, other: Any) -> Any:  # type: ignore[override]
+    def __iadd__(self, other: Any) -> Any:
         """In TensorFlow 1 this rebinds the name to a tensor."""
         return self + other if Offered.dimensions else super().__iadd__(other)
 
@@ -160,7 +160,7 @@ class _AssignedVariable(GraphVariable):
 class _ReferenceVariable(GraphVariable):
     """One of TensorFlow 1's original variables, in an imported graph. Ops take it in place of a handle."""
 
-    def read_value(self) -> Tensor:
+    def read_value(self) -> Any:
         return self.snapshot
 
     value = initialized_value = read_value

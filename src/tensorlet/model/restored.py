@@ -79,7 +79,7 @@ class Asset(Operand):
         self.asset_path = AssetPath(dtypes.box(as_bytes(path)), dtypes.string) if is_text else path
 
     def as_tensor(self, dtype: dtypes.DType | None = None) -> Tensor:
-        return self.asset_path  # type: ignore[no-any-return]
+        return self.asset_path
 
     def __repr__(self) -> str:
         return f"<asset {self.asset_path.numpy().item()!r}>"

@@ -7,17 +7,23 @@ from typing import Any
 import keras
 import numpy as np
 from keras.src.backend.common import global_state
+from keras.src.legacy import backend as legacy_backend
 from keras.src.utils import naming
 
+from tensorlet.autodiff.tape import GradientTape
+from tensorlet.compat.namespaces import v1
 from tensorlet.core import errors, nest
-from tensorlet.keras.backend.variable import outside_graphs
+from tensorlet.keras.backend.tensors import outside_graphs
 
 __all__ = [
     "backend",
     "batch_set_value",
     "dtype",
+    "eval",
     "function",
     "get_session",
+    "get_value",
+    "gradients",
     "image_dim_ordering",
     "in_test_phase",
     "in_train_phase",
@@ -98,15 +104,43 @@ def function(inputs: Any, outputs: Any, updates: Any = None, name: str | None = 
     return call
 
 
+def gradients(loss: Any, variables: Any) -> Any:
+    """Between symbolic tensors it is a layer, which runs that part of the model again under a tape."""
+    if not isinstance(loss, keras.KerasTensor):
+        return v1.gradients(loss, variables)
+    sources = nest.flatten(variables)
+    if not all(isinstance(source, keras.KerasTensor) for source in sources):
+        raise errors.UnimplementedError("keras.backend.gradients of a symbolic tensor by weights; use tf.GradientTape")
+    part = keras.Model(sources, loss)
+
+    def differentiate(values: Any) -> Any:
+        with GradientTape() as tape:
+            tape.watch(values)
+            result = part(values)
+        return tape.gradient(result, values)
+
+    return keras.layers.Lambda(differentiate, lambda shapes: shapes)(sources)
+
+
 def get_session(op_input_list: Any = ()) -> Any:
     """Keras runs eagerly and in no session, so this one only serves the program's own graph."""
-    from tensorlet.compat.namespaces import v1
-
-    return v1.get_default_session() or v1.Session()
+    if (session := v1.get_default_session()) is not None:
+        return session
+    kept = global_state.get_global_attribute("session")  # So `clear_session` drops it.
+    if kept is None or kept.graph is not v1.get_default_graph():
+        set_session(kept := v1.Session())
+    return kept
 
 
 def set_session(session: Any) -> None:
-    """Keras runs in no session. Programs call this to pass settings for devices and threads."""
+    global_state.set_global_attribute("session", session)
+
+
+def eval(x: Any) -> Any:
+    return get_session().run(x) if hasattr(x, "op") and not hasattr(x, "numpy") else legacy_backend.get_value(x)
+
+
+get_value = eval
 
 
 def manual_variable_initialization(value: bool) -> None:

@@ -21,7 +21,7 @@ def convert_losses_and_metrics() -> None:
 
     def call_converted(loss: Any, y_true: Any, y_pred: Any) -> Any:
         """The loss keeps the function itself, which is what it saves."""
-        return call(types.SimpleNamespace(**vars(loss) | {"fn": _converted_in_traces(loss.fn)}), y_true, y_pred)
+        return call(types.SimpleNamespace(**vars(loss) | {"fn": converted_in_traces(loss.fn)}), y_true, y_pred)
 
     LossFunctionWrapper.call = call_converted
 
@@ -31,12 +31,12 @@ def _convert_in_subclasses(base: Any, names: tuple[str, ...]) -> None:
         super(base, cls).__init_subclass__(**options)
         for name in () if cls.__module__.startswith(("keras.src.", "tensorlet.")) else names:
             if isinstance(method := vars(cls).get(name), types.FunctionType):
-                setattr(cls, name, functools.wraps(method)(_converted_in_traces(method)))
+                setattr(cls, name, functools.wraps(method)(converted_in_traces(method)))
 
     base.__init_subclass__ = classmethod(on_subclass)
 
 
-def _converted_in_traces(function: Callable[..., Any]) -> Callable[..., Any]:
+def converted_in_traces(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **keywords: Any) -> Any:
         if current_mode().is_eager:
             return function(*args, **keywords)

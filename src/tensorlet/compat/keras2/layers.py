@@ -8,13 +8,14 @@ import keras
 from keras.src.layers.pooling.base_pooling import BasePooling
 from keras.src.utils import tracking
 
+from tensorlet.compat.keras2.control_flow import converted_in_traces
 from tensorlet.compat.keras2.wrapping import Method, wraps_method
 from tensorlet.core import errors
-from tensorlet.core.apply import current_mode
 from tensorlet.core.dtypes import DType
 from tensorlet.core.shapes import TensorShape
-from tensorlet.functions import autograph
+from tensorlet.keras.backend.tensors import outside_graphs
 from tensorlet.keras.legacy.topology import valid_name
+from tensorlet.runtime.variable import outermost_mode
 
 _ADD_WEIGHT = ("name", "shape", "dtype", "initializer", "regularizer", "trainable", "constraint")
 
@@ -45,18 +46,21 @@ def _new_layer(original: Method, layer: Any, /, *args: Any, **keywords: Any) -> 
         layer.batch_input_shape = batch_shape
     if not type(layer).__module__.startswith("keras.src.") or weights is not None:
         layer.build = _as_keras_2_builds(layer.build, layer, weights)
+    if not outermost_mode().is_eager:
+        layer.build = outside_graphs()(layer.build)  # What it computes there must serve `predict` too.
     if not type(layer).call.__module__.startswith("keras.src."):
         layer.call = _as_keras_2_calls(layer.call)
 
 
 def _as_keras_2_calls(call: Method) -> Method:
     """A program's own `call` may branch and loop on tensors. If no input has a mask, it gets None and not Nones."""
+    converted = converted_in_traces(call)
 
     @functools.wraps(call)
     def wrapper(*args: Any, **keywords: Any) -> Any:
         if "mask" in keywords and all(mask is None for mask in keras.tree.flatten(keywords["mask"])):
             keywords["mask"] = None
-        return (call if current_mode().is_eager else autograph.convert(call))(*args, **keywords)
+        return converted(*args, **keywords)
 
     return wrapper
 

@@ -10,6 +10,7 @@ from keras.src.legacy.saving.legacy_h5_format import save_weights_to_hdf5_group
 from tensorlet.compat.keras2.wrapping import Method, wraps_method
 from tensorlet.compat.namespaces import tf
 from tensorlet.core import errors
+from tensorlet.keras.backend.tensors import outside_graphs
 from tensorlet.keras.legacy import saved_models
 
 _FOLDER_OPTIONS = {"save_format": (None, "tf"), "overwrite": (True,), "include_optimizer": (True, False)}
@@ -50,6 +51,7 @@ class _Loaded:
 
 
 @wraps_method(keras.Model, "load_weights")
+@outside_graphs()
 def _load_weights(original: Method, model: Any, /, filepath: Any, *args: Any, **keywords: Any) -> Any:
     """A TensorFlow checkpoint gives a status, and may be loaded before the model is built."""
     is_checkpoint = any(tf.io.gfile.exists(f"{filepath}{end}") for end in (".index", "/variables/variables.index"))

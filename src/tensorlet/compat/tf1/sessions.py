@@ -9,6 +9,7 @@ import numpy as np
 
 from tensorlet import graphs
 from tensorlet.compat.missing import refuse
+from tensorlet.compat.namespaces import tf
 from tensorlet.compat.tf1.graphs import get_default_graph
 from tensorlet.compat.tf2 import config as devices
 from tensorlet.compat.tf2.saved_models import ALLOW_FILES, files_are_allowed
@@ -18,6 +19,7 @@ from tensorlet.core.composites import RaggedTensor, SparseTensor
 from tensorlet.core.ir import Function
 from tensorlet.core.registry import Tag
 from tensorlet.graphs.variables import GraphVariable
+from tensorlet.runtime.variable import unwrap
 
 
 class SparseTensorValue(NamedTuple):
@@ -101,6 +103,8 @@ class Session(graphs.Session):
     ) -> Any:
         if self._cancellation.is_cancelled:
             raise errors.BadStateError("the session is closed")
+        if feed_dict and all(type(key).__name__ == "KerasTensor" for key in feed_dict):  # Those are of no graph.
+            return tf.keras.backend.function(list(feed_dict), fetches)(list(feed_dict.values()))
         feeds = dict(pair for key, value in (feed_dict or {}).items() for pair in _fed(self._element(key), value))
         leaves = list(map(self._element, nest.flatten(fetches)))
         timeout = (options and options.timeout_in_ms / 1000) or None
@@ -118,7 +122,7 @@ class Session(graphs.Session):
             return self.graph.store.variables.get(given[:-2], given) if given.endswith(":0") else given
         if given is None or isinstance(given, int | float | np.ndarray | np.generic):
             raise errors.BadTypeError(f"{given!r:.80} is not a tensor, an operation or a name")
-        return given
+        return unwrap(given)
 
     def make_callable(
         self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False

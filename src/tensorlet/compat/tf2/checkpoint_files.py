@@ -185,7 +185,7 @@ class CheckpointManager:
         number = int(count if checkpoint_number is None else checkpoint_number)
         path = self.latest_checkpoint = str(self.checkpoint.write(f"{self._prefix}-{number}", options))
         doomed, kept = self._kept.add(path), self._kept
-        times = {
+        times: dict[str, Any] = {
             "all_model_checkpoint_timestamps": kept.times.values(),
             "last_preserved_timestamp": kept.last_preserved,
         }

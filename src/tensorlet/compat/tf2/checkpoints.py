@@ -96,7 +96,7 @@ class Checkpoint(AutoTrackable):
 
     def tracked_members(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name not in ("_root", "_save_counter")}
-        shared = {} if self._root is None else {**trackables.restorable_members(self._root), "root": self._root}
+        shared = {} if self._root is None else {**trackables.restorable_members(self._root), "root": self}
         return {**shared, **own, "save_counter": self._save_counter}
 
     def write(self, file_prefix: fs.AnyPath, options: CheckpointOptions | None = None) -> str:

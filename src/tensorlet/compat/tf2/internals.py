@@ -1,6 +1,7 @@
 """Private names that libraries take from TensorFlow, where ours have other names."""
 
 import abc
+import bisect
 from typing import Any
 
 from tensorlet.core import apply, tensor
@@ -33,8 +34,14 @@ class Trackable(trackables.Trackable, abc.ABC):
         return is_one or NotImplemented
 
 
+_priorities: list[int] = []
+
+
 def register_tensor_conversion_function(base_type: Any, conversion_func: Any, priority: int = 100) -> None:
-    apply.CONVERSIONS.append((base_type, lambda value, dtype: conversion_func(value, dtype, None, False)))
+    """Those of a lower priority are tried first."""
+    position = bisect.bisect(_priorities, priority)
+    _priorities.insert(position, priority)
+    apply.CONVERSIONS.insert(position, (base_type, lambda value, dtype: conversion_func(value, dtype, None, False)))
 
 
 class CompositeTensor(abc.ABC):  # noqa: B024

@@ -34,7 +34,7 @@ def as_bytes(bytes_or_text: Any, encoding: str = "utf-8") -> bytes:
 
 
 def as_text(bytes_or_text: Any, encoding: str = "utf-8") -> str:
-    return bytes_or_text if isinstance(_checked(bytes_or_text), str) else str(bytes_or_text, encoding)  # type: ignore[no-any-return]
+    return bytes_or_text if isinstance(_checked(bytes_or_text), str) else str(bytes_or_text, encoding)
 
 
 as_str = as_text

@@ -37,17 +37,14 @@ class CheckpointView:
     def children(self, node_id: int) -> dict[str, int]:
         return {child.local_name: child.node_id for child in self._nodes[node_id].children}
 
-    def _paths(self) -> dict[int, str]:
-        paths, queue = {0: "root"}, [0]
-        for parent in queue:
-            for name, number in self.children(parent).items():
-                if number not in paths:
-                    paths[number] = f"{paths[parent]}.{name}"
-                    queue.append(number)
-        return paths
-
     def descendants(self) -> list[int]:
-        return list(self._paths())
+        """The root and all below it, nearest first."""
+        found, seen = [0], {0}
+        for parent in found:
+            new = dict.fromkeys(number for number in self.children(parent).values() if number not in seen)
+            found += new
+            seen.update(new)
+        return found
 
     def match(self, obj: Any) -> dict[int, Any]:
         """The program's object for each number that has one."""
@@ -60,9 +57,9 @@ class CheckpointView:
                     queue.append(number)
         return matched
 
-    def diff(self, obj: Any) -> tuple[dict[int, Any], dict[int, str], list[Any]]:
-        """What matches, the paths of what only the checkpoint has, and what only the program has."""
+    def diff(self, obj: Any) -> tuple[dict[int, Any], list[int], list[Any]]:
+        """What matches, what only the checkpoint has, and what only the program has."""
         matched = self.match(obj)
         taken = set(map(id, matched.values()))
-        only_saved = {number: path for number, path in self._paths().items() if number not in matched}
+        only_saved = [number for number in self.descendants() if number not in matched]
         return matched, only_saved, [value for value in TrackableView(obj).descendants() if id(value) not in taken]

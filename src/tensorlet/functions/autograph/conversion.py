@@ -117,7 +117,9 @@ def _compile(node: Any, owner: str, code: types.CodeType) -> types.CodeType:
     module: Any = ast.parse(f"def scope({', '.join((rewriting.RUNTIME, *code.co_freevars))}):\n class ___{owner}: pass")
     module.body[0].body[0].body = [function if isinstance(function, ast.stmt) else ast.Expr(function)]
     flags = code.co_flags & __future__.annotations.compiler_flag
-    found = compile(ast.fix_missing_locations(module), code.co_filename, "exec", flags, dont_inherit=True)
+    found: types.CodeType = compile(
+        ast.fix_missing_locations(module), code.co_filename, "exec", flags, dont_inherit=True
+    )
     for _ in ("scope", "class", "function"):
         found = [constant for constant in found.co_consts if isinstance(constant, types.CodeType)][-1]
     return found.replace(co_qualname=code.co_qualname)

@@ -1,7 +1,8 @@
 """Tensors as Keras asks for them: dtypes by name, sizes as tuples, and operands promoted by its rules."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,10 +11,12 @@ from keras.src.backend.common import KerasTensor
 from keras.src.backend.common import dtypes as keras_dtypes
 
 from tensorlet.core import dtypes
-from tensorlet.core.apply import apply, convert, current_mode
+from tensorlet.core.apply import apply, convert, current_mode, using
 from tensorlet.core.composites import RaggedTensor, SparseTensor
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.tensor import Operand, Tensor, to_array
+from tensorlet.runtime.context import current_context
+from tensorlet.runtime.variable import outermost_mode
 
 Size: TypeAlias = Any
 """An int, or a scalar tensor where the size is open."""
@@ -73,6 +76,14 @@ def cast(x: Any, dtype: Any) -> Tensor:
     return convert_to_tensor(x, dtype_of(dtype))
 
 
+@contextlib.contextmanager
+def outside_graphs() -> Iterator[None]:
+    """Keras computes eagerly also in a program that has a graph for its default. Such a graph borrows its variables."""
+    with contextlib.nullcontext() if outermost_mode().is_eager else using(current_context()):
+        yield
+
+
+@outside_graphs()
 def convert_to_numpy(x: Any) -> Array:
     x = x.to_tensor() if isinstance(x, RaggedTensor) else x
     return np.array(convert_to_tensor(x) if is_tensor(x) else x)

@@ -20,7 +20,7 @@ from tensorlet.core.composites import Composite, SparseTensor
 from tensorlet.keras.backend import tensors
 from tensorlet.keras.backend.batches import Epochs, with_text_as_tensors
 from tensorlet.keras.backend.steps import CompiledStep, as_tensor
-from tensorlet.keras.backend.variable import outside_graphs
+from tensorlet.keras.backend.tensors import outside_graphs
 
 _Logs = dict[str, Any]
 

@@ -1,8 +1,6 @@
 """Keras's variables, each stored in one of ours."""
 
-import contextlib
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 from keras.src.backend.common import KerasVariable, in_stateless_scope
@@ -13,7 +11,7 @@ from tensorlet.core.dtypes import DType
 from tensorlet.core.gradients import IndexedSlices
 from tensorlet.core.shapes import TensorShape
 from tensorlet.core.tensor import SymbolicTensor, Tensor
-from tensorlet.keras.backend.tensors import convert_to_tensor
+from tensorlet.keras.backend.tensors import convert_to_tensor, outside_graphs
 from tensorlet.runtime import variable
 from tensorlet.runtime.context import current_context
 
@@ -32,19 +30,14 @@ def _can_wait(initializer: Any, shape: tuple[int, ...]) -> bool:
     return is_pure and not is_refused and isinstance(getattr(initializer, "seed", 0), int)
 
 
-@contextlib.contextmanager
-def outside_graphs() -> Iterator[None]:
-    """Keras computes eagerly also in a program that has a graph for its default. Such a graph borrows its variables."""
-    with contextlib.nullcontext() if variable.outermost_mode().is_eager else using(current_context()):
-        yield
-
-
 class Variable(KerasVariable, variable.VariableWrapper):
     """Its first value is computed when it is first read, so loading a model's weights draws no random ones."""
 
     _stored: variable.Variable | None = None
     _pending: Any = None
     """The initialiser that has yet to run, with the context and the device scope that the variable was made in."""
+
+    __init__ = outside_graphs()(KerasVariable.__init__)
 
     @property
     def _value(self) -> variable.Variable | None:
@@ -53,7 +46,7 @@ class Variable(KerasVariable, variable.VariableWrapper):
         mode = variable.outermost_mode()
         if mode.is_eager or self._stored is None:
             return self._stored
-        return mode.variable_class.borrow(mode, self._stored)  # type: ignore[attr-defined, no-any-return]
+        return mode.variable_class.borrow(mode, self._stored)  # type: ignore[attr-defined]
 
     @_value.setter
     def _value(self, value: variable.Variable | None) -> None:
@@ -95,7 +88,6 @@ class Variable(KerasVariable, variable.VariableWrapper):
     def _new_storage(self, first: Any, trainable: bool) -> variable.Variable:
         return variable.Variable(first, trainable, name=self.path, dtype=self._dtype)
 
-    @outside_graphs()
     def _initialize(self, value: Any) -> None:
         self._value = value if isinstance(value, variable.Variable) else self._new_storage(value, self._trainable)
 

@@ -22,6 +22,7 @@ from tensorlet.core.signature import as_text
 from tensorlet.formats import foreign
 from tensorlet.formats.checkpoint import paths as checkpoint_paths
 from tensorlet.formats.checkpoint import read_checkpoint
+from tensorlet.keras.backend.tensors import outside_graphs
 from tensorlet.keras.legacy import (
     configs,
     hdf5,
@@ -41,6 +42,7 @@ _MAX_EXPANSION = 100
 """How many times its own size an archive may hold. Keras stores its members as they are."""
 
 
+@outside_graphs()
 def load_model(
     original: Original,
     filepath: Any,

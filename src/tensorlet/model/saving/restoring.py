@@ -124,8 +124,8 @@ def saved_tree(checkpoint: Checkpoint) -> proto.TrackableObjectGraph:
 
 def _flat_tree(checkpoint: Checkpoint) -> proto.TrackableObjectGraph:
     """For a checkpoint from TensorFlow 1, whose keys are the names of variables."""
-    root = {"children": [{"node_id": number, "local_name": key} for number, key in enumerate(checkpoint, 1)]}
-    leaves = [{"attributes": [{"name": "VARIABLE_VALUE", "checkpoint_key": key}]} for key in checkpoint]
+    root: Any = {"children": [{"node_id": number, "local_name": key} for number, key in enumerate(checkpoint, 1)]}
+    leaves: Any = [{"attributes": [{"name": "VARIABLE_VALUE", "checkpoint_key": key}]} for key in checkpoint]
     return proto.TrackableObjectGraph(nodes=[root, *leaves])
 
 

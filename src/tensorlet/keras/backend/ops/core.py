@@ -26,8 +26,7 @@ from tensorlet.keras.backend.ops import creation, elementwise, indexing, shaping
 from tensorlet.keras.backend.ops.shaping import unstack
 from tensorlet.keras.backend.ops.vectorization import associative_scan, map, scan, vectorized_map
 from tensorlet.keras.backend.rows import Rows
-from tensorlet.keras.backend.tensors import convert_to_numpy, integers, is_tensor, op, shape
-from tensorlet.keras.backend.variable import outside_graphs
+from tensorlet.keras.backend.tensors import convert_to_numpy, integers, is_tensor, op, outside_graphs, shape
 
 __all__ = [
     "associative_scan",
