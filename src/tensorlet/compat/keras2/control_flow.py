@@ -27,7 +27,7 @@ def convert_losses_and_metrics() -> None:
 
 
 def _convert_in_subclasses(base: Any, names: tuple[str, ...]) -> None:
-    def on_subclass(cls: Any, **options: Any) -> None:
+    def on_subclass(cls: type[Any], /, **options: Any) -> None:
         super(base, cls).__init_subclass__(**options)
         for name in () if cls.__module__.startswith(("keras.src.", "tensorlet.")) else names:
             if isinstance(method := vars(cls).get(name), types.FunctionType):

@@ -32,7 +32,7 @@ def on_rows(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _beside(rows: IndexedSlices, operand: Any) -> Any:
     """The part of an operand that meets these rows."""
-    sizes = getattr(operand, "shape", ())
+    sizes: Any = getattr(operand, "shape", ())
     if len(sizes) <= tensors.rank(rows.values) - tensors.rank(rows.indices) or sizes[0] == 1:
         return operand
     return tensors.op("GatherV2", tensors.convert_to_tensor(operand), rows.indices, 0)

@@ -104,7 +104,7 @@ def shape(x: Any) -> tuple[Size, ...]:
     if isinstance(x, KerasTensor):
         return tuple(x.shape)
     if isinstance(x, RaggedTensor):
-        return shape(x.row_splits)[0] - 1, *x.shape[1:]
+        return shape(x.row_splits)[0] - 1, *tuple(x.shape or ())[1:]
     if (known := getattr(x, "shape", None)) is not None and None not in known:
         return tuple(known)
     x = convert_to_tensor(x)

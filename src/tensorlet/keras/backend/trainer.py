@@ -159,9 +159,9 @@ class Trainer(BaseTrainer):
             callbacks.on_epoch_begin(epoch)
             logs = dict(self._get_metrics_result_or_logs(self._train_epoch(data, callbacks)))
             if validation_data is not None and self._should_eval(epoch, validation_freq):
-                parts = unpack_x_y_sample_weight(validation_data)
+                inputs, targets, weights = unpack_x_y_sample_weight(validation_data)
                 size = validation_batch_size or batch_size
-                validation = validation or Epochs(*parts, size, validation_steps).data_adapter
+                validation = validation or Epochs(inputs, targets, weights, size, validation_steps).data_adapter
                 found = self.evaluate(validation, steps=validation_steps, callbacks=callbacks, return_dict=True)
                 logs.update((f"val_{name}", value) for name, value in found.items())
             callbacks.on_epoch_end(epoch, logs)

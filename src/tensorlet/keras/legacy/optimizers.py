@@ -55,7 +55,7 @@ def _restore(model: Any, arrays: Sequence[Array], by_kind: bool) -> None:
     pairs = [(optimizer.variables[0], values.pop(0))] if has_count else []
     if isinstance(optimizer, keras.optimizers.Nadam):  # Only some releases stored its product of momentums.
         del values[: len(values) % 2]
-        steps = np.arange(min(arrays[0], _STEPS_TO_UNDERFLOW)) + 1
+        steps = np.arange(min(int(arrays[0]), _STEPS_TO_UNDERFLOW)) + 1
         pairs.append((slots.pop(), np.prod(optimizer.beta_1 * (1 - 0.96**steps / 2))))
     if by_kind:
         kinds = list(dict.fromkeys(map(_kind, slots)))
