@@ -73,6 +73,14 @@ def metrics(tf, folder):
 
 
 @program
+def a_seed_belongs_to_its_graph(tf, folder):
+    tf.set_random_seed(5)
+    with tf.Session(graph=tf.Graph()) as session:
+        other = session.run(tf.random_uniform([2], seed=1))
+    return other, tf.Session().run(tf.random_uniform([2], seed=1))
+
+
+@program
 def sessions(tf, folder):
     x, n = tf.placeholder(tf.float32, [None, 2], "x"), tf.placeholder_with_default(3, [])
     flag, text, sparse = tf.placeholder(tf.bool), tf.placeholder(tf.string), tf.sparse_placeholder(tf.float32)

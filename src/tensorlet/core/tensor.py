@@ -322,7 +322,7 @@ class SymbolicTensor(Tensor):
         except errors.OpError as error:
             raise _NoValueError(error.message) from None
 
-    def describe(self) -> str:
+    def _describe(self) -> str:
         raise NotImplementedError
 
     def __format__(self, spec: str = "") -> str:
@@ -331,14 +331,14 @@ class SymbolicTensor(Tensor):
         if caller_expects_tensorflow():
             shape = "" if self.shape is None else f" shape={TensorShape(self.shape)},"
             return f'Tensor("{self.name}",{shape} dtype={self.dtype})'
-        return self.describe()
+        return self._describe()
 
     __str__ = __format__
 
     def __repr__(self) -> str:
         if caller_expects_tensorflow():
             return f"<tf.Tensor {self.name!r} shape={TensorShape(self.shape)} dtype={self.dtype}>"
-        return self.describe()
+        return self._describe()
 
 
 def _on_own_line(text: str) -> str:

@@ -49,7 +49,7 @@ class Traced(SymbolicTensor):
     def name(self) -> str:
         return f"{self.label}:{self.edge[1]}"
 
-    def describe(self) -> str:
+    def _describe(self) -> str:
         return f"<traced {self.name} {self._known}>"
 
 

@@ -32,7 +32,7 @@ class Graph(GraphMode, Collections):
     variable_class = GraphVariable
 
     seed: int | None = None
-    """What `tf.compat.v1.set_random_seed` set."""
+    """What `random.set_seed` set while this was the default graph."""
     building_function = False
 
     def __init__(self) -> None:

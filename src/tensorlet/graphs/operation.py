@@ -124,7 +124,7 @@ class GraphTensor(SymbolicTensor):
             "with tl.Session, and decide on it with tl.cond or tl.while_loop."
         )
 
-    def describe(self) -> str:
+    def _describe(self) -> str:
         return f"<Tensor {self.name!r} shape={self.shape} dtype={self.dtype}{'_ref' * self.is_ref}>"
 
 

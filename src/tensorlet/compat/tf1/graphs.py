@@ -185,7 +185,6 @@ def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -
 
 
 def set_random_seed(seed: int | None) -> None:
-    get_default_graph().seed = seed
     tf.random.set_seed(seed)
 
 
