@@ -20,6 +20,13 @@ assert Path(ops.INDEX).read_text() == text(), "run scripts/build_op_index.py"
 """)
 
 
+def test_importing_the_package_loads_no_family_that_few_models_need():
+    run("""
+rare = ("datasets", "text", "quantized", "queues", "summaries", "nn.cudnn", "lists.old_arrays", "images", "linalg")
+assert not {f"tensorlet.ops.{name}" for name in rare} & set(sys.modules)
+""")
+
+
 def test_an_op_loads_its_family_and_no_other():
     run("""
 import tensorlet.compiler.backends.native
