@@ -200,7 +200,7 @@ class CheckpointManager:
         if self.latest_checkpoint is not None:
             self.checkpoint.restore(self.latest_checkpoint)
             if self.checkpoint_interval is not None:
-                self._last_step = int(self._step_counter)  # type: ignore[assignment]
+                self._last_step = int(self._step_counter)
         elif self._init_fn is not None:
             self._init_fn()
         return self.latest_checkpoint
