@@ -167,6 +167,9 @@ def loose_arguments(tf, keras, folder):
     layers = keras.layers
     stack = [layers.Conv1D(2.0, 1, input_shape=X.shape[1:], kernel_regularizer=keras.regularizers.l2(l=0.1))]
     stack += [layers.SeparableConv1D(2, 1, kernel_initializer="ones"), layers.BatchNormalization(axis=[2])]
+    stack += [layers.Activation(lambda x: keras.activations.relu(x, alpha=0.1)), layers.Dense(2, "relu")]
+    assert stack[-1].activation is keras.activations.relu
+    assert stack[-1].get_config()["activation"] == "relu"
     model = _filled(keras.Sequential([*stack, layers.MaxPool1D(5, padding="Same")]))
     model.compile("sgd", keras.losses.MeanSquaredError(reduction="auto"), ["mae"])
     values = model.evaluate(X, X[:, :1, :2], verbose=0)

@@ -46,7 +46,7 @@ def scalar_string(value: Any) -> Any:
     return (ScalarString(value.item()) if tl else value.item()) if tensorflow else value.copy()
 
 
-class ScalarString(np.bytes_):
+class ScalarString(np.bytes_):  # type: ignore[misc]
     """For code that uses both: TensorFlow's `bytes`, with the members of the array of rank 0 that `tl` promises.
 
     NumPy cannot make an array of any other subclass of `bytes`.
@@ -58,7 +58,7 @@ class ScalarString(np.bytes_):
     def item(self) -> bytes:  # type: ignore[override]
         return bytes.__getitem__(self, slice(None))
 
-    tolist = item  # type: ignore[assignment]
+    tolist = item
 
     def __getitem__(self, key: Any) -> Any:
         return self.item() if type(key) is tuple and not key else bytes.__getitem__(self, key)

@@ -71,7 +71,7 @@ class Dimension:
         return f"Dimension({self.value})"
 
 
-class _Known(Dimension, int):  # type: ignore[misc]
+class _Known(Dimension, int):
     pass
 
 

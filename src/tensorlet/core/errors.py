@@ -39,6 +39,7 @@ class OpError(Exception):
 
     def __init__(self, *args: Any) -> None:
         """Takes the message alone or, as in TensorFlow, a NodeDef, an operation and the message."""
+        message: Any
         self.node_def, self.op, message = args[:3] if len(args) >= 3 else (None, None, *args)
         super().__init__(message)
         self.message: str = message

@@ -45,7 +45,7 @@ class TensorShape(tuple[Dim, ...]):
     def as_proto(self) -> Any:
         from tensorlet import proto
 
-        dims = [{"size": -1 if size is None else size} for size in as_shape(self) or ()]
+        dims: Any = [{"size": -1 if size is None else size} for size in as_shape(self) or ()]
         return proto.TensorShapeProto(dim=dims, unknown_rank=self is UNKNOWN)
 
     def num_elements(self) -> Dim:

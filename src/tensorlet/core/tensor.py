@@ -315,7 +315,7 @@ class SymbolicTensor(Tensor):
         raise NotImplementedError
 
     @property
-    def numpy(self) -> Any:  # type: ignore[override]
+    def numpy(self) -> Any:
         """Absent, since programs tell by `hasattr` whether a tensor has a value."""
         try:
             return self.host_array()

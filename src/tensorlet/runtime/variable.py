@@ -258,7 +258,7 @@ class Variable(Operand):
 
     def _assign_slice(self, key: Any, value: Any, name: str | None = None) -> Any:
         bounds, masks = strided_slice_arguments(key)
-        return self._write("ResourceStridedSliceAssign", *bounds, value, label=name, T=self.dtype, **masks)
+        return self._write("ResourceStridedSliceAssign", *bounds, value, read=True, label=name, T=self.dtype, **masks)
 
     def _write(self, op: str, *values: Any, read: bool = True, label: str | None = None, **attrs: Any) -> Any:
         """Applies an op to the handle. `label` names the result, where there is a graph."""

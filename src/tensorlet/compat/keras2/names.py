@@ -1,6 +1,7 @@
 """The names of Keras 2 that Keras 3 keeps only for `tf.keras`, or not at all."""
 
 import functools
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -54,6 +55,16 @@ _MISSING = {
 }
 
 
+def _with_alpha(relu: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(relu)
+    def accepting(*args: Any, **keywords: Any) -> Any:
+        if "alpha" in keywords:
+            keywords["negative_slope"] = keywords.pop("alpha")
+        return relu(*args, **keywords)
+
+    return accepting
+
+
 def add_to(keras: Any) -> None:
     def module(root: Any, path: str) -> ModuleType:
         return functools.reduce(getattr, path.split("."), root)  # type: ignore[no-any-return]
@@ -70,6 +81,8 @@ def add_to(keras: Any) -> None:
         vars(module(keras, path)).update({name: getattr(keras, name) for name in names.split()})
     vars(keras.backend).update({name: getattr(backend, name) for name in backend.__all__})
     keras.utils.register_symbolic_tensor_type = lambda cls: None  # Keras 3 tells a symbolic tensor by its class alone.
+    relu = keras.activations.relu = _with_alpha(keras.activations.relu)
+    keras.src.activations.ALL_OBJECTS_DICT["relu"] = relu  # Programs compare a layer's activation with it.
     keras.models.model_from_config = members.model_from_config
     for path, names in _MISSING.items():
         vars(module(keras, path)).update({name: missing(f"keras.{path}.{name}") for name in names.split()})
