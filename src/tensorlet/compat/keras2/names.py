@@ -83,6 +83,7 @@ def add_to(keras: Any) -> None:
     keras.utils.register_symbolic_tensor_type = lambda cls: None  # Keras 3 tells a symbolic tensor by its class alone.
     relu = keras.activations.relu = _with_alpha(keras.activations.relu)
     keras.src.activations.ALL_OBJECTS_DICT["relu"] = relu  # Programs compare a layer's activation with it.
+    keras.src.activations.ALL_OBJECTS |= {relu}  # So it is saved by its name.
     keras.models.model_from_config = members.model_from_config
     for path, names in _MISSING.items():
         vars(module(keras, path)).update({name: missing(f"keras.{path}.{name}") for name in names.split()})
