@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Iterator
 
 from tensorlet.core.apply import Mode, current_mode
-from tensorlet.graphs import Graph
 from tensorlet.ops.random.bits import Stream
 from tensorlet.runtime.context import current_context
 from tensorlet.runtime.variable import VariableTracker, outermost_mode
@@ -27,7 +26,7 @@ class _Global:
 def set_seed(seed: int | None) -> None:
     """Makes the random ops that follow repeatable. None makes them unpredictable again."""
     seed = None if seed is None else int(seed)
-    if isinstance(graph := outermost_mode(), Graph):  # Each graph has its own.
+    if hasattr(graph := outermost_mode(), "seed"):  # Each graph has its own.
         graph.seed = seed
         return
     _Global.seed, _Global.op_seeds = seed, random.Random(seed)
@@ -40,14 +39,14 @@ def set_seed(seed: int | None) -> None:
 
 def _next_op_seed() -> int:
     mode = current_mode()
-    if isinstance(mode, VariableTracker | Graph):
+    if isinstance(mode, VariableTracker) or hasattr(mode, "seed"):
         return next(_trace_seeds.setdefault(mode, itertools.count()))
     return _Global.op_seeds.randint(0, _MAX_SEED)
 
 
 def get_seed(op_seed: int | None) -> tuple[int, int]:
     """The attributes `seed` and `seed2` of the next random op. To the ops, two zeros mean no seed."""
-    seed = graph.seed if isinstance(graph := outermost_mode(), Graph) else _Global.seed
+    seed = getattr(outermost_mode(), "seed", _Global.seed)
     if op_seed is None and seed is None:
         return 0, 0
     outer = (_DEFAULT_GLOBAL_SEED if seed is None else seed) % _MAX_SEED
