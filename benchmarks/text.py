@@ -48,17 +48,18 @@ def bert(lines):
     return text.BertTokenizer(tf.lookup.StaticVocabularyTable(entries, 1), lower_case=True)
 
 
-def sentence_pieces(lines):
+def unigram_model(lines):
     written = io.BytesIO()
     options = {"vocab_size": 1000, "minloglevel": 2, "num_threads": 1}
     sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter(lines), model_writer=written, **options)
-    return text.SentencepieceTokenizer(written.getvalue())
+    return written.getvalue()
 
 
 TOKENIZERS = {
     "bert": bert,
     "fast_bert": lambda lines: text.FastBertTokenizer(word_pieces(lines), lower_case_nfd_strip_accents=True),
-    "sentencepiece": sentence_pieces,
+    "sentencepiece": lambda lines: text.SentencepieceTokenizer(unigram_model(lines)),
+    "fast_sentencepiece": lambda lines: text.FastSentencepieceTokenizer(unigram_model(lines)),
     "whitespace": lambda lines: text.WhitespaceTokenizer(),
     "unicode_script": lambda lines: text.UnicodeScriptTokenizer(),
 }

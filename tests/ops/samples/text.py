@@ -223,6 +223,8 @@ def _(draw):
 @samples("TFText>FastSentencepieceTokenize")
 def _(draw):
     yield Case(fast_sentencepiece_models()[0], sentences(draw.random), 0, 0.0, draw.bool(), draw.bool(), draw.bool())
+    spaced = np.array([b"", b" ", b" a \t\r\nb\n", b"\xff\xfe a\0", "\ufb01 \u3000\u2460".encode()], object)
+    yield Case(fast_sentencepiece_models()[0], spaced, 0, 0.0, True, draw.bool(), draw.bool())
 
 
 @samples("TFText>FastSentencepieceDetokenize")

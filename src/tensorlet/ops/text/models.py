@@ -106,11 +106,11 @@ class Trie:
     """A map from texts to numbers of 31 bits. A node is a place in the array, and the root is 0."""
 
     def __init__(self, units: Array) -> None:
-        self._units = np.require(units, np.uint32, "A").data
+        self.units = np.require(units, np.uint32, "A").data
 
     def matches(self, node: int, text: bytes | memoryview) -> Iterator[tuple[int, int]]:
         """The size and the number of each start of the text that is a key below the node, from the shortest."""
-        units = self._units
+        units = self.units
         unit = units[node]
         node ^= unit >> 10 << (unit >> 6 & 8)
         for size, byte in enumerate(text, 1):

@@ -111,3 +111,24 @@ def _fast_wordpiece(code: Assembler, x: Value, given: Value) -> list[Value]:
     if model.splits_words:
         splits = code.emit("gather", [splits, rows, code.array(0)], 0)
     return [pieces, ids, splits, starts, ends]
+
+
+def _is_known_unigram(model: Fact, x: Fact, nbest: Fact, alpha: Fact, *flags: Fact, out_type: dtypes.DType) -> bool:
+    are_known = all(flag.value is not None and flag.rank == 0 for flag in flags)
+    return out_type is dtypes.int32 and are_known and _is_readable(model, "Unigrams")
+
+
+@lowering("TFText>FastSentencepieceTokenize", when=_is_known_unigram)
+def _unigrams(code: Assembler, given: Value, x: Value, *options: Value, Tsplits: dtypes.DType) -> list[Value]:
+    from tensorlet.ops.text.models import Unigrams
+
+    model = Unigrams.read(_constant(given))
+    add_bos, add_eos, reverse = (bool(_constant(flag)) for flag in options[2:])
+    replaceable = code.array([] if model.replaceable is None else model.replaceable.units, np.uint32)
+    inputs = [x, replaceable, code.array(np.frombuffer(model.replacements, np.uint8), np.uint8)]
+    x = code.emit("normalize_for_unigrams", inputs, model.adds_space, model.joins_spaces, model.marks_spaces)
+    inputs = [x, code.array(model.pieces.units, np.uint32), code.array(model.scores, np.float32)]
+    inputs += [code.array([model.start_id] * add_bos), code.array([model.end_id] * add_eos)]
+    args = model.unknown_id, model.unknown_score, model.first_id, reverse
+    ids, splits = code.emit_many("likeliest_unigrams", inputs, 2, *args)
+    return [ids, splits_as(code, splits, Tsplits)]
