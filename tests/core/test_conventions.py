@@ -33,3 +33,12 @@ def test_the_bytes_go_wherever_bytes_do(modules):
 def test_code_that_uses_both_has_the_members_of_an_array_too():
     value = value_for(tl.constant, tf=tf, tl=tl)
     assert (value.shape, value.item(), value.tolist(), value[()]) == ((), TEXT, TEXT, TEXT)
+
+
+@pytest.mark.parametrize("maker", [tl.constant, tl.Variable])
+def test_a_tensor_is_a_key_except_in_a_program_for_tensorflow_alone(maker):
+    scope = {"x": maker(1.0), "__name__": "program"}
+    with pytest.raises(TypeError, match="ref"):
+        eval("{x}", scope | {"tf": tf})
+    assert eval("x.ref() in {x.ref()}", scope | {"tf": tf})
+    assert all(eval("x in {x}", scope | modules) for modules in ({}, {"tl": tl}, {"tf": tf, "tl": tl}))

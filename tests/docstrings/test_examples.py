@@ -9,8 +9,8 @@ from tests.docstrings.examples import Docstring, Statement
 from tests.docstrings.outcomes import ACCEPTED, AGREES, DIFFERS, LEFT_OUT, REFUSED, Failure
 from tests.docstrings.values import common, describe, difference
 
-# These show what TensorFlow forbids and Tensorlet allows: a tensor as a key, and unpacking one in a trace.
-ALLOWED_HERE = {"tf.Tensor.ref", "tf.Variable.ref", "tf.unstack", "tf.errors.OperatorNotAllowedInGraphError"}
+# These show Python that AutoGraph cannot convert, for which `tf.function` never fails here.
+ALLOWED_HERE = {"tf.unstack", "tf.errors.OperatorNotAllowedInGraphError"}
 # This one reads a variable beside an assignment, with no order between the two, so TensorFlow's result varies.
 RACING = {"tf.tuple"}
 

@@ -25,25 +25,29 @@ class Offered:
 
 
 def _libraries_of_caller() -> tuple[bool, bool]:
-    """Whether the code that called the function which asks expects TensorFlow's types, and whether those of `tl`."""
+    """Whether the module that called the function which asks has imported TensorFlow, and whether `tl`."""
     caller = sys._getframe(2).f_back
     names: dict[str, Any] = caller.f_globals if caller else {}
     if str(names.get("__name__")).partition(".")[0] == _PACKAGE:
         return False, True
     modules = {vars(value).get("__name__", "") for value in list(names.values()) if issubclass(type(value), ModuleType)}
-    uses_tl = _PACKAGE in modules
-    return not uses_tl or any(name.startswith(("tensorflow", f"{_PACKAGE}.compat")) for name in modules), uses_tl
+    return any(name.startswith(("tensorflow", f"{_PACKAGE}.compat")) for name in modules), _PACKAGE in modules
 
 
 def caller_expects_tensorflow() -> bool:
     """Whether the code that called the calling function is outside this package, and does not use `tl` alone."""
-    return Offered.tensorflow and _libraries_of_caller()[0]
+    return Offered.tensorflow and _libraries_of_caller() != (False, True)
+
+
+def caller_uses_only_tensorflow() -> bool:
+    """Whether that code has imported TensorFlow and not `tl`. The standard library, which works for both, has not."""
+    return Offered.tensorflow and _libraries_of_caller() == (True, False)
 
 
 def scalar_string(value: Any) -> Any:
     """A string of rank 0 as the caller of the calling function expects it."""
     tensorflow, tl = _libraries_of_caller() if Offered.tensorflow else (False, True)
-    return (ScalarString(value.item()) if tl else value.item()) if tensorflow else value.copy()
+    return (ScalarString(value.item()) if tensorflow else value.copy()) if tl else value.item()
 
 
 class ScalarString(np.bytes_):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlet.core import dlpack, dtypes, errors, shapes
-from tensorlet.core.conventions import Offered, caller_expects_tensorflow, scalar_string
+from tensorlet.core.conventions import Offered, caller_expects_tensorflow, caller_uses_only_tensorflow, scalar_string
 from tensorlet.core.dtypes import Array, DType
 from tensorlet.core.facts import Fact
 from tensorlet.core.shapes import TensorShape
@@ -109,7 +109,11 @@ class Operand:
     __or__, __ror__ = _binary("or"), _reflected("or")
     __xor__, __rxor__ = _binary("xor"), _reflected("xor")
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
-    __hash__ = object.__hash__
+
+    def __hash__(self) -> int:
+        if not (self._is_in_graph or Offered.identity_of_tensors) and caller_uses_only_tensorflow():
+            raise errors.BadTypeError("a tensor or a variable is unhashable; use its ref() as the key")
+        return object.__hash__(self)
 
     def __getitem__(self, key: Any) -> "Tensor":
         if type(key) is list and caller_expects_tensorflow():
