@@ -162,7 +162,8 @@ def several_inputs_and_outputs(keras, tf, folder, source):
     model = keras.Model(inputs, [layers.Dense(3, name="a")(joined), layers.Dense(1, "sigmoid", name="b")(joined)])
     model.compile(keras.optimizers.Adam(0.02), ["huber", "binary_crossentropy"], [1.0, 0.5], [["mae"], ["auc"]])
     x = {"tokens": TOKENS, "x": X}
-    return fitted(model, x, [TARGETS, CLASSES > 0], batch_size=8), model.predict(x, 8, 0)
+    size = 11 if "dropout" in source else 8  # A short last batch takes a second trace, which the others show enough.
+    return fitted(model, x, [TARGETS, CLASSES > 0], batch_size=size), model.predict(x, size, 0)
 
 
 @program("float32", "mixed_bfloat16")
