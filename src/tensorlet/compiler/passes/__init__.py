@@ -23,6 +23,7 @@ from tensorlet.compiler.passes import (  # noqa: F401  (they register rules)
     training,
 )
 from tensorlet.compiler.passes.builder import Builder, Stage
+from tensorlet.compiler.passes.positions import skip_unread_positions
 from tensorlet.compiler.passes.siblings import merge_siblings
 from tensorlet.compiler.passes.subsampling import skip_unread_pixels
 from tensorlet.compiler.passes.variables import Assumptions, Variables
@@ -46,4 +47,5 @@ def specialize(
 def rewrite(program: Function, env: Environment, backend: Backend) -> Function:
     """Applies the rules that need to know how often each tensor is used."""
     facts = [param.fact for param in program.params]
-    return merge_siblings(Builder(env, backend, Stage.FUSE).rebuild(skip_unread_pixels(program), facts))
+    needed = skip_unread_positions(skip_unread_pixels(program))
+    return merge_siblings(Builder(env, backend, Stage.FUSE).rebuild(needed, facts))
