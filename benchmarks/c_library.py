@@ -48,6 +48,8 @@ def measure(program, case, environments, options):
     figures = [[] for _ in environments]
     for _ in range(options.rounds):
         for environment, found in zip(environments, figures, strict=True):
+            if found and found is not figures[0] and found[0][0] > 5 * min(other[0][0] for other in figures[1:]):
+                continue  # On some CPUs, oneDNN needs seconds for one run.
             with started(program, case, environment) as (process, start_up):
                 replies = process.communicate(f"{options.seconds / 2}\n{options.seconds}\n")[0]
             found.append([*map(float, replies.splitlines()[-1].split()), start_up])  # The first one warms up.

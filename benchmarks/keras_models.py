@@ -5,7 +5,8 @@ python3 scripts/dev.py bench keras_models [NAME ...] [--rounds N] [--work FOLDER
 For each network, each back end starts a process that imports Keras, loads a .keras file and predicts one example. That
 gives the start and the peak memory. The processes then compile a step, must agree on its results, and take turns at it.
 Each figure is the median over the rounds. TensorFlow runs with oneDNN and without it, and the faster counts. A mode
-that takes half as long again as the other sits out the later rounds.
+that takes half as long again as the other sits out the later rounds, and one that takes five times as long for one
+example sits out them all: on some CPUs, oneDNN needs seconds for it.
 
 "predict" is one call of `model.predict` on a batch of the size that `fit` uses, and "predict 1" on one example. On
 TensorFlow each such call also builds a dataset, so "on batch" gives `predict_on_batch`, which is the step alone. "fit
@@ -145,7 +146,9 @@ def race(name, options):
             figures["memory"].append(megabytes)
             firsts.append(first)
         check(firsts)
-        figures |= {measure: take_turns(processes, measure, options) for measure in options.measures}
+        trials = [ask([process], "one", 1e-9)[0] for process in processes[1:]]
+        racing = [processes[0], *(p for p, trial in zip(processes[1:], trials, strict=True) if trial < 5 * min(trials))]
+        figures |= {measure: take_turns(racing, measure, options) for measure in options.measures}
     return {measure: (ours, min(theirs)) for measure, (ours, *theirs) in figures.items()}
 
 
