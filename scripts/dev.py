@@ -20,6 +20,7 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[1]
 PRODUCT = ["--editable", ".", "--reinstall-package", "tensorlet"]
 DEVELOPMENT = [*PRODUCT, "--requirements", "pyproject.toml", "--all-extras", "--group", "test", "--group", "lint"]
+BY_FILE = ["--numprocesses=auto", "--dist=loadfile", "--no-loadscope-reorder"]
 IN_PARALLEL = ["--numprocesses=auto", "--dist=worksteal"]
 
 
@@ -64,7 +65,7 @@ def test(*arguments):
     programs = environment(".venv", DEVELOPMENT)
     # Many tests start a process, and each would compile the source again where Python may not cache it.
     run(programs / "python", "-m", "compileall", "-q", "src")
-    run(programs / "pytest", "--quiet", "--numprocesses=auto", "--dist=loadfile", *arguments)
+    run(programs / "pytest", "--quiet", *BY_FILE, *arguments)
     if not arguments:
         check_engine("narrower", *IN_PARALLEL)
 

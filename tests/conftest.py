@@ -1,3 +1,4 @@
+import collections
 import os
 
 # Set before TensorFlow, the oracle, is first imported. Its plain CPU kernels are the reference.
@@ -19,6 +20,13 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Puts the longest files first, so that the workers end together. A raised timeout marks those of one long test."""
+    counts = collections.Counter(item.path for item in items)
+    long = {item.path for item in items for mark in item.iter_markers("timeout") if mark.args[0] > 300}
+    items.sort(key=lambda item: (item.path not in long, -counts[item.path], item.path))
 
 
 @pytest.fixture(scope="module", autouse=True)

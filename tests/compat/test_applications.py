@@ -14,6 +14,8 @@ import pytest
 
 from tests.support.shared import PROJECT, shared
 
+pytestmark = pytest.mark.timeout(900)  # The first one installs the packages.
+
 APPS = shared("apps")
 EXPECTED = json.loads((APPS / "expected.json").read_text())
 
