@@ -99,6 +99,8 @@ def on_generator(draw, **keywords):
     def twice_then_read(ops):
         handle = ops.VarHandleOp(dtype="int64", shape=[3], shared_name=name)
         ops.AssignVariableOp(resource=handle, value=state)
+        # This gives it memory of its own. TensorFlow's binomial op fails to advance a state that shares NumPy's.
+        ops.AssignAddVariableOp(resource=handle, value=np.zeros(3, np.int64))
         # As tensors, or TensorFlow's Python would widen the bounds to the op's default type.
         bounds = {key: ops.Identity(input=keywords[key]) for key in ("minval", "maxval") if key in keywords}
         drawn = [getattr(ops, draw.op)(resource=handle, **keywords | bounds) for _ in range(2)]
