@@ -41,7 +41,7 @@ _INTERNAL_NAMES = """
     from_library hand_over held home host_array ir_function is_closed is_eager is_ref is_understood make_constant
     match matcher mirrors naming node note_use optional_parameters output_fact output_name parameters plain_host
     preload row_partition runnable runs_at_once services store submit trace variable_class with_flow write_node_def
-    attr_message prepare
+    attr_message defaults detached parameter_of prepare
 """
 INTERNAL = frozenset(_INTERNAL_NAMES.split())
 HEADER = """\
