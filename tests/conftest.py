@@ -1,5 +1,6 @@
 import collections
 import os
+import sys
 
 # Set before TensorFlow, the oracle, is first imported. Its plain CPU kernels are the reference.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -12,6 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+import tensorlet as tl
 from tensorlet.core.conventions import Offered
 from tests.support.benchmark_models import benchmark_case  # noqa: F401 (a fixture)
 from tests.support.gcs import fake_gcs, gcs_emulator  # noqa: F401 (fixtures)
@@ -33,15 +35,17 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def conventions_of_the_file(request):
-    """Collection imports compat into every worker. A file that does not name it runs as it would alone."""
+def as_if_alone(request):
+    """A file starts without what collection and other files have left in its worker."""
     Offered.tensorflow = "tensorlet.compat" in request.path.read_text("utf-8")
+    tl.random.set_seed(None)
+    if tf := sys.modules.get("tensorflow"):
+        tf.random.set_seed(None)
+        tf.compat.v1.reset_default_graph()  # A trace that fails leaves its settings in the variable scope.
 
 
 @pytest.fixture(params=[False, True], ids=["sync", "async"])
 def context(request):
     """A context with two CPU devices, which runs ops at once or queues them."""
-    import tensorlet as tl
-
     with tl.Context(cpu_devices=2, asynchronous=request.param) as context:
         yield context

@@ -78,6 +78,6 @@ def test_a_closed_writer_and_an_unknown_compression_are_refused(tmp_path):
         pass
     with pytest.raises(errors.FailedPreconditionError, match="closed"):
         writer.write(b"")
-    with pytest.raises(errors.InvalidArgumentError, match="'GZIP', 'ZLIB', not 'zip'"):
+    with pytest.raises(errors.InvalidArgumentError, match="'GZIP', 'ZLIB', 'SNAPPY', not 'zip'"):
         tfrecord.RecordWriter(tmp_path / "g", "zip")
     assert not (tmp_path / "g").exists()

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pytest
@@ -171,14 +170,16 @@ def test_a_damaged_graph_runs_or_raises_an_op_error(tmp_path, name):
     assert 100 < refused < 200
 
 
-def test_the_files_of_keras_and_lite_are_named_with_what_to_do(tmp_path):
-    (tmp_path / "m.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(100))
+def test_a_lite_file_is_named_with_what_to_do(tmp_path):
     (tmp_path / "m.tflite").write_bytes(b"\x1c\0\0\0TFL3" + bytes(100))
-    with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
-        archive.writestr("config.json", "{}"), archive.writestr("model.weights.h5", "")
-    for name, advice in (("m.h5", r"model\.export"), ("m.keras", r"model\.export"), ("m.tflite", "LiteRT")):
-        with pytest.raises(errors.UnimplementedError, match=f"{name}.*{advice}"):
-            tl.load(tmp_path / name)
+    with pytest.raises(errors.UnimplementedError, match=r"m\.tflite.*LiteRT"):
+        tl.load(tmp_path / "m.tflite")
+
+
+def test_a_damaged_keras_file_is_named(tmp_path):
+    (tmp_path / "m.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(100))
+    with pytest.raises(errors.OpError, match=r"m\.h5' is damaged"):
+        tl.load(tmp_path / "m.h5")
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,6 @@ def glob(pattern: Any) -> list[str]:
 
 
 class GFile(gfile.GFile):
-    def seek(self, offset: int = 0, whence: int = os.SEEK_SET, position: int | None = None) -> None:  # type: ignore[override]
-        """It gives nothing. `position` is an older name of `offset`."""
-        super().seek(offset if position is None else position, whence)
+    def seek(self, offset: int | None = None, whence: int = os.SEEK_SET, position: int | None = None) -> None:  # type: ignore[override]
+        """It gives nothing."""
+        super().seek(offset, whence, position)
