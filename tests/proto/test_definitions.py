@@ -1,4 +1,6 @@
+import importlib
 import runpy
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -17,6 +19,13 @@ def test_the_committed_descriptors_and_stubs_are_current():
     stale = [path.name for path, content in outputs.items() if path.read_bytes() != content]
     assert outputs
     assert not stale, "run scripts/build_protos.py"
+
+
+def test_all_groups_load_in_one_process():
+    groups = [path.stem for path in Path(proto.__file__).parent.glob("*.binpb")]
+    assert len(groups) > 5
+    for group in groups:
+        importlib.import_module(f"tensorlet.proto.{group}")
 
 
 def their_name(descriptor):

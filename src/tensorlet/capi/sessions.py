@@ -101,7 +101,7 @@ def TF_LoadSessionFromSavedModel(
 def _timeout(run_options: bytes) -> float | None:
     if not run_options:
         return None
-    from tensorlet.proto.capi import RunOptions
+    from tensorlet.proto.tools import RunOptions
 
     return max(as_message(RunOptions, run_options).timeout_in_ms, 0) / 1000 or None
 

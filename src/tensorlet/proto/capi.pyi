@@ -10,17 +10,6 @@ from google.protobuf.message import Message as _Message
 
 from tensorlet.proto import base as _base, capi as _capi
 
-class RunOptions(_Message):
-    timeout_in_ms: _b.int
-    def __init__(self, *, timeout_in_ms: _b.int | None = ...) -> None: ...
-
-class RunMetadata(_Message):
-    class FunctionGraphs(_Message):
-        pre_optimization_graph: _base.GraphDef
-        def __init__(self, *, pre_optimization_graph: _base.GraphDef | None = ...) -> None: ...
-    function_graphs: _c.RepeatedCompositeFieldContainer[_capi.RunMetadata.FunctionGraphs]
-    def __init__(self, *, function_graphs: _t.Iterable[_capi.RunMetadata.FunctionGraphs] | None = ...) -> None: ...
-
 class HandleData(_Message):
     class Held(_Message):
         shape: _base.TensorShapeProto

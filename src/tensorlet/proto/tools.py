@@ -1,4 +1,4 @@
-"""The messages that TensorFlow 1 programs build for TensorFlow's tools, from `definitions/tools`."""
+"""The options and metadata of a run, and summaries, from `definitions/tools`."""
 
 from tensorlet.proto import _pool, base  # noqa: F401 (its messages must be in the pool)
 

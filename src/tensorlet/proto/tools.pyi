@@ -24,8 +24,12 @@ class RunOptions(_Message):
     def __init__(self, *, trace_level: _b.int | None = ..., timeout_in_ms: _b.int | None = ..., inter_op_thread_pool: _b.int | None = ..., output_partition_graphs: _b.bool | None = ..., report_tensor_allocations_upon_oom: _b.bool | None = ...) -> None: ...
 
 class RunMetadata(_Message):
+    class FunctionGraphs(_Message):
+        pre_optimization_graph: _base.GraphDef
+        def __init__(self, *, pre_optimization_graph: _base.GraphDef | None = ...) -> None: ...
     partition_graphs: _c.RepeatedCompositeFieldContainer[_base.GraphDef]
-    def __init__(self, *, partition_graphs: _t.Iterable[_base.GraphDef] | None = ...) -> None: ...
+    function_graphs: _c.RepeatedCompositeFieldContainer[_tools.RunMetadata.FunctionGraphs]
+    def __init__(self, *, partition_graphs: _t.Iterable[_base.GraphDef] | None = ..., function_graphs: _t.Iterable[_tools.RunMetadata.FunctionGraphs] | None = ...) -> None: ...
 
 class HistogramProto(_Message):
     min: _b.float

@@ -154,7 +154,7 @@ def TFE_ContextDisableRunMetadata(context: CContext) -> None:
 
 
 def TFE_ContextExportRunMetadata(context: CContext) -> bytes:
-    from tensorlet.proto.capi import RunMetadata
+    from tensorlet.proto.tools import RunMetadata
 
     context.executor.wait()
     called, context.called, metadata = context.called, {}, RunMetadata()
