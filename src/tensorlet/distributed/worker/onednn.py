@@ -39,7 +39,7 @@ class _Rewrite:
     def run(self) -> None:
         node, inputs = self._node, self._inputs
         name = node.op.removeprefix("_Mkl").removeprefix("Native")
-        if not inputs:
+        if not inputs or name.startswith("Quantized"):  # Those have attributes and rounding of their own.
             return
         if name.startswith("PadWith") and len(inputs) > 2:
             name = name.removeprefix("PadWith")
