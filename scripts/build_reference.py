@@ -57,6 +57,7 @@ def parameters(function, *, is_method=False):
     """The parameter list, with no annotations: their spelling differs between versions of Python and NumPy."""
     declared = list(inspect.signature(function).parameters.values())[is_method:]
     text = str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in declared]))
+    text = text.replace("=tf.", "=tl.")  # A dtype prints so once compat is imported.
     text = re.sub(r"<object object at \w+>", "...", text)  # A sentinel.
     return re.sub(r"<(\w+\.\w+): [^>]*>", r"\1", text)  # An enum's member.
 

@@ -11,8 +11,8 @@ def test_an_entry_has_the_signature_and_the_docstring():
 
 
 def test_a_function_of_tensorflows_is_only_listed():
-    assert "`matmul`" in build_reference.text()
-    assert "`matmul(" not in build_reference.text()
+    assert "`reduce_sum`" in build_reference.text()
+    assert "`reduce_sum(" not in build_reference.text()
 
 
 def test_the_table_of_coverage_is_current():

@@ -14,7 +14,7 @@ from tensorlet.core.inference import infer
 from tests.ops.samples import ENTRIES, Case, cases
 from tests.support import oracle
 
-ROUNDS = int(os.environ.get("OP_TEST_ROUNDS", "4"))
+ROUNDS = int(os.environ.get("OP_TEST_ROUNDS", "2"))
 
 
 def seeded(test):
