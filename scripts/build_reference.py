@@ -58,7 +58,7 @@ def parameters(function, *, is_method=False):
     declared = list(inspect.signature(function).parameters.values())[is_method:]
     text = str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in declared]))
     text = text.replace("=tf.", "=tl.")  # A dtype prints so once compat is imported.
-    text = re.sub(r"<object object at \w+>", "...", text)  # A sentinel.
+    text = re.sub(r"<(object object|function \S+) at \w+>", "...", text)  # A sentinel, or a lambda.
     return re.sub(r"<(\w+\.\w+): [^>]*>", r"\1", text)  # An enum's member.
 
 
