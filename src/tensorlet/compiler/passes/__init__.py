@@ -23,6 +23,7 @@ from tensorlet.compiler.passes import (  # noqa: F401  (they register rules)
     training,
 )
 from tensorlet.compiler.passes.builder import Builder, Stage
+from tensorlet.compiler.passes.padding import skip_padding
 from tensorlet.compiler.passes.positions import skip_unread_positions
 from tensorlet.compiler.passes.siblings import merge_siblings
 from tensorlet.compiler.passes.subsampling import skip_unread_pixels
@@ -48,4 +49,5 @@ def rewrite(program: Function, env: Environment, backend: Backend) -> Function:
     """Applies the rules that need to know how often each tensor is used."""
     facts = [param.fact for param in program.params]
     needed = skip_unread_positions(skip_unread_pixels(program))
-    return merge_siblings(Builder(env, backend, Stage.FUSE).rebuild(needed, facts))
+    fused = merge_siblings(Builder(env, backend, Stage.FUSE).rebuild(needed, facts))
+    return skip_padding(fused) if "_TlFindPadding" in backend.lowerings else fused

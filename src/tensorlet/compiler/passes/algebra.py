@@ -94,6 +94,9 @@ def _let_choice_broadcast(builder: Builder, site: Site) -> Any:
 
 
 def _before_spreading(builder: Builder, tensor: Tensor, others: Sequence[Tensor]) -> Tensor | None:
+    if both := made_by(tensor, "LogicalAnd"):  # Keras joins an attention's masks to one that is all true.
+        whole = _before_spreading(builder, both.inputs[0], others)
+        return both.inputs[1] if whole is not None and whole.shape == () and _is_all(whole, 1) else None
     if spread := made_by(tensor, "BroadcastTo"):
         sizes = builder.symbols.shape(tensor)
         is_implied = any(are_equal(sizes, builder.symbols.shape(other)) for other in others)

@@ -18,7 +18,7 @@ from tensorlet.core.registry import Tag
 from tensorlet.ops.arrays.slicing import index_of, masks_of, spell_out
 
 
-class _Position(NamedTuple):
+class Position(NamedTuple):
     axis: int
     """Counted from the end, as broadcasting does. It is never the last axis."""
     is_last: bool
@@ -44,7 +44,7 @@ def skip_unread_positions(program: Function) -> Function:
     return program.with_body(writer.nodes, program.body.results)
 
 
-def _position_read_by(node: Node, facts: Mapping[Edge, Fact]) -> _Position | None:
+def position_read_by(node: Node, facts: Mapping[Edge, Fact]) -> Position | None:
     """For a slice that gives the same if its input has only that position."""
     if node.op != "StridedSlice":
         return None
@@ -58,7 +58,7 @@ def _position_read_by(node: Node, facts: Mapping[Edge, Fact]) -> _Position | Non
     items = [item for item in index if item is not None]
     for axis in range(-2, -x.rank - 1, -1):
         if items[axis] in (0, slice(0, 1, 1), slice(None, 1, 1), -1, slice(-1, None, 1)) and _varies(x, axis):
-            return _Position(axis, items[axis] in (-1, slice(-1, None, 1)))
+            return Position(axis, items[axis] in (-1, slice(-1, None, 1)))
     return None
 
 
@@ -83,9 +83,9 @@ def _sequence_inputs(node: Node, facts: Mapping[Edge, Fact], axis: int) -> list[
     return None
 
 
-def _narrowed_nodes(program: Function, facts: Mapping[Edge, Fact]) -> dict[str, _Position]:
+def _narrowed_nodes(program: Function, facts: Mapping[Edge, Fact]) -> dict[str, Position]:
     """The nodes that need give only one position."""
-    read_at: dict[Edge, set[_Position | None]] = collections.defaultdict(set, {e: {None} for e in program.body.results})
+    read_at: dict[Edge, set[Position | None]] = collections.defaultdict(set, {e: {None} for e in program.body.results})
     narrowed = {}
     for node in reversed(program.body.nodes):
         wanted = read_at[node.name, 0]
@@ -93,7 +93,7 @@ def _narrowed_nodes(program: Function, facts: Mapping[Edge, Fact]) -> dict[str, 
         if position and (places := _sequence_inputs(node, facts, position.axis)):
             narrowed[node.name] = position
         else:
-            position, places = _position_read_by(node, facts), [0]
+            position, places = position_read_by(node, facts), [0]
         for place, edge in enumerate(node.inputs):
             read_at[edge].add(position if place in places else None)
     for node in program.body.nodes:  # Little is gained unless a product comes first.
@@ -110,7 +110,7 @@ class _Writer:
         self._dtypes = {edge: fact.dtype for edge, fact in facts.items()}
         self._numbers = itertools.count()
 
-    def pick(self, reader: Node, x: Edge, position: _Position) -> Edge:
+    def pick(self, reader: Node, x: Edge, position: Position) -> Edge:
         stop = None if position.is_last else self._constant(reader, [1] * (1 - position.axis))
         return self._slice(reader, x, position.axis, -position.is_last, stop)
 

@@ -118,16 +118,21 @@ class SymbolTable:
         return values[0] if values and len(values) == 1 else None
 
     def define(self, tensor: Tensor, derived: Symbolic) -> Symbolic:
-        """Each open size that has not been derived gets a new symbol."""
-        shape, values = with_fact(derived, tensor.fact)
-        if shape is not None and None in shape:
-            new = {axis: self.new_size() for axis, size in enumerate(shape) if size is None}
-            self.origins.update({size: (tensor, axis) for axis, size in new.items()})
-            shape = tuple(new.get(axis, size) for axis, size in enumerate(shape))
-        known = Symbolic(shape, values)
+        first = self.count
+        known = self.complete(derived, tensor.fact)
+        for axis, size in enumerate(known.shape or ()) if self.count > first else ():
+            if isinstance(size, OpenSize) and size.symbols[0] >= first:
+                self.origins[size] = tensor, axis
         if known != _NOTHING:
             self._known[id(tensor)] = tensor, known
         return known
+
+    def complete(self, derived: Symbolic, fact: Fact) -> Symbolic:
+        """Each open size that has not been derived gets a new symbol."""
+        shape, values = known = with_fact(derived, fact)
+        if shape is None or None not in shape:
+            return known
+        return Symbolic(tuple(self.new_size() if size is None else size for size in shape), values)
 
     def broadcast(self, sizes: Iterable[Size]) -> Size:
         """Two open sizes give a third, as either may be one."""

@@ -10,6 +10,7 @@ from tensorlet.compiler.backends.native import (  # noqa: F401  (they register l
     fourier,
     images,
     lists,
+    padded_tokens,
     parsing,
     pointwise,
     pools,
