@@ -163,7 +163,7 @@ def test_the_clock_is_read_at_each_call():
     assert times[1] < times[3]
 
 
-def test_a_model_that_writes_summaries_runs_and_writes_none(tmp_path):
+def test_a_model_writes_its_summaries_only_if_it_may_write_files(tmp_path):
     module = tf.Module()
     module.writer = tf.summary.create_file_writer(str(tmp_path / "logs"), experimental_trackable=True)
 
@@ -171,9 +171,9 @@ def test_a_model_that_writes_summaries_runs_and_writes_none(tmp_path):
     def serve(x):
         with module.writer.as_default():
             tf.summary.write("x", x, step=1)
-        common = {"writer": module.writer._resource, "step": 1, "tag": "t", "tensor": tf.fill([1, 1, 1, 1], x)}
-        tf.raw_ops.WriteImageSummary(**common, bad_color=[0])
-        tf.raw_ops.WriteAudioSummary(**common, sample_rate=8000.0)
+        common = {"writer": module.writer._resource, "step": 1, "tag": "t"}
+        tf.raw_ops.WriteImageSummary(**common, tensor=tf.fill([1, 1, 1, 1], x), bad_color=[0])
+        tf.raw_ops.WriteAudioSummary(**common, tensor=tf.fill([1, 1], x), sample_rate=8000.0)
         return {"y": x + 1}
 
     tf.saved_model.save(module, tmp_path / "model", serve)
@@ -181,3 +181,8 @@ def test_a_model_that_writes_summaries_runs_and_writes_none(tmp_path):
     before = {path: path.read_bytes() for path in (tmp_path / "logs").iterdir()}
     assert tl.load(tmp_path / "model").signatures["serving_default"](x=1.0)["y"].numpy() == 2
     assert {path: path.read_bytes() for path in (tmp_path / "logs").iterdir()} == before
+    with tl.load(tmp_path / "model", allow_files=True) as trusted:
+        trusted.signatures["serving_default"](x=1.0)
+    (written,) = {*(tmp_path / "logs").iterdir()} - {*before}
+    events = tf.compat.v1.train.summary_iterator(str(written))
+    assert {value.tag for event in events for value in event.summary.value} == {"x", "t/image/0", "t/audio/0"}

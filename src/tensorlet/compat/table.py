@@ -105,7 +105,7 @@ DIFFERENCES = {
     "compat.tf1.nn": "compat.v1.nn.*",
     "compat.tf1.optimizers": "compat.v1.train.*",
     "compat.tf1.platform": """
-        compat.v1.gfile.* compat.v1.logging.* compat.v1.summary.* compat.v1.errors.*
+        compat.v1.gfile.* compat.v1.logging.* compat.v1.errors.*
         python.lib.io.file_io.{FileIO atomic_write_string_to_file read_file_to_string write_string_to_file}
     """,
     "compat.tf1.rnn": "compat.v1.nn.*",
@@ -115,6 +115,7 @@ DIFFERENCES = {
     """,
     "compat.tf1.saved_models": "compat.v1.saved_model.* compat.v1.saved_model.main_op.main_op",
     "compat.tf1.savers": "compat.v1.train.*",
+    "compat.tf1.summaries": "compat.v1.summary.* compat.v1.train.summary_iterator",
     "compat.tf1.training": "compat.v1.train.* train.{Coordinator ExponentialMovingAverage}",
     "compat.tf1.wrapping": """
         compat.v1.wrap_function python.framework.convert_to_constants.convert_variables_to_constants_v2
@@ -170,7 +171,8 @@ DIFFERENCES = {
         train.{BytesList ClusterDef Example Feature FeatureList FeatureLists Features FloatList Int64List JobDef}
         train.SequenceExample compat.v1.train.SaverDef
         compat.v1.{AttrValue ConfigProto GPUOptions GraphDef GraphOptions HistogramProto MetaGraphDef NameAttrList}
-        compat.v1.{NodeDef OptimizerOptions RunMetadata RunOptions Summary TensorInfo}
+        compat.v1.{NodeDef OptimizerOptions RunMetadata RunOptions TensorInfo}
+        compat.v1.{Event SessionLog Summary SummaryMetadata summary.TaggedRunMetadata}
     """,
     "compat.tf2.privates": """
         compat.v1.resource_loader.{get_data_files_path get_path_to_datafile} python.eager.context.eager_mode
@@ -180,6 +182,7 @@ DIFFERENCES = {
         python.tools.saved_model_utils.{get_meta_graph_def read_saved_model}
         python.training.moving_averages.assign_moving_average
     """,
+    "compat.tf2.profiler": "profiler.experimental.* summary.{trace_export trace_off trace_on}",
     "compat.tf2.queues": "queue.*",
     "compat.tf2.saved_models": """
         saved_model.{LoadOptions SaveOptions contains_saved_model load save} compat.v1.saved_model.contains_saved_model
@@ -188,7 +191,8 @@ DIFFERENCES = {
         DeviceSpec device executing_eagerly get_current_name_scope init_scope inside_function name_scope
         compat.v1.{DeviceSpec device executing_eagerly executing_eagerly_outside_functions}
     """,
-    "compat.tf2.summaries": "summary.* summary.experimental.* profiler.experimental.*",
+    "compat.tf2.summaries": "summary.* summary.experimental.*",
+    "compat.tf2.summary_kinds": "summary.{audio histogram image scalar text}",
     "compat.tf2.testing": "test.{TestCase main}",
     "compat.tf2.tracking": """
         Module __internal__.tracking.AutoTrackable python.trackable.autotrackable.AutoTrackable

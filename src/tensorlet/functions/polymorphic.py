@@ -23,6 +23,7 @@ from tensorlet.functions.wrappers import Wrapper, WrapperSpec
 from tensorlet.runtime.borrowing import Borrowed, may_borrow
 from tensorlet.runtime.calls import Argument
 from tensorlet.runtime.devices import LocalTensor
+from tensorlet.runtime.variable import name_prefix
 
 _MAX_PLAIN_CALLS = 1024
 
@@ -159,12 +160,14 @@ class PolymorphicFunction:
             if key in traces.under_way:
                 raise errors.BadValueError(f"{self!r} calls itself with the same signature; use tl.while_loop")
             traces.under_way.add(key)
+            scope = name_prefix.set("")  # A trace serves calls from any name scope.
             try:
                 concrete, creates_variables = trace(self._traceable(), args, kwargs, self.parameters)
                 if creates_variables and not traces.by_signature:
                     traces.count += 1
                     concrete, creates_variables = trace(self._traceable(), args, kwargs, self.parameters)
             finally:
+                name_prefix.reset(scope)
                 traces.under_way.remove(key)
             if creates_variables:
                 raise errors.BadValueError(

@@ -1,4 +1,4 @@
-"""Summaries and the clock, which training leaves in a graph. TF1's summaries are made in full; TF2's are dropped."""
+"""Summaries and the clock, which training leaves in a graph."""
 
 import collections
 import functools
@@ -155,43 +155,3 @@ def merge_summaries(inputs: list[Array]) -> Array:
         if tag and count > 1:
             raise errors.InvalidArgumentError(f"{count} of the summaries have the tag {show(tag)}")
     return _summary(values)
-
-
-class DroppingWriter:
-    """What the handle of a TF2 summary writer holds. A model writes no files, so its summaries go nowhere."""
-
-
-op(
-    "SummaryWriter() -> (writer: resource)",
-    "shared_name: string = ''; container: string = ''",
-    shape=scalar_shape,
-    tags=Tag.HANDLE,
-    ignores="shared_name container",
-)(lambda: DroppingWriter())
-
-_STEP = "writer: resource, step: int64"
-for _header, _attrs in (
-    (
-        "CreateSummaryFileWriter(writer: resource, logdir: string, max_queue: int32, flush_millis: int32, "
-        "filename_suffix: string)",
-        "",
-    ),
-    ("FlushSummaryWriter(writer: resource)", ""),
-    ("CloseSummaryWriter(writer: resource)", ""),
-    (f"WriteSummary({_STEP}, tensor: T, tag: string, summary_metadata: string)", "T: type"),
-    (f"WriteRawProtoSummary({_STEP}, tensor: string)", ""),
-    (f"WriteScalarSummary({_STEP}, tag: string, value: T)", "T: reals"),
-    (f"WriteHistogramSummary({_STEP}, tag: string, values: T)", "T: reals|bool = float32"),
-    (f"WriteGraphSummary({_STEP}, tensor: string)", ""),
-):
-    op(_header, _attrs)(lambda *inputs: None)
-op(
-    f"WriteImageSummary({_STEP}, tag: string, tensor: T, bad_color: uint8)",
-    "max_images: int >= 1 = 3; T: uint8|float16|float32|float64 = float32",
-    ignores="max_images",
-)(lambda *inputs: None)
-op(
-    f"WriteAudioSummary({_STEP}, tag: string, tensor: float32, sample_rate: float32)",
-    "max_outputs: int >= 1 = 3",
-    ignores="max_outputs",
-)(lambda *inputs: None)

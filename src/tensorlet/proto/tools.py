@@ -1,4 +1,4 @@
-"""The options and metadata of a run, and summaries, from `definitions/tools`."""
+"""The options and metadata of a run, summaries and events, from `definitions/tools`."""
 
 from tensorlet.proto import _pool, base  # noqa: F401 (its messages must be in the pool)
 

@@ -1,5 +1,6 @@
 """Whole programs. Each takes Keras, TensorFlow or Tensorlet, and a folder, and returns the numbers to compare."""
 
+import collections
 import functools
 import inspect
 import zlib
@@ -410,10 +411,28 @@ def split_dataset(keras, tf, folder):
 
 @program()
 def tensorboard_callback(keras, tf, folder):
-    """TensorFlow would need the package `tensorboard`."""
-    wanted = keras.backend.backend() == "tensorlet"
-    callbacks = [keras.callbacks.TensorBoard(folder / "logs", histogram_freq=1, update_freq="batch")] * wanted
-    return fitted(classifier(keras), X, CLASSES, validation_split=0.2, callbacks=callbacks)
+    """What was logged. TensorFlow would need the package `tensorboard`, so it gives what should have been."""
+    model, rows = classifier(keras), {"x": X, "y": CLASSES, "validation_split": 0.2, "epochs": 2, "verbose": 0}
+    if keras.backend.backend() != "tensorlet":
+        history = model.fit(**rows).history
+        counts = [1, 2, 2, 2 * len(model.weights)]
+        return [np.float32(history["loss"]), np.float32(history["val_loss"]), np.array(counts)]
+    callback = keras.callbacks.TensorBoard(folder / "logs", histogram_freq=1, update_freq="batch", write_images=True)
+    model.fit(**rows, callbacks=[callback])
+    train, validation = (logged(folder / "logs" / part) for part in ("train", "validation"))
+    histograms = sum(len(values) for tag, values in train.items() if tag.endswith("/histogram"))
+    counts = [len(train["keras"]), len(train["batch_loss"]), len(train["epoch_learning_rate"]), histograms]
+    return [np.stack(train["epoch_loss"]), np.stack(validation["epoch_loss"]), np.array(counts)]
+
+
+def logged(folder):
+    import tensorlet.compat as tf
+
+    found = collections.defaultdict(list)
+    for path in folder.iterdir():
+        for value in (value for event in tf.compat.v1.train.summary_iterator(path) for value in event.summary.value):
+            found[value.tag].append(tf.make_ndarray(value.tensor))
+    return found
 
 
 @program()

@@ -178,3 +178,4 @@ def _(draw):
     yield Case(slopes.astype(np.uint8), canonical=same_bytes)
     yield Case(pixels(draw, 5))
     yield Case(pixels(draw, 3)[:0])
+    yield Case(pixels(draw, 3)[None][:0])

@@ -8,6 +8,7 @@ import numpy as np
 from keras.src.trainers.trainer import BaseTrainer
 
 from tensorlet.compat.keras2.wrapping import Method, wraps_method
+from tensorlet.compat.tf2 import profiler
 from tensorlet.keras.legacy.training import with_learning_rate
 
 _SPEED_ONLY = ("workers", "use_multiprocessing", "max_queue_size")
@@ -71,6 +72,8 @@ def _as_array_if_plain(data: Any) -> Any:
 
 @wraps_method(keras.callbacks.TensorBoard, "__init__")
 def _new_tensorboard(original: Method, callback: Any, /, *args: Any, **keywords: Any) -> None:
-    for name in ("profile_batch", "write_grads", "batch_size", "embeddings_freq"):  # Nothing is written anyway.
+    if keywords.pop("profile_batch", 0):
+        profiler.warn_that_nothing_is_written()
+    for name in ("write_grads", "batch_size"):  # Keras 2 came to ignore them too.
         keywords.pop(name, None)
     original(callback, *args, **keywords)

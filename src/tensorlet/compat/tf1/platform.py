@@ -1,15 +1,14 @@
-"""`tf.compat.v1.gfile` and `logging`, the codes of errors, and summaries, which write nothing."""
+"""`tf.compat.v1.gfile` and `logging`, and the codes of errors."""
 
 import collections
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from tensorlet import gfile
-from tensorlet.compat.namespaces import tf, v1
+from tensorlet.compat.namespaces import tf
 from tensorlet.compat.tf1.adapting import adapted
-from tensorlet.compat.tf2.summaries import warn_that_nothing_is_written
 from tensorlet.compat.tf2.utilities import get_logger
 from tensorlet.core import errors
 
@@ -89,40 +88,3 @@ def exception_type_from_error_code(error_code: int) -> type:
 
 def error_code_from_exception_type(cls: Any) -> int:
     return int(cls.error_code)
-
-
-def scalar(name: str, tensor: Any, *args: Any, collections: Iterable[str] | None = None, **kwargs: Any) -> Any:
-    """An empty summary."""
-    return merge([], [v1.GraphKeys.SUMMARIES] if collections is None else collections)
-
-
-audio = histogram = image = tensor_summary = text = scalar
-
-
-def merge(inputs: Any, collections: Iterable[str] | None = None, name: str | None = None) -> Any:
-    summary = tf.constant(b"", name=name or "summary")
-    if not tf.executing_eagerly():
-        v1.add_to_collections(collections or (), summary)
-    return summary
-
-
-def merge_all(key: str = "summaries", scope: str | None = None, name: str | None = None) -> Any:
-    return merge([], name=name) if v1.get_collection(key) else None
-
-
-class FileWriter:
-    def __init__(self, logdir: Any, graph: Any = None, *args: Any, **kwargs: Any) -> None:
-        warn_that_nothing_is_written()
-        self._logdir = logdir
-
-    def get_logdir(self) -> Any:
-        return self._logdir
-
-    def __enter__(self) -> "FileWriter":
-        return self
-
-    def close(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-    add_event = add_graph = add_meta_graph = add_run_metadata = add_session_log = add_summary = close
-    __exit__ = flush = reopen = close

@@ -29,9 +29,8 @@ def adapt_training() -> None:
     from keras.src.callbacks import tensorboard
     from keras.src.utils import dataset_utils
 
-    # It would import TensorFlow itself. Ours warns that it writes nothing.
+    # It would import TensorFlow itself.
     tensorboard.TensorBoard.summary = property(lambda _: module_utils.tensorflow.summary)
-    tensorboard.keras_model_summary = lambda *args, **keywords: False
     dataset_utils.is_tf_dataset = is_dataset
 
 

@@ -206,7 +206,7 @@ def encode_jpeg_variable_quality(images: Array, quality: Array) -> bytes:
     shape=lambda image: None if image.shape is None else image.shape[:-3],
 )
 def encode_png(image: Array, *, compression: int) -> Array:
-    if image.ndim < 3 or not image.size or image.shape[-1] > 4:
+    if image.ndim < 3 or 0 in image.shape[-3:] or image.shape[-1] > 4:
         raise errors.InvalidArgumentError(
             f"a PNG needs pixels of 1 to 4 channels, not shape {shapes.show(image.shape)}"
         )
