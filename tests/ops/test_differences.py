@@ -14,6 +14,12 @@ def test_tensorflows_place_for_nan_among_the_largest_depends_on_k():
     assert oracle.ours("TopKV2", Case(x, 4))[1].tolist() == [2, 3, 0, 1]
 
 
+def test_tensorflows_cast_to_a_narrow_integer_wraps_only_at_a_tensors_end():
+    case = Case(np.full(33, 300, np.float32), DstT="uint8")
+    assert oracle.theirs("Cast", case)[0].tolist() == [255] * 32 + [300 - 256]
+    assert oracle.ours("Cast", case)[0].tolist() == [255] * 33
+
+
 def test_tensorflows_3d_max_pool_keeps_nan_only_in_some_places():
     attrs, found = {"ksize": [1, 2, 1, 1, 1], "strides": [1] * 5, "padding": "VALID"}, set()
     for column in ([np.nan, 1], [1, np.nan]):

@@ -40,7 +40,19 @@ def cast(x: Array, *, SrcT: DType, DstT: DType, Truncate: bool) -> Array:
         x = x.real
     if Truncate and _is_inexact(SrcT) and _is_inexact(DstT):
         x = _truncated(x, DstT)
+    if SrcT is dtypes.bfloat16 and DstT.is_integer:
+        x = x.astype(np.float32)  # Its own conversions treat NaN and large values in another way.
+    if saturates(SrcT, DstT):
+        x = x.astype(np.int32).clip(DstT.min, DstT.max)
     return x.astype(DstT.numpy)
+
+
+def saturates(source: DType, target: DType) -> bool:
+    """Whether a cast goes through int32, and then clamps to the target's range.
+
+    TensorFlow's vector loops do so. Only the few elements that they leave over at a tensor's end wrap around there.
+    """
+    return source.is_floating and target.is_integer and target.size < dtypes.int32.size
 
 
 def _is_inexact(dtype: DType) -> bool:

@@ -11,6 +11,7 @@ from tensorlet.compiler.backends.running_sums import is_short_product, is_short_
 from tensorlet.core import dtypes, shapes
 from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
+from tensorlet.ops.elementwise.casts import saturates
 from tensorlet.ops.nn.activations import SELU_SCALE, SELU_SCALE_ALPHA
 from tensorlet.proto import onnx
 
@@ -125,7 +126,10 @@ def _select(g: OnnxGraph, condition: Value, x: Value, y: Value) -> Operand:
 
 
 @lowering("Cast", when=lambda x, *, Truncate, DstT: not Truncate and not (x.dtype.is_floating and DstT.is_unsigned))
-def _cast(g: OnnxGraph, x: Value, *, DstT: DType) -> Operand:
+def _cast(g: OnnxGraph, x: Value, *, SrcT: DType, DstT: DType) -> Operand:
+    if saturates(SrcT, DstT):
+        clamped = g.op("Clip", g.cast(x, dtypes.int32), np.array(DstT.min, np.int32), np.array(DstT.max, np.int32))
+        return g.cast(clamped, DstT)
     return g.cast(x, DstT)
 
 

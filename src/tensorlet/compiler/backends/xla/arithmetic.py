@@ -29,6 +29,7 @@ from tensorlet.compiler.backends.xla.table import (
 from tensorlet.core import dtypes
 from tensorlet.core.dtypes import DType
 from tensorlet.core.facts import Fact
+from tensorlet.ops.elementwise.casts import saturates
 
 
 def _opaque(x: Value) -> Value:
@@ -133,7 +134,10 @@ lowering("LogSoftmax", types=FLOATS, when=lambda x: x.rank)(lambda b, x: jax.nn.
 @lowering("Cast", when=lambda x, *, Truncate: not Truncate)
 def _cast(b: XlaBuilder, x: Value, *, SrcT: DType, DstT: DType) -> Value:
     x = jnp.asarray(x).real if SrcT.is_complex and not DstT.is_complex else jnp.asarray(x)
-    if DstT.is_integer and DstT.size < 8 and DstT is not dtypes.int32 and not (SrcT.is_integer or SrcT.is_bool):
+    if saturates(SrcT, DstT):
+        # XLA saturates by itself, but a processor takes NaN and all that is beyond int32 for the least integer.
+        x = jnp.where(widened(x) < 2.0**31, x, -jnp.inf)
+    elif DstT.is_integer and DstT.size < 8 and DstT is not dtypes.int32 and not (SrcT.is_integer or SrcT.is_bool):
         x = x.astype(jnp.int64)  # XLA saturates, where a processor wraps around.
     return _opaque(x.astype(DstT.numpy)) if SrcT.is_bool and DstT.is_floating else x.astype(DstT.numpy)
 

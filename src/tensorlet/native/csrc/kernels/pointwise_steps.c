@@ -23,6 +23,8 @@ typedef struct {
     double re, im;
 } complex128;
 
+static inline int32 clamped(int32 x, int32 least, int32 most) { return x < least ? least : x > most ? most : x; }
+
 // The lists of steps below are read twice: to define the functions, and to fill the table. In each expression, the
 // operands are a, b and c. EACH is for elements, VECTORS for vectors of floats, and CHECKED has a condition too.
 #define SIGNATURE(op, type) static bool op##_##type(void *to, const void *as, const void *bs, const void *cs, int64_t n)
@@ -178,18 +180,22 @@ typedef struct {
     EACH(Imag, type, type, type, part, a.im)                                       \
     EACH(Angle, type, type, type, part, LIBM(part, atan2)(a.im, a.re))
 
-// A float goes to a narrow integer through a wide one, and so wraps as in TensorFlow.
-#define CAST(from, to, via) EACH(Cast_##from, to, from, from, to, (to)(via)a)
-#define COMMON_CASTS(from)                                                                        \
-    CAST(from, float32, float32) CAST(from, float64, float64) CAST(from, int32, int32)            \
-    CAST(from, int64, int64) CAST(from, uint8, int32) EACH(Cast_##from, boolean, from, from, boolean, a != 0)
-#define ALL_CASTS(from) COMMON_CASTS(from) CAST(from, int8, int32) CAST(from, int16, int32) CAST(from, uint16, int32)
+#define CAST(from, to) EACH(Cast_##from, to, from, from, to, (to)a)
+// Out of a narrow integer's range, a float saturates and an integer wraps around. See `saturates` in casts.py.
+#define NARROW(from, to, least, most) \
+    EACH(Cast_##from, to, from, from, to, (to)((from)0.5 == 0 ? (int32)a : clamped((int32)a, least, most)))
+#define COMMON_CASTS(from)                                                          \
+    CAST(from, float32) CAST(from, float64) CAST(from, int32) CAST(from, int64)     \
+    NARROW(from, uint8, 0, UINT8_MAX) EACH(Cast_##from, boolean, from, from, boolean, a != 0)
+#define ALL_CASTS(from)                                            \
+    COMMON_CASTS(from) NARROW(from, int8, INT8_MIN, INT8_MAX)      \
+    NARROW(from, int16, INT16_MIN, INT16_MAX) NARROW(from, uint16, 0, UINT16_MAX)
 
 #ifdef __FLT16_MAX__
 typedef _Float16 float16;
 #define HALF_STEPS                                        \
-    CAST(float16, float32, float32)                       \
-    CAST(float32, float16, float16)                       \
+    CAST(float16, float32)                                \
+    CAST(float32, float16)                                \
     SAME(RoundToFloat16, float32, (float16)a)
 #else
 #define HALF_STEPS
