@@ -44,8 +44,7 @@ def _drop_idle_cast(builder: Builder, site: Site) -> Tensor | None:
 def _measure_before_cast(builder: Builder, site: Site) -> Any:
     """ONNX Runtime does the same, but breaks the graph when it meets two casts in a row."""
     cast = made_by(site.inputs[0], "Cast", "_TlRound")
-    is_held = cast is not None and builder.backend is not None and cast.inputs[0].dtype in builder.backend.dtypes
-    return raw.Shape(cast.inputs[0], out_type=site.attrs["out_type"]) if cast and is_held else None
+    return raw.Shape(cast.inputs[0], out_type=site.attrs["out_type"]) if cast else None
 
 
 @rule("BroadcastTo", "Tile", "Slice")

@@ -13,6 +13,8 @@ _NEVER_WIDENED = {
     *("ScatterNd", "TensorScatterAdd", "TensorScatterSub"),
     # These start from their dtype's extreme.
     *("UnsortedSegmentMax", "UnsortedSegmentMin", "Dilation2D"),
+    # It reads no element, and other rules move it to before a cast.
+    "Shape",
 }
 
 

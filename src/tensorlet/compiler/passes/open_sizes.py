@@ -47,8 +47,6 @@ def _measure_origin(builder: Builder, site: Site) -> Any:
     if len(axes) != 1 or not x.dtype.is_floating or producer(x) is None:
         return None
     origin, origin_axis = builder.symbols.origins.get(sizes[axes[0]], (x, 0))
-    if builder.backend is None or origin.dtype not in builder.backend.dtypes:
-        return None  # It would be cast to be measured.
     if producer(origin) is not None or max(size for size in (0, *sizes) if isinstance(size, int)) >= 2**31:
         return None
     size = raw.Slice(raw.Shape(origin, out_type=out_type), [origin_axis], [1])
