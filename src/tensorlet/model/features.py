@@ -20,6 +20,7 @@ from tensorlet.model.signatures import Signature
 
 KINDS = {dtypes.string: "bytes_list", dtypes.float32: "float_list", dtypes.int64: "int64_list"}
 _PARSERS = frozenset({"ParseExample", "ParseExampleV2", "ParseSingleExample"})
+_PARSERS |= {"ParseExampleDataset", "ParseExampleDatasetV2", "ExperimentalParseExampleDataset"}
 # What a record may pass through on its way to the parser, besides identities, calls and loops.
 _CARRIERS = frozenset(
     {"Reshape", "Squeeze", "ExpandDims", "Pack", "Unpack", "Slice", "StridedSlice", "GatherV2", "EnsureShape"}
@@ -34,6 +35,7 @@ class Feature:
     """That of one record's values. An open first size takes any number, none included."""
     default: Array | None = None
     is_required: bool = False
+    is_dense: bool = False
 
     @property
     def size(self) -> int | None:
@@ -66,6 +68,12 @@ def example_features(function: ConcreteFunction) -> dict[str, Features]:
     return found
 
 
+def all_features(function: Function) -> Features:
+    """Those of every parser in a function and its callees, wherever its records come from."""
+    walk = _Walk(notes_every_parser=True)
+    return {key: feature for part in function.reachable() for key, feature in walk.features(part, []).items()}
+
+
 def encode_example(values: Mapping[str, Array]) -> bytes:
     """A serialised tf.Example. Each array is of bytes, float32 or int64."""
     example = proto.Example()
@@ -81,7 +89,8 @@ _RECORDS = object()
 class _Walk:
     """Follows the records through a function and its callees. A tensor is `_RECORDS`, a constant, or None."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, notes_every_parser: bool = False) -> None:
+        self._notes_every_parser = notes_every_parser
         self._found: dict[str, Feature] = {}
         self.is_obscure = False
         """Whether some names are computed at run time."""
@@ -106,7 +115,7 @@ class _Walk:
         if node.kind is Kind.CONSTANT:
             return [node.attrs["value"]]
         if node.op in _PARSERS:
-            if inputs[0] is _RECORDS:
+            if inputs[0] is _RECORDS or self._notes_every_parser:
                 self._note(node, inputs)
         elif op.function_attrs:
             for callee in node.functions() if has_records else ():
@@ -125,8 +134,8 @@ class _Walk:
         attrs = node.attrs
         count = len(attrs["Tdense"])
         defaults, names = inputs[len(inputs) - count :], inputs[2 : len(inputs) - count]
-        if node.op == "ParseSingleExample":
-            keys = [*attrs["sparse_keys"], *attrs["dense_keys"]]
+        if "dense_keys" in attrs:
+            keys = [*attrs["sparse_keys"], *attrs["dense_keys"], *attrs.get("ragged_keys", ())]
         elif any(name is None or name is _RECORDS for name in names):
             self.is_obscure = True
             return
@@ -147,6 +156,6 @@ class _Walk:
 def _dense(types: Sequence[DType], sizes: Sequence[Shape], defaults: Sequence[Any]) -> Iterator[Feature]:
     for dtype, shape, default in zip(types, sizes, defaults, strict=False):
         if shapes.size(shape) is None or default is None or default is _RECORDS:
-            yield Feature(dtype, shape)  # Its default only pads, or is computed.
+            yield Feature(dtype, shape, is_dense=True)  # Its default only pads, or is computed.
         else:
-            yield Feature(dtype, shape, default if default.size else None, is_required=not default.size)
+            yield Feature(dtype, shape, default if default.size else None, is_required=not default.size, is_dense=True)

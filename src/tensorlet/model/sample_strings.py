@@ -2,15 +2,14 @@
 
 import base64
 import io
-import math
 import wave
-from collections.abc import Iterator
 
-from tensorlet import proto
-from tensorlet.core import dtypes, registry
-from tensorlet.core.ir import Function, Node
-from tensorlet.core.registry import Kind
-from tensorlet.core.signature import as_bytes
+import numpy as np
+
+from tensorlet.core import dtypes
+from tensorlet.core.dtypes import Array
+from tensorlet.core.ir import Function
+from tensorlet.model.features import Feature, all_features, encode_example
 
 _SENTENCE = b"the quick brown fox jumps over the lazy dog"
 _IMAGE_SIDE = 32
@@ -50,27 +49,11 @@ def _sound() -> bytes:
 
 def _example(function: Function, content: bytes) -> bytes:
     """It has each dense feature. The others may always be left out."""
-    example = proto.Example()
-    for part in function.reachable():
-        nodes = {node.name: node for node in part.body.nodes}
-        for node in (node for node in nodes.values() if "Tdense" in node.attrs and "dense_shapes" in node.attrs):
-            features = zip(_dense_keys(node, nodes), node.attrs["Tdense"], node.attrs["dense_shapes"], strict=False)
-            for key, dtype, shape in features:
-                count = min(math.prod(size or 1 for size in shape or ()), _MAX_FEATURE_SIZE)
-                feature = example.features.feature[as_bytes(key).decode(errors="replace")]
-                if dtype is dtypes.string:
-                    feature.bytes_list.value[:] = [content] * min(count, _MAX_FEATURE_SIZE // len(content))
-                else:
-                    (feature.float_list if dtype.is_floating else feature.int64_list).value[:] = [1] * count
-    return example.SerializeToString(deterministic=True)
+    dense = {key: feature for key, feature in all_features(function).items() if feature.is_dense}
+    return encode_example({key: _values(feature, content) for key, feature in dense.items()})
 
 
-def _dense_keys(parser: Node, nodes: dict[str, Node]) -> Iterator[bytes]:
-    """They are an attribute, or else inputs. Only constant ones can be known."""
-    yield from parser.attrs.get("dense_keys", ())
-    names = [arg.name for arg in registry.lookup(parser.op).signature.inputs for _ in range(arg.count(parser.attrs))]
-    for name, (source, _) in zip(names, parser.inputs, strict=False):
-        if name == "dense_keys":
-            if source not in nodes or nodes[source].kind is not Kind.CONSTANT:
-                return
-            yield from nodes[source].attrs["value"].flat
+def _values(feature: Feature, content: bytes) -> Array:
+    if feature.dtype is dtypes.string:
+        return np.full(min(feature.step, _MAX_FEATURE_SIZE // len(content)), dtypes.box(content))
+    return np.ones(min(feature.step, _MAX_FEATURE_SIZE), feature.dtype.numpy)
