@@ -43,7 +43,7 @@ for line in sys.stdin:
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (int(at), int(at)))
         try:
-            model.save(path) if how == "kill" else tl.save({"base": model}, path)
+            tl.save({"base": model}, path) if how == "wrap" else model.save(path)
         except tl.errors.OpError:
             os._exit(8)
         print(calls[0], end=" ", flush=True)
@@ -182,8 +182,9 @@ def test_a_killed_save_leaves_a_whole_model_and_no_lock(victim, tmp_path):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and a limit on file sizes")
 def test_running_out_of_space_leaves_the_earlier_model_and_no_draft(victim, tmp_path):
-    for size in 10, 1500:
-        assert victim("full", size) == [8]
+    graph_size = (tmp_path / "model" / "saved_model.pb").stat().st_size
+    for how, size in ("wrap", 10), ("wrap", 1500), ("resave", 10), ("resave", graph_size - 1):
+        assert victim(how, size) == [8]
         np.testing.assert_allclose(served(tmp_path / "model"), expected(1))
         assert files_in(tmp_path) == [f"model/{name}" for name in USUAL_FILES]
 

@@ -85,16 +85,7 @@ class _Save:
         graphs = [name for name in _GRAPHS if fs.exists(fs.join(target, name))]
         has_stale_metadata = any(fs.exists(fs.join(target, name)) for name in self._absent_metadata)
         if self._write_weights and not changed and graphs[:1] == [self._graph] and not has_stale_metadata:
-            with drafts.local_draft(draft) as local:
-                self._write_weights(fs.join(local, _VARIABLES))
-                _remove(target, FINGERPRINT)
-                checkpoints.install(fs.join(local, _VARIABLES), fs.join(target, _VARIABLES))
-                if (
-                    fs.local_path(target) is not None
-                ):  # A load takes new weights beside an old graph for half an export.
-                    drafts.publish_bytes(
-                        self._files[self._graph], fs.join(target, self._graph), beside=fs.join(local, "graph")
-                    )
+            self._replace_weights(self._write_weights, draft, target)
         elif fs.local_path(target) is None and not graphs and not earlier:  # There is no model to protect.
             with drafts.local_draft(draft) as local:
                 self._write(local)
@@ -103,6 +94,18 @@ class _Save:
             self._exchange(draft, target, changed)
         for path in earlier:
             _discard(path)
+
+    def _replace_weights(self, write_weights: Callable[[str], None], draft: str, target: str) -> None:
+        """A local graph is replaced by its copy, as a load takes new weights beside an old one for half an export."""
+        is_local = fs.local_path(target) is not None
+        with drafts.local_draft(draft) as local:
+            write_weights(fs.join(local, _VARIABLES))
+            if is_local:  # If the disk is full, that has to show while the old weights are still there.
+                fs.write_bytes(fs.join(local, "graph"), self._files[self._graph])
+            _remove(target, FINGERPRINT)
+            checkpoints.install(fs.join(local, _VARIABLES), fs.join(target, _VARIABLES))
+            if is_local:
+                drafts.publish(fs.join(local, "graph"), fs.join(target, self._graph))
 
     def _exchange(self, draft: str, target: str, changed: list[str]) -> None:
         try:
