@@ -37,10 +37,11 @@ class OpError(Exception):
     is_recoverable = False
     """Whether it reports the loss of a recoverable task, which stops no other work of an asynchronous executor."""
 
-    def __init__(self, *args: Any) -> None:
+    def __init__(self, node_def: Any = None, op: Any = None, message: Any = None, *args: Any) -> None:
         """Takes the message alone or, as in TensorFlow, a NodeDef, an operation and the message."""
-        message: Any
-        self.node_def, self.op, message = args[:3] if len(args) >= 3 else (None, None, *args)
+        if op is None and message is None:
+            node_def, message = None, node_def
+        self.node_def, self.op = node_def, op
         super().__init__(message)
         self.message: str = message
 
