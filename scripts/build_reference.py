@@ -41,7 +41,10 @@ _INTERNAL_NAMES = """
     from_library hand_over held home host_array ir_function is_closed is_eager is_ref is_understood make_constant
     match matcher mirrors naming node note_use optional_parameters output_fact output_name parameters plain_host
     preload row_partition runnable runs_at_once services store submit trace variable_class with_flow write_node_def
-    attr_message defaults detached parameter_of prepare
+    attr_message defaults detached parameter_of prepare facts fault position promised with_any_shapes is_recoverable
+    Checkpoint.release GraphFunction.library OpError.copy RegisteredFunctions.get
+    RaggedTensorSpec.components RaggedTensorSpec.join RaggedTensorSpec.split
+    SparseTensorSpec.components SparseTensorSpec.join SparseTensorSpec.split
 """
 INTERNAL = frozenset(_INTERNAL_NAMES.split())
 HEADER = """\
@@ -53,12 +56,16 @@ docstring. `tl.raw_ops` has [every op](ops.md) under TensorFlow's name. [The Pyt
 """
 
 
+def is_public(kind, name):
+    return name.isidentifier() and name[0] != "_" and INTERNAL.isdisjoint((name, f"{kind.__name__}.{name}"))
+
+
 def parameters(function, *, is_method=False):
     """The parameter list, with no annotations: their spelling differs between versions of Python and NumPy."""
     declared = list(inspect.signature(function).parameters.values())[is_method:]
     text = str(inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in declared]))
     text = text.replace("=tf.", "=tl.")  # A dtype prints so once compat is imported.
-    text = re.sub(r"<(object object|function \S+) at \w+>", "...", text)  # A sentinel, or a lambda.
+    text = re.sub(r"<object object at \w+>|<factory>", "...", text)  # A sentinel, or a dataclass's fresh default.
     return re.sub(r"<(\w+\.\w+): [^>]*>", r"\1", text)  # An enum's member.
 
 
@@ -76,7 +83,8 @@ def attribute_docs(kind):
     for block in (body, *(node.body for node in body if isinstance(node, ast.FunctionDef))):
         for statement, following in itertools.zip_longest(block, block[1:]):
             is_text = isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant)
-            for node in ast.walk(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else ():
+            targets = [statement.target] if isinstance(statement, ast.AnnAssign) else getattr(statement, "targets", ())
+            for node in itertools.chain.from_iterable(map(ast.walk, targets)):
                 if isinstance(node, ast.Name if block is body else ast.Attribute) and isinstance(node.ctx, ast.Store):
                     name = ast.unparse(node).removeprefix("self.")
                     found[name] = following.value.value if is_text else found.get(name, "")
@@ -95,7 +103,7 @@ def members(kind, listed):
                 elif inspect.isfunction(member) or isinstance(member, staticmethod | classmethod):
                     declared = parameters(getattr(base, name), is_method=inspect.isfunction(member))
                     found[name] = item(name + declared, member.__doc__)
-    return [found[name] for name in sorted(found) if name.isidentifier() and name[0] != "_" and name not in INTERNAL]
+    return [found[name] for name in sorted(found) if is_public(kind, name)]
 
 
 def class_section(title, kind, listed, *, is_made_by_users=True):

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tensorlet as tl
-from scripts.build_reference import INTERNAL, is_tensorflows, public_modules
+from scripts.build_reference import is_public, is_tensorflows, public_modules
 from tensorlet.graphs.operation import GraphTensor
 
 NAMES = {
@@ -104,7 +104,7 @@ MEMBERS = {
         dtype flat_values from_row_splits nested_row_splits shape to_list
     """,
     tl.RaggedTensorSpec: """
-        components dtype join ragged_rank row_splits_dtype shape split
+        dtype ragged_rank row_splits_dtype shape
     """,
     tl.Server: """
         join start stop target
@@ -113,7 +113,7 @@ MEMBERS = {
         close extend list_devices meta_graph partial_run partial_run_setup run
     """,
     tl.SparseTensorSpec: """
-        components dtype join shape split
+        dtype shape
     """,
     tl.SparseTensor: """
         dtype shape
@@ -150,7 +150,7 @@ def test_all_that_the_package_imports_is_exported():
 
 
 def public(thing):
-    return [name for name in dir(thing) if not name.startswith("_") and name not in INTERNAL]
+    return [name for name in dir(thing) if is_public(thing if isinstance(thing, type) else type(thing), name)]
 
 
 @pytest.mark.parametrize(

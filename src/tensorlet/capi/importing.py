@@ -12,6 +12,7 @@ from tensorlet.capi.ports import Port, port_array, port_of, tensor_of
 from tensorlet.core import collector, errors
 from tensorlet.formats.graph.messages import as_message
 from tensorlet.graphs import Operation
+from tensorlet.graphs.importing import merge
 from tensorlet.graphs.operation import GraphTensor
 
 _CONTROL = -1
@@ -102,7 +103,8 @@ def TF_GraphImportGraphDefWithResults(graph: CGraph, serialized: bytes, options:
     }
     with graph.store.lock:
         start = graph.version
-        merged = graph.merge(
+        merged = merge(
+            graph,
             serialized if options.checks_colocation else _without_lost_colocation(serialized),
             input_map=replacements,
             return_elements=[*options.outputs, *options.ops],

@@ -19,6 +19,7 @@ from tensorlet.core.concurrency import BoundedCache
 from tensorlet.formats.graph.messages import as_message
 from tensorlet.formats.graph.nodes import parse_edge
 from tensorlet.graphs import Operation, Session
+from tensorlet.graphs.importing import merge
 from tensorlet.graphs.operation import find_operation
 from tensorlet.graphs.session import PartialRunHandle, PreparedRun
 
@@ -184,7 +185,7 @@ def TF_ExtendGraph(session: CSession, serialized: bytes) -> None:
     sources = {text for node in message.node for text in node.input}
     present = [text for text in sources if parse_edge(text.removeprefix("^"))[0] in graph]
     input_map = {text: text if text.startswith("^") else "{}:{}".format(*parse_edge(text)) for text in present}
-    graph.merge(message, input_map=input_map, may_lack=is_lacking)
+    merge(graph, message, input_map=input_map, may_lack=is_lacking)
 
 
 TF_Run = TF_SessionRun

@@ -9,6 +9,7 @@ from tensorlet.core import apply, errors
 from tensorlet.core.tensor import Tensor
 from tensorlet.formats.graph.messages import as_message
 from tensorlet.formats.graph.nodes import parse_edge
+from tensorlet.graphs import importing
 from tensorlet.graphs.graph import Graph
 from tensorlet.graphs.operation import Operation
 
@@ -70,7 +71,8 @@ def import_in_scope(
     if unknown := [key for key in input_map or () if parse_edge(key.removeprefix("^"))[0] not in present]:
         raise errors.BadValueError(f"input_map names {errors.choices(unknown)}, which the GraphDef lacks")
     mapped = {key: v if key.startswith("^") else apply.convert(v) for key, v in (input_map or {}).items()}
-    merged = graph.merge(
+    merged = importing.merge(
+        graph,
         message,
         prefix="" if name == "" else graph.store.scopes.prefix + (name or "import"),
         input_map=mapped,

@@ -163,7 +163,36 @@ class Graph(GraphMode, Collections):
             node.attr["_output_shapes"].list.CopyFrom(proto.AttrValue.ListValue(shape=sizes))
         return message
 
-    merge = importing.merge
+    def merge(
+        self,
+        graph_def: Any,
+        *,
+        prefix: str = "",
+        input_map: Mapping[str, Any] | None = None,
+        return_elements: Iterable[str] = (),
+        control_inputs: Iterable[Any] = (),
+        default_device: str = "",
+        rename_prefix: bool = False,
+        rename_nodes: bool = False,
+    ) -> importing.Merged:
+        """Imports a GraphDef, given as bytes, text or a message. If that fails, the graph stays as it was.
+
+        `input_map` replaces "node:0" with one of the graph's tensors, and "^node" with one of its operations.
+        `return_elements` names tensors ("node:0") and operations ("node"). A name that is taken is an error, unless
+        `rename_prefix` or `rename_nodes` allows a fresh one.
+        """
+        return importing.merge(
+            self,
+            graph_def,
+            prefix=prefix,
+            input_map=input_map,
+            return_elements=return_elements,
+            control_inputs=control_inputs,
+            default_device=default_device,
+            rename_prefix=rename_prefix,
+            rename_nodes=rename_nodes,
+        )
+
     to_function = cutting.to_function
 
     def add_function(self, function: Any, gradient: Any = None) -> None:

@@ -41,12 +41,10 @@ def merge(
     may_lack: Callable[[str], bool] = lambda op_type: False,
     defer_faults: bool = False,
 ) -> Merged:
-    """Imports a GraphDef, given as bytes, text or a message. If that fails, the graph stays as it was.
+    """`Graph.merge`, with two more options.
 
-    `input_map` replaces "node:0" with one of the graph's tensors, and "^node" with one of its operations.
-    `return_elements` names tensors ("node:0") and operations ("node"). A name that is taken is an error, unless
-    `rename_prefix` or `rename_nodes` allows a fresh one. An unknown op type is an error, unless `may_lack` says that
-    it is to fail only the runs that need it. With `defer_faults`, that holds for all that may be wrong with a node.
+    An unknown op type is an error, unless `may_lack` says that it is to fail only the runs that need it. With
+    `defer_faults`, that holds for all that may be wrong with a node.
     """
     store, message = graph.store, as_message(proto.GraphDef, graph_def)
     _check_versions(message.versions)
