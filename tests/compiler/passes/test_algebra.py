@@ -54,3 +54,12 @@ def test_a_list_of_one_matrix_of_weights_is_that_matrix_uncopied():
     assert held.shape == (5, 4)
     assert np.shares_memory(held, weights.array)
     Compiled(logits, random_floats(3, 4)).check()  # Here the list's axis is the result's first.
+
+
+def test_a_choice_may_have_a_very_long_chain_of_conditions():
+    def choose(keep, other, x):
+        for _ in range(1100):
+            keep = tl.logical_and(keep, other)
+        return tl.where(keep, x, 0.0)
+
+    Compiled(choose, np.array([True, True]), np.array([True, False]), random_floats(2), backend="native").check()

@@ -94,18 +94,24 @@ def _let_choice_broadcast(builder: Builder, site: Site) -> Any:
 
 def _before_spreading(builder: Builder, tensor: Tensor, others: Sequence[Tensor]) -> Tensor | None:
     if both := made_by(tensor, "LogicalAnd"):  # Keras joins an attention's masks to one that is all true.
-        whole = _before_spreading(builder, both.inputs[0], others)
-        return both.inputs[1] if whole is not None and whole.shape == () and _is_all(whole, 1) else None
-    if spread := made_by(tensor, "BroadcastTo"):
-        sizes = builder.symbols.shape(tensor)
-        is_implied = any(are_equal(sizes, builder.symbols.shape(other)) for other in others)
-        return spread.inputs[0] if is_implied and spread.inputs[0].shape == () else None
+        scalar = _spread_scalar(builder, both.inputs[0], others)
+        return both.inputs[1] if scalar is not None and _is_all(scalar, 1) else None
+    if (scalar := _spread_scalar(builder, tensor, others)) is not None:
+        return scalar
     tiled = made_by(tensor, "Tile")
     if tiled is None or (sizes := tiled.inputs[0].shape) is None or not (times := tiled.inputs[1].fact.known_ints()):
         return None
     full = [other.shape for other in others if other.shape is not None and len(other.shape) == len(times)]
     implied = (n == 1 or (sizes[axis] == 1 and any(s[axis] == n for s in full)) for axis, n in enumerate(times))
     return tiled.inputs[0] if len(sizes) == len(times) and all(implied) else None
+
+
+def _spread_scalar(builder: Builder, tensor: Tensor, others: Sequence[Tensor]) -> Tensor | None:
+    spread = made_by(tensor, "BroadcastTo")
+    if spread is None or spread.inputs[0].shape != ():
+        return None
+    sizes = builder.symbols.shape(tensor)
+    return spread.inputs[0] if any(are_equal(sizes, builder.symbols.shape(other)) for other in others) else None
 
 
 @rule("SparseReshape")
