@@ -44,14 +44,15 @@ def dense(x, units, seed):
     return x @ random_floats(x.shape[-1], units, seed=seed, scale=0.4) + random_floats(units, seed=seed)
 
 
-def layer(x, masking, seed=0, is_flat=False):
+def layer(x, masking, seed=0, is_flat=False, weighing=lambda weights: weights):
     batch = tl.shape(x)[0]
     rows = tl.reshape(x, [-1, WIDTH]) if is_flat else x
     q, k, v = (
         tl.transpose(tl.reshape(dense(rows, WIDTH, seed + part), [batch, -1, HEADS, WIDTH // HEADS]), [0, 2, 1, 3])
         for part in range(3)
     )
-    mixed = tl.transpose(tl.nn.softmax(masking(tl.matmul(q, k, transpose_b=True) / 2)) @ v, [0, 2, 1, 3])
+    weights = weighing(tl.nn.softmax(masking(tl.matmul(q, k, transpose_b=True) / 2)))
+    mixed = tl.transpose(weights @ v, [0, 2, 1, 3])
     rows = normalized(rows + dense(tl.reshape(mixed, [-1, WIDTH] if is_flat else [batch, -1, WIDTH]), WIDTH, seed + 3))
     rows = normalized(rows + dense(tl.nn.gelu(dense(rows, 16, seed)), WIDTH, seed))
     return tl.reshape(rows, tl.shape(x)) if is_flat else rows

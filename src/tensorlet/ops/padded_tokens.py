@@ -24,13 +24,15 @@ def _find_padding(
 ) -> Array:
     """The tokens that no result depends on, for an x whose first axes are the batch and the position.
 
-    Masks are added to attention scores, and hide a key where they are `-gap` or less. Weights pool the tokens. If
-    either would broadcast x, no token is padding.
+    Masks are added to attention scores, and hide a key where they are `-gap` or less. Weights pool the tokens. No
+    token is padding if either would broadcast x, or if a query's mask has no finite maximum and so gives NaN.
     """
     batch, length = x.shape[:2]
     masks_fit = {mask.shape[1:] for mask in masks} <= {(1, 1, length), (1, length, length)}
     weights_fit = {each.shape[1:] for each in weights} <= {(length, 1)}
-    if not (length and masks_fit and weights_fit and {*map(len, masks), *map(len, weights)} <= {1, batch}):
+    batches_fit = {*map(len, masks), *map(len, weights)} <= {1, batch}
+    can_skip = masks_fit and weights_fit and batches_fit and length > 1  # A sum of one token keeps a zero's sign.
+    if not (can_skip and all(np.isfinite(mask.max(3)).all() for mask in masks)):
         return np.zeros((batch, length), bool)
     padding = np.ones((batch, length), bool)
     padding[:, 0] &= not reads_first
@@ -39,10 +41,9 @@ def _find_padding(
         padding &= (mask <= -gap).all((1, 2))
     for each in weights:
         padding &= each[..., 0] == 0
-    # A query that sees no key attends to them all. One whose mask has no finite maximum spreads NaN to the others.
-    peaks = [mask.max((1, 3)) for mask in masks]
-    are_sound = [(np.isfinite(peak) & (padding | (peak >= 0))).all(1, keepdims=True) for peak in peaks]
-    return padding & np.all(are_sound, 0)  # type: ignore[no-any-return]
+    for mask in masks:  # A query that sees no key attends to them all.
+        padding &= (padding | (mask.max((1, 3)) >= 0)).all(1, keepdims=True)
+    return padding
 
 
 @op("_TlPackTokens(x: T, padding: bool) -> (y: T)", "T: type", shape=_open_rows)

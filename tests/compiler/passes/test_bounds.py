@@ -65,5 +65,11 @@ def test_what_may_be_infinite_or_nan_has_no_bound_even_once_it_is_normalised(ste
     assert bound_and_peak(step, normalized)[0] == math.inf
 
 
+@pytest.mark.parametrize("shrink", [lambda x: x @ random_floats(WIDTH, WIDTH, scale=1e-25), lambda x: x / 3e38])
+def test_what_underflows_in_a_bound_may_grow_again(shrink):
+    bound, peak = bound_and_peak(lambda x: x * 100, tl.abs, shrink, *[tl.abs, lambda x: x * 1e12] * 2)
+    assert 0 < peak <= bound
+
+
 def test_a_very_long_chain_has_no_bound():
     assert bound_and_peak(*[tl.sin] * 1500)[0] == math.inf

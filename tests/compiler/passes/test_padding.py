@@ -1,9 +1,11 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import tensorlet as tl
 from tensorlet.compiler import passes
-from tests.support.encoders import EMBEDDING, MASKINGS, POOLINGS, WIDTH, WORDS, encoder, floats, layer
+from tests.support.encoders import EMBEDDING, MASKINGS, POOLINGS, WIDTH, WORDS, dense, encoder, floats, layer
 from tests.support.plans import Compiled, random_floats
 
 MASK = (np.arange(7) < [[7], [2], [4]]).astype(np.int32)
@@ -33,17 +35,84 @@ def batches():
         yield rng.integers(0, WORDS, shape, np.int32), (rng.random(shape) < rng.random()).astype(np.int32)
 
 
+def assert_no_bit_changes(python, *more_batches):
+    packed = compiled(python)
+    with mock.patch.object(passes, "skip_padding", lambda program: program):
+        whole = compiled(python)
+    for batch in (*batches(), *more_batches):
+        np.testing.assert_array_equal(packed.plan.run(*batch), whole.plan.run(*batch))
+    return packed
+
+
 @pytest.mark.parametrize("pooling", POOLINGS)
 @pytest.mark.parametrize("masking", MASKINGS)
-def test_dense_layers_leave_out_the_padding_and_no_bit_changes(masking, pooling, monkeypatch):
-    python = encoder(MASKINGS[masking], POOLINGS[pooling])
-    packed = compiled(python).check()
-    monkeypatch.setattr(passes, "skip_padding", lambda program: program)
-    whole = compiled(python)
+def test_dense_layers_leave_out_the_padding_and_no_bit_changes(masking, pooling):
+    packed = assert_no_bit_changes(encoder(MASKINGS[masking], POOLINGS[pooling])).check()
     assert packed.is_one_region
     assert packed_products(packed) >= 5
-    for batch in batches():
-        np.testing.assert_array_equal(packed.plan.run(*batch), whole.plan.run(*batch))
+
+
+@pytest.mark.parametrize(("filler", "is_packed"), [(0.0, True), (0.5, False)])
+def test_hidden_weights_may_be_set_to_zero_after_the_softmax(filler, is_packed):
+    def python(ids, mask):
+        x, seen = tl.gather(EMBEDDING, ids), mask[:, None, None] != 0
+        return layer(x, lambda s: tl.where(seen, s, -1e9), weighing=lambda w: tl.where(seen, w, filler))[:, 0]
+
+    assert bool(assert_no_bit_changes(python).ops["_TlPackTokens"]) == is_packed
+
+
+@pytest.mark.parametrize(
+    ("weights", "is_packed"),
+    [
+        (lambda x, m: floats(tl.broadcast_to(m[:, :, None], tl.shape(x))), True),
+        (lambda x, m: tl.tile(floats(m)[:, :, None], [1, 1, WIDTH]), True),
+        (lambda x, m: tl.tile(floats(m)[:, :1, None], [1, tl.shape(x)[1], WIDTH]), False),
+    ],
+)
+def test_the_weights_of_a_sum_may_be_spread_over_the_features(weights, is_packed):
+    packed = assert_no_bit_changes(encoder(pooling=lambda x, m: tl.reduce_sum(x * weights(x, m), 1)))
+    assert bool(packed.ops["_TlPackTokens"]) == is_packed
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_sum_of_zeros_keeps_its_sign(axis):
+    python = encoder(pooling=lambda x, m: 1 / tl.reduce_sum(x * floats(m)[:, :, None], axis))
+    assert_no_bit_changes(python, (IDS[1:2], MASK[1:2]), (IDS[:, :1], MASK[:, -1:]))
+
+
+def test_a_nan_from_another_sequence_spreads_as_before():
+    def python(ids, mask):
+        x = layer(tl.gather(EMBEDDING, ids), lambda s: MASKINGS["infinite"](s, mask))
+        x = tl.where(mask[:, :, None] != 0, x, x[:1])
+        return layer(x, lambda s: MASKINGS["infinite"](s, mask))[:, 0]
+
+    assert compiled(python, shapes=None).check(IDS, MASK * np.int32([[0], [1], [1]])).ops["_TlPackTokens"]
+
+
+def test_an_operand_of_unknown_rank_may_have_rows_too():
+    def python(ids, mask, other):
+        return encoder(pooling=lambda x, m: tl.nn.softmax(tl.add_n([dense(x, WIDTH, 0), other]))[:, 0])(ids, mask)
+
+    Compiled(python, IDS, MASK, random_floats(3, 7, WIDTH), shapes=[(3, 7), (3, 7), None], backend="native").check()
+
+
+def test_a_layer_that_is_sure_to_fail_does_so_when_it_runs():
+    @tl.function(input_signature=[tl.TensorSpec(None)])
+    def misfit(x):
+        return tl.reshape(x @ random_floats(5, WIDTH), [3, 7, WIDTH])
+
+    plan = compiled(encoder(pooling=lambda x, m: misfit(x)[:, 0]), shapes=None).plan
+    with pytest.raises(tl.errors.InvalidArgumentError):
+        plan.run(IDS, MASK)
+
+
+def test_scores_are_not_their_own_mask():
+    def python(ids, mask):
+        x = tl.gather(EMBEDDING, ids)[:, None]
+        scores = tl.matmul(x, x, transpose_b=True)
+        return tl.nn.softmax(tl.squeeze(tl.nn.softmax(scores + scores) @ x, 1) @ random_floats(8, 8))[:, 0]
+
+    assert not compiled(python).check().ops["_TlFindPadding"]
 
 
 @pytest.mark.parametrize("shapes", [OPEN, [(None, 7)] * 2, None])

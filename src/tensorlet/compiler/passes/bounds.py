@@ -15,11 +15,14 @@ from tensorlet.core.ir import Edge, Node
 
 # Below this, a product of two values is finite in float32.
 _MAX_BOUND = 1e18
-# A smaller one may be flushed to zero, and a constant row would then be normalised to NaN.
+# Added to every bound. It covers what underflows on the way to one, such as the squares of tiny weights.
+_MIN_BOUND = 1e-15
+# A smaller epsilon may be flushed to zero, and a constant row would then be normalised to NaN.
 _MIN_EPSILON = 1e-30
 _MAX_DEPTH = 100
 # The spectral norm of a wider block would take long, and only those of attention heads need to be tight.
 _MAX_HEAD_WIDTH = 128
+# In these, each result is no larger than the input at its place; than one; than the input's largest.
 _SHRINKING = ("Neg", "Abs", "Relu", "Relu6", "Elu", "Tanh", "_TlGelu", "_TlSameSizes")
 _WITHIN_ONE = ("Sigmoid", "Sin", "Cos")
 _PICKING = ("GatherV2", "StridedSlice", "Slice", "SplitV", "BroadcastTo", "Tile", "Transpose", *RESHAPES)
@@ -35,18 +38,19 @@ class Bounds:
         self._depth = 0
 
     def peak(self, edge: Edge) -> float:
-        """Of any one element."""
+        """Bounds the magnitude of each element."""
         return self._norm(edge, 1)
 
     def assume_peak(self, edge: Edge, peak: float) -> None:
+        """Takes a bound that only the caller can show."""
         self._assumed[edge] = peak
 
     def _norm(self, edge: Edge, width: int) -> float:
-        """The Euclidean norm of any row, if the tensor is reshaped to rows of this width."""
+        """Bounds the Euclidean norm of each row, if the tensor is reshaped to rows of this width."""
         if (edge, width) not in self._known and self._depth < _MAX_DEPTH:
             self._depth += 1
             with np.errstate(all="ignore"):
-                bound = self._derive(edge, width)
+                bound = self._derive(edge, width) + _MIN_BOUND
             self._known[edge, width] = bound if bound < _MAX_BOUND else math.inf
             self._depth -= 1
         return self._known.get((edge, width), math.inf)
@@ -103,7 +107,7 @@ class Bounds:
         right = product.inputs[1]
         weights, source = self._facts[right].value, self._nodes.get(right[0])
         if weights is not None and weights.ndim == 2 and weights.size:
-            return _largest_block(weights.T if product.attrs["adj_y"] else weights, width)
+            return _largest_block(weights.T if product.attrs["adj_y"] else weights, width) + _MIN_BOUND
         if product.attrs["adj_y"]:
             return math.sqrt(width) * self._norm(right, depth)
         if source and self._moves_rows_to(source, -2):

@@ -5,7 +5,7 @@ from tensorlet.core.apply import raw
 from tests.support.plans import Compiled, random_floats
 
 GAP = 100.0
-MASK_VALUES = [*[0] * 60, *[3, -1, -GAP, -np.inf] * 10, np.inf, np.nan]
+MASK_VALUES = [*[0] * 120, *[3, -1, -GAP, -np.inf] * 20, np.inf, np.nan]
 
 
 def find(x, masks, weights=(), first=False, last=False):
@@ -19,9 +19,15 @@ def native(python, *arrays):
 
 
 def test_padding_is_what_no_query_sees_and_nothing_reads():
-    mask = np.float32([[0, 0, -GAP, -GAP], [-GAP, 0, 1 - GAP, -np.inf], [-GAP] * 4, [0, np.nan, -GAP, -GAP]])
+    mask = np.float32([[0, 0, -GAP, -GAP], [-GAP, 0, 1 - GAP, -np.inf], [-GAP] * 4])
     [padding] = native(lambda x, mask: find(x, [mask], first=True), mask, mask[:, None, None])
-    assert padding.astype(int).tolist() == [[0, 0, 1, 1], [0, 0, 0, 1], [0] * 4, [0] * 4]
+    assert padding.astype(int).tolist() == [[0, 0, 1, 1], [0, 0, 0, 1], [0] * 4]
+
+
+@pytest.mark.parametrize("row", [[0, np.nan], [0, np.inf], [-np.inf, -np.inf]])
+def test_a_mask_that_gives_nan_leaves_no_padding_in_any_sequence(row):
+    mask = np.float32([[0, -GAP], row, [0, -GAP]])
+    assert not native(lambda x, mask: find(x, [mask]), mask, mask[:, None, None])[0].any()
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -10,20 +10,12 @@ static const float *part_for(const Tensor *t, int64_t sequence) {
     return (const float *)t->data + (t->dims[0] == 1 ? 0 : sequence * (t->size / t->dims[0]));
 }
 
-static bool is_sound(const float *mask, int64_t queries, const bool *padding, int64_t length) {
-    bool sees_key = false;
-    for (int64_t query = 0; query < length; query++) {
-        if (query < queries) {
-            float peak = -INFINITY;
-            bool has_nan = false;
-            for (const float *key = mask + query * length, *end = key + length; key < end; key++)
-                peak = *key > peak ? *key : peak, has_nan |= isnan(*key);
-            if (has_nan || isinf(peak)) return false;
-            sees_key = peak >= 0;
-        }
-        if (!sees_key && !padding[query]) return false;
-    }
-    return true;
+// NaN if the row holds one.
+static float peak_of(const float *row, int64_t length) {
+    float peak = -INFINITY;
+    bool has_nan = false;
+    for (int64_t key = 0; key < length; key++) peak = row[key] > peak ? row[key] : peak, has_nan |= isnan(row[key]);
+    return has_nan ? NAN : peak;
 }
 
 // Inputs: x, the masks, the weights. Args: the number of masks, the gap, whether the first and last tokens are read.
@@ -31,7 +23,7 @@ KERNEL(find_padding) {
     EXPECT(c, c->in[0]->rank >= 2);
     const int64_t batch = c->in[0]->dims[0], length = c->in[0]->dims[1], masks = c->args[0].i;
     const float hidden = (float)-c->args[1].f;
-    bool *padding = new_tensor(c, c->out[0], BOOL, 2, c->in[0]->dims), fits = length > 0;
+    bool *padding = new_tensor(c, c->out[0], BOOL, 2, c->in[0]->dims), fits = length > 1;
     for (int i = 1; i < c->in_count; i++) {
         const int64_t *dims = c->in[i]->dims;
         EXPECT(c, i <= masks ? c->in[i]->rank == 4 && dims[1] == 1 : c->in[i]->rank == 3);
@@ -48,10 +40,18 @@ KERNEL(find_padding) {
                     padding[key] &= i <= masks ? row[key] <= hidden : row[key] == 0;
             account(c, 4.0 * (double)(c->in[i]->dims[2] * length));
         }
-        for (int i = 1; i <= masks; i++)
-            if (!is_sound(part_for(c->in[i], sequence), c->in[i]->dims[2], padding, length))
-                memset(padding, false, (size_t)length);
+        for (int i = 1; i <= masks; i++) {
+            const float *mask = part_for(c->in[i], sequence);
+            float peak = 0;
+            bool all_see_keys = true;
+            for (int64_t query = 0; query < length; query++) {
+                if (query < c->in[i]->dims[2]) peak = peak_of(mask + query * length, length);
+                fits &= isfinite(peak) != 0, all_see_keys &= padding[query] || peak >= 0;
+            }
+            if (!all_see_keys) memset(padding, false, (size_t)length);
+        }
     }
+    if (!fits) memset(c->out[0]->data, false, (size_t)c->out[0]->size);
 }
 
 // Each row of the result comes from the row that `sources` names, or is zero for -1.
