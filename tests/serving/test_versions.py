@@ -1,6 +1,8 @@
 """Versions that come, go and fail, and the config files that choose among them."""
 
+import os
 import shutil
+import sys
 import threading
 import time
 import weakref
@@ -11,7 +13,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from tensorlet import errors
 from tensorlet.model.stored_model import StoredModel
-from tensorlet.serving import loader
+from tensorlet.serving import folders, loader
 from tensorlet.serving.loader import load_servable
 from tests.serving.conftest import traced
 from tests.serving.servers import config_text, fails, predict_request, publish, serving, write
@@ -20,6 +22,12 @@ from tests.support.workers import eventually
 
 SEVERAL_POLLS = 0.15
 DATA = "variables/variables.data-00000-of-00001"
+
+
+@pytest.fixture(autouse=True)
+def _short_waits(monkeypatch):
+    monkeypatch.setattr("tensorlet.serving.folders._ASSET_QUIET_SECONDS", 0.25)
+    monkeypatch.setattr("tensorlet.serving.versions._WRITER_POLL_SECONDS", 0.02)
 
 
 def available(server, name="m"):
@@ -247,6 +255,32 @@ def test_a_version_whose_files_change_during_its_load_is_loaded_again(base, line
     with serving(load, model_base_path=base, file_system_poll_wait_seconds=0) as server:
         eventually(lambda: server.slope("default") == 1)
     assert loads == [1, 1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows which files are open")
+@pytest.mark.parametrize("rest", ["", "b\n"])
+def test_a_version_waits_for_as_long_as_an_asset_is_open_for_writing(base, lines, tmp_path, rest):
+    draft = publish(lines[2], tmp_path, "copy")
+    with (
+        serving(model_base_path=base, max_num_load_retries=0) as server,
+        open(draft / "assets" / "words.txt"),  # A reader holds nothing up.
+    ):
+        with open(draft / "assets" / "words.txt", "a") as copy:
+            draft.rename(base / "2")
+            eventually(lambda: error_of(server, 2))
+            time.sleep(SEVERAL_POLLS)
+            assert "words.txt' is still open for writing" in error_of(server, 2)["error_message"]
+            assert (server.states("default"), server.slope("default")) == ({2: "LOADING", 1: "AVAILABLE"}, 1)
+            copy.write(rest)
+        eventually(lambda: server.slope("default") == 2)
+
+
+@pytest.mark.parametrize(("last", "seconds"), [("assets/words.txt", 600), (DATA, 0)])
+def test_a_copy_that_ends_in_an_asset_must_stand_still_for_longer(base, monkeypatch, last, seconds):
+    monkeypatch.setattr("tensorlet.serving.folders._ASSET_QUIET_SECONDS", 700)
+    os.utime(base / "1" / last, (time.time() - 100,) * 2)
+    found = folders.contents(path := str(base / "1"))
+    assert folders.seconds_to_settle(found, folders.local_assets(path, found)) == pytest.approx(seconds, abs=60)
 
 
 def test_a_version_is_loaded_again_when_the_stalled_copy_of_an_asset_goes_on(tmp_path):

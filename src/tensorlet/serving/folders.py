@@ -1,6 +1,10 @@
 """Finds the versions under a base path, and tells whether a version's files stand still."""
 
+import contextlib
+import glob
+import os
 import re
+import stat
 import time
 from collections.abc import Iterator
 
@@ -11,6 +15,8 @@ from tensorlet.formats.model_paths import SAVED_MODEL_NAMES
 _VERSION = re.compile(r"0*[0-9]{1,19}")
 # A folder in which a file changed within this time is taken to be in the middle of a copy.
 _QUIET_SECONDS = 0.25
+# Only time tells whether an asset is whole, so one that nothing was written after must stand still for longer.
+_ASSET_QUIET_SECONDS = 5
 _MAX_DEPTH = 4
 
 Contents = dict[str, tuple[int, int]]
@@ -58,7 +64,18 @@ def have_grown(earlier: Contents) -> bool:
     return any(size > earlier[name][0] for name in earlier for _, (size, _) in _walk(name, 0))
 
 
-def wait_if_fresh(found: Contents) -> None:
-    """Gives a copy that has only just written a file the time to show that it is going on."""
+def being_written(files: Contents) -> str | None:
+    """One of these local files that a process has open for writing, as far as Linux shows the processes to this one."""
+    names = {os.path.realpath(fs.local_path(name) or name): name for name in files}
+    for link in glob.iglob("/proc/[0-9]*/fd/*") if names else ():
+        with contextlib.suppress(OSError):  # It has been closed since.
+            if (name := names.get(os.readlink(link))) and os.lstat(link).st_mode & stat.S_IWUSR:
+                return name
+    return None
+
+
+def seconds_to_settle(found: Contents, assets: Contents) -> float:
+    """How long a copy that has only just written a file is given to show that it is going on."""
     newest = max((modified for _, modified in found.values()), default=0)
-    time.sleep(max(0, _QUIET_SECONDS - abs(time.time() - newest / 1e9)))
+    ends_in_asset = any(modified == newest for _, modified in assets.values())
+    return max(0, (_ASSET_QUIET_SECONDS if ends_in_asset else _QUIET_SECONDS) - abs(time.time() - newest / 1e9))

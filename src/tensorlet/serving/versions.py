@@ -23,6 +23,7 @@ State = pb.ModelVersionStatus
 
 MAX_ENDED_VERSIONS = 1000
 _DRAIN_POLL_SECONDS = 0.01
+_WRITER_POLL_SECONDS = 1
 
 _log = logs.get_logger(__name__)
 
@@ -184,34 +185,47 @@ class Versions:
             failure = None
         if failure is not None and time.monotonic() < failure.retry_at:
             return
+        assets = folders.local_assets(path, contents)
+        if assets and (unfinished := await loading.helpers.run(folders.being_written, assets)):
+            self._postpone(number, path, contents, unfinished)
+            return
         if number not in self.available:
             self._set_state(number, State.LOADING)
+        is_watched = self.config is None or path != self.config.base_path  # A model's own folder may hold logs too.
+        if is_watched:
+            await asyncio.sleep(folders.seconds_to_settle(contents, assets))
         start = time.monotonic()
         try:
             with process.loading():
-                servable = await loading.loaders.run(self._load, number, path, contents)
+                servable = await loading.loaders.run(self._load, number, path, contents if is_watched else None)
         except Exception as error:
             self._fail(number, path, contents, as_op_error(error).copy(), failure.attempts + 1 if failure else 1)
             return
         self._failures.pop(number, None)
         if replaced := self.available.get(number):
             self._start(self._unload(replaced))
-        self.available[number], self._assets[number] = servable, folders.local_assets(path, contents)
+        self.available[number], self._assets[number] = servable, assets
         self._set_state(number, State.AVAILABLE)
         self._choose_latest()
         _log.info("Loaded version %d of %r from %r in %.2f s", number, self.name, path, time.monotonic() - start)
 
-    def _load(self, number: int, path: str, contents: folders.Contents) -> Servable:
+    def _load(self, number: int, path: str, contents: folders.Contents | None) -> Servable:
         settings = self._loading.settings
-        is_folder_of_version = self.config is None or path != self.config.base_path  # Any other may hold logs too.
-        if is_folder_of_version:
-            folders.wait_if_fresh(contents)
         with Step(settings.load_timeout_in_ms / 1000):
             servable = self._loading.load(settings, self.name, number, path)
-        if is_folder_of_version and folders.contents(path) != contents:
+        if contents is not None and folders.contents(path) != contents:
             servable.close()
             raise errors.AbortedError(f"{path!r} changed while it was being loaded")
         return servable
+
+    def _postpone(self, number: int, path: str, contents: folders.Contents, asset: str) -> None:
+        """Waiting for a copy uses up no attempt, however long it stalls."""
+        error = errors.AbortedError(f"the asset {asset!r} is still open for writing")
+        if number not in self._failures or self._failures[number].attempts:
+            _log.warning("Version %d of %r has to wait: %r", number, self.name, error.message)
+        self._failures[number] = _Failure(path, contents, error, 0, time.monotonic() + _WRITER_POLL_SECONDS)
+        if number not in self.available:
+            self._set_state(number, State.LOADING, error)
 
     def _fail(self, number: int, path: str, contents: folders.Contents, error: errors.OpError, attempts: int) -> None:
         settings = self._loading.settings
