@@ -13,7 +13,7 @@ import uvloop
 from benchmarks.engines import session_callable
 from tensorlet.core.specs import TensorSpec
 from tensorlet.proto import serving as pb
-from tensorlet.serving import ports, workers
+from tensorlet.serving import ports, process, workers
 from tensorlet.serving.servable import Endpoint, Servable
 from tensorlet.serving.settings import Settings
 from tests.support.cases import ModelCase
@@ -70,8 +70,10 @@ async def serve_bare():
 
     methods = {"Predict": grpc.unary_unary_rpc_method_handler(over_grpc)}
     service = grpc.method_handlers_generic_handler("tensorflow.serving.PredictionService", methods)
-    server, bound = grpc.aio.server(handlers=[service]), ports.bind("127.0.0.1", 0, False)
-    port = server.add_insecure_port("127.0.0.1:0")
+    with process.without_preemption():  # As in our server, or the gain would be taken from our own cost.
+        server = grpc.aio.server(handlers=[service])
+        port = server.add_insecure_port("127.0.0.1:0")
+    bound = ports.bind("127.0.0.1", 0, False)
     await server.start()
     bound.listen()
     announce({"rest": ports.address(*bound.getsockname()), "grpc": ports.address("127.0.0.1", port)})

@@ -1,5 +1,6 @@
 """Converts between arrays and shapes and their messages."""
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -50,10 +51,10 @@ def encode_shape(shape: Iterable[int | None] | None) -> proto.TensorShapeProto:
 
 def decode_known_shape(shape: proto.TensorShapeProto) -> tuple[int, ...]:
     """The shape of a stored tensor, which must be one that an array can have."""
-    sizes = tuple([dim.size for dim in shape.dim])
+    sizes = tuple([dim.size for dim in shape.dim[:]])  # A slice is quicker than the field's own iteration.
     if len(sizes) > MAX_RANK:
         raise errors.InvalidArgumentError(f"a tensor has {len(sizes)} axes, over the limit of {MAX_RANK}")
-    if shape.unknown_rank or min(sizes, default=0) < 0:
+    if shape.unknown_rank or (sizes and min(sizes) < 0):
         raise errors.InvalidArgumentError(f"a tensor's shape must be fully known, and {list(sizes)} is not")
     # NumPy multiplies out the other sizes even of an empty array.
     if 0 in sizes and math.prod(filter(None, sizes)) >= 1 << 59:
@@ -65,8 +66,11 @@ def decode_tensor(tensor: proto.TensorProto) -> Array:
     """The read-only array that a message holds. The elements of a resource or variant tensor stay messages."""
     if tensor.dtype == proto.DT_INVALID:
         raise errors.InvalidArgumentError("a tensor has no dtype")
-    dtype = dtypes.from_number(tensor.dtype)
-    shape = decode_known_shape(tensor.tensor_shape)
+    return decode_elements(tensor, dtypes.from_number(tensor.dtype), decode_known_shape(tensor.tensor_shape))
+
+
+def decode_elements(tensor: proto.TensorProto, dtype: DType, shape: tuple[int, ...]) -> Array:
+    """The rest of `decode_tensor`, for a caller that has read the message's dtype and shape."""
     limits.check_tensor(shape, dtype.size)
     content = tensor.tensor_content
     count = math.prod(shape)
@@ -105,17 +109,23 @@ def encode_tensor(array: Array, dtype: DType | None = None) -> proto.TensorProto
 
 def encode_listed(array: Array, dtype: DType, tensor: proto.TensorProto) -> None:
     """Fills an empty message, with the elements in the list for their type and not in `tensor_content`."""
-    tensor.dtype = dtype.as_datatype_enum
-    tensor.tensor_shape.SetInParent()
-    for size in array.shape:
-        tensor.tensor_shape.dim.add(size=size)
     field, item_type = _LISTS.get(dtype, _INT_LIST)
     if item_type in (np.float32, np.float64):
         # A packed list of floats is their bytes, so it is parsed from those, with no Python number for each.
-        number = tensor.DESCRIPTOR.fields_by_name[field].number
-        tensor.MergeFromString(varints(number << 3 | 2, array.nbytes) + array.tobytes())
+        tensor.MergeFromString(_head(dtype, array.shape, field) + array.tobytes())
     else:
+        tensor.MergeFromString(_head(dtype, array.shape))
         getattr(tensor, field).extend((array.view(np.uint16) if field == "half_val" else array).ravel().tolist())
+
+
+@functools.lru_cache(256)
+def _head(dtype: DType, shape: tuple[int, ...], field: str = "") -> bytes:
+    """A serialised message without its elements. With a field, it ends where that field's bytes would begin."""
+    head = proto.TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=encode_shape(shape)).SerializeToString()
+    if not field:
+        return head
+    number = proto.TensorProto.DESCRIPTOR.fields_by_name[field].number
+    return head + varints(number << 3 | 2, math.prod(shape) * dtype.size)
 
 
 def listed_count(tensor: proto.TensorProto, dtype: DType) -> int:
@@ -191,7 +201,7 @@ def split_strings(content: bytes, lengths: list[int]) -> Array:
 def _from_list(tensor: proto.TensorProto, dtype: DType, count: int) -> Array:
     field, item_type = _LISTS.get(dtype, _INT_LIST)
     items = getattr(tensor, field)
-    values = np.fromiter(items, object, len(items)) if item_type is object else np.array(items, item_type)
+    values = np.fromiter(items[:], object, len(items)) if item_type is object else np.array(items, item_type)
     if dtype.is_complex:
         values = values[: len(values) // 2 * 2].view(dtype.numpy)
     elif field == "half_val":

@@ -151,14 +151,13 @@ def _rows(inputs: Arrays) -> int:
 
 
 def _may_join(endpoint: Endpoint, inputs: Arrays, config: Batching) -> bool:
-    """A first axis is one of rows if it is open, or is 1, as in a model that was exported for a single row."""
-    for spec in (*endpoint.inputs.values(), *endpoint.outputs.values()):
-        if spec.shape is not None and (not len(spec.shape) or spec.shape[0] not in (None, 1)):
-            return False
-    declared = [(endpoint.inputs[key].shape, array.shape) for key, array in inputs.items() if config.pads_inputs]
+    if not endpoint.has_rows or len(inputs) != len(endpoint.inputs):
+        return False
+    if not config.pads_inputs:
+        return True
     # Padding would hide that an input is too short.
-    fits = all(shape is None or shapes.compatible(shape[1:], given[1:]) for shape, given in declared)
-    return fits and len(inputs) == len(endpoint.inputs)
+    declared = [(endpoint.inputs[key].shape, array.shape) for key, array in inputs.items()]
+    return all(shape is None or shapes.compatible(shape[1:], given[1:]) for shape, given in declared)
 
 
 def _merge(parts: Sequence[_Part], padded: int) -> Arrays:

@@ -48,7 +48,7 @@ def predict(servable: Servable, request: pb.PredictRequest, settings: Settings) 
     endpoint = servable.endpoint(request.model_spec.signature_name, errors.FailedPreconditionError)
     require_method(endpoint, PREDICT)
     inputs = _decode_inputs(endpoint, request.inputs, settings.max_request_bytes)
-    wanted = list(request.output_filter)
+    wanted = request.output_filter[:]
     if wanted and (len(set(wanted)) < len(wanted) or not endpoint.outputs.keys() >= set(wanted)):
         raise errors.InvalidArgumentError(
             f"the output_filter {errors.choices(wanted):.400} must name each output at most once, "
@@ -78,15 +78,15 @@ def _decode_inputs(endpoint: Endpoint, tensors: Mapping[str, proto.TensorProto],
         if tensor.dtype != spec.dtype.as_datatype_enum:
             given = proto.DataType.Name(tensor.dtype) if tensor.dtype in proto.DataType.values() else tensor.dtype
             raise errors.InvalidArgumentError(f"the input {key!r} must be {spec.dtype}, not {given}")
-        count = math.prod([dim.size for dim in tensor.tensor_shape.dim[: tensor_proto.MAX_RANK]])
-        if count > tensor_proto.listed_count(tensor, spec.dtype):
-            # A list's last value repeats, so a few bytes can stand for any size.
-            item_bytes = spec.dtype.size + (len(tensor.string_val[-1]) if tensor.string_val else 0)
-            if count * item_bytes > max_bytes and len(tensor.tensor_content) < count:
-                raise _too_large(f"the input {key!r}, with its last value repeated,", max_bytes)
-        inputs[key] = tensor_proto.decode_tensor(tensor)
-    if missing := [key for key in endpoint.inputs if key not in inputs and key not in endpoint.optional]:
-        raise _wrong_inputs(endpoint, f"is missing {errors.choices(missing)}")
+        dtype, shape = spec.dtype, tensor_proto.decode_known_shape(tensor.tensor_shape)
+        # A list's last value repeats, so a few bytes can stand for any size.
+        count, last = math.prod(shape), tensor.string_val[-1:] if dtype is dtypes.string else ()
+        is_large = count * (dtype.size + sum(map(len, last))) > max_bytes
+        if is_large and count > tensor_proto.listed_count(tensor, dtype) and count > len(tensor.tensor_content):
+            raise _too_large(f"the input {key!r}, with its last value repeated,", max_bytes)
+        inputs[key] = tensor_proto.decode_elements(tensor, dtype, shape)
+    if len(inputs) < len(endpoint.inputs) and (missing := endpoint.inputs.keys() - {*inputs, *endpoint.optional}):
+        raise _wrong_inputs(endpoint, f"is missing {errors.choices(sorted(missing))}")
     return inputs
 
 

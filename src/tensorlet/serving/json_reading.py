@@ -1,10 +1,9 @@
 """Reads the JSON of REST requests into arrays and Examples. The loops over a tensor's elements all run in C."""
 
-import functools
 import itertools
 import json
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,6 @@ CARRIED: dict[DType, set[type]] = {
 }
 """The dtypes that JSON carries, with the kinds of value that each takes."""
 
-_decode_strictly = functools.partial(pybase64.b64decode, validate=True)
 _B64 = operator.itemgetter("b64")
 
 
@@ -132,10 +130,15 @@ def _strings(items: Sequence[Any], kinds: set[type], name: str) -> list[bytes]:
         if kinds == {str}:
             return list(map(str.encode, items))
         if kinds == {dict} and set(map(len, items)) == {1}:
-            return list(map(_decode_strictly, map(_B64, items)))
+            return _from_base64(map(_B64, items))
     except (ValueError, KeyError, TypeError):
         pass
     return [_string(item, name) for item in items]
+
+
+def _from_base64(texts: Iterable[str]) -> list[bytes]:
+    """The last argument is `validate`. As a keyword, it would take three times as long as the decoding."""
+    return list(map(pybase64.b64decode, texts, itertools.repeat(None), itertools.repeat(True)))
 
 
 def _string(item: Any, name: str) -> bytes:
@@ -145,7 +148,7 @@ def _string(item: Any, name: str) -> bytes:
         if type(item) is str:
             return item.encode(errors="surrogateescape")
         text = "".join(item["b64"].split()).rstrip("=")  # Line breaks and padding are optional.
-        return _decode_strictly(text + "=" * (-len(text) % 4))
+        return pybase64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     except ValueError as error:
         expected = "Unicode" if type(item) is str else "standard base64"
         raise errors.InvalidArgumentError(f"a string in {name!r:.200} is not {expected}: {error}") from None

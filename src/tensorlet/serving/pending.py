@@ -3,7 +3,6 @@
 import asyncio
 import math
 import time
-from typing import Any
 
 from tensorlet.core import errors
 
@@ -12,48 +11,22 @@ class Pending:
     """The requests that run or wait. `asyncio.timeout` would set a timer for each, at a tenth of a small one's cost."""
 
     def __init__(self, max_requests: int, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
+        self.total_bytes = 0
+        self.tickets: set[Ticket] = set()
         self._max_requests = max_requests
-        self._max_bytes = max_bytes
-        self._sizes: dict[asyncio.Task[Any] | None, int] = {}
-        self._total_bytes = 0
-        self._deadlines: dict[asyncio.Task[Any], float] = {}
-        self._expired: set[asyncio.Task[Any]] = set()
         self._next_look = math.inf
         self._timer: asyncio.TimerHandle | None = None
 
-    def admit(self, seconds: float) -> "Pending":
+    def admit(self, seconds: float) -> "Ticket":
         """For `with`, which ends in DEADLINE_EXCEEDED if the current task stays in it for longer."""
-        if len(self._deadlines) >= self._max_requests:
+        if len(self.tickets) >= self._max_requests:
             raise errors.UnavailableError(f"{self._max_requests} requests are pending already (--max_pending_requests)")
-        task = asyncio.current_task()
-        assert task is not None
-        self._deadlines[task] = deadline = time.monotonic() + seconds
-        if deadline < self._next_look:
-            self._look_at(deadline)
-        return self
-
-    def hold(self, size: int) -> None:
-        """Counts more bytes for the current request, until it ends. One that is alone may have any number."""
-        task = asyncio.current_task()
-        self._sizes[task] = own = self._sizes.get(task, 0) + size
-        self._total_bytes += size
-        if self._total_bytes > max(self._max_bytes, own):
-            raise errors.UnavailableError(
-                f"the pending requests would hold over {self._max_bytes:,} bytes (--max_pending_bytes)"
-            )
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, *_: object) -> None:
-        task = asyncio.current_task()
-        assert task is not None
-        del self._deadlines[task]
-        self._total_bytes -= self._sizes.pop(task, 0)
-        if task in self._expired:
-            self._expired.remove(task)
-            if not task.uncancel() and kind is asyncio.CancelledError:
-                raise errors.DeadlineExceededError("the request did not finish within its time limit")
+        ticket = Ticket(self, time.monotonic() + seconds)
+        self.tickets.add(ticket)
+        if ticket.deadline < self._next_look:
+            self._look_at(ticket.deadline)
+        return ticket
 
     def _look_at(self, moment: float) -> None:
         if self._timer is not None:
@@ -64,9 +37,47 @@ class Pending:
 
     def _expire(self) -> None:
         now = time.monotonic()
-        for task, deadline in self._deadlines.items():
-            if deadline <= now:
-                self._deadlines[task] = math.inf
-                self._expired.add(task)
-                task.cancel()
-        self._look_at(min(self._deadlines.values(), default=math.inf))
+        for ticket in self.tickets:
+            if ticket.deadline <= now:
+                ticket.expire()
+        self._look_at(min([ticket.deadline for ticket in self.tickets], default=math.inf))
+
+
+class Ticket:
+    """The place of the current task's request among the pending ones."""
+
+    __slots__ = ("_has_expired", "_pending", "_size", "_task", "deadline")
+
+    def __init__(self, pending: Pending, deadline: float) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        self.deadline = deadline
+        self._pending = pending
+        self._task = task
+        self._size = 0
+        self._has_expired = False
+
+    def hold(self, size: int) -> None:
+        """Counts more bytes for the request, until it ends. One that is alone may have any number."""
+        pending = self._pending
+        self._size += size
+        pending.total_bytes += size
+        if pending.total_bytes > pending.max_bytes and pending.total_bytes > self._size:
+            raise errors.UnavailableError(
+                f"the pending requests would hold over {pending.max_bytes:,} bytes (--max_pending_bytes)"
+            )
+
+    def expire(self) -> None:
+        self.deadline, self._has_expired = math.inf, True
+        self._task.cancel()
+
+    def __enter__(self) -> "Ticket":
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self._pending.tickets.remove(self)
+        self._pending.total_bytes -= self._size
+        task = self._task
+        del self._task  # A cancelled task keeps its traceback, whose frames hold this and the request.
+        if self._has_expired and not task.uncancel() and kind is asyncio.CancelledError:
+            raise errors.DeadlineExceededError("the request did not finish within its time limit")

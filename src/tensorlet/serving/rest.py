@@ -17,6 +17,7 @@ from tensorlet.formats.compression import decompressed
 from tensorlet.proto import serving as pb
 from tensorlet.serving import calls, greeting, json_reading, json_writing, metrics
 from tensorlet.serving.peers import Peers
+from tensorlet.serving.pending import Ticket
 from tensorlet.serving.servable import Arrays, Endpoint, Servable
 from tensorlet.serving.service import Service, size_of
 from tensorlet.serving.signatures import PREDICT
@@ -129,19 +130,19 @@ class Rest:
         if service.credentials.token:
             service.authenticate(headers.get(b"authorization", b""))
         try:
-            with service.pending.admit(self._timeout):
-                body = await self._read(headers, receive)
+            with service.pending.admit(self._timeout) as ticket:
+                body = await self._read(headers, receive, ticket)
                 with service.models.find(route.name, route.version, route.label) as servable:
                     if route.action == ":predict":
                         return await self._predict(servable, body)
-                    return await self._run_examples(servable, body, route.action)
+                    return await self._run_examples(servable, body, route.action, ticket)
         except Exception as error:
             code = code_of(error)
             raise
         finally:
             service.record(route.name, route.action[1:], "REST", code, start)
 
-    async def _read(self, headers: dict[bytes, bytes], receive: Receive) -> bytes:
+    async def _read(self, headers: dict[bytes, bytes], receive: Receive, ticket: Ticket) -> bytes:
         limit = self._settings.max_request_bytes
         if int(headers.get(b"content-length", 0)) > limit:
             raise _BodyTooLargeError(limit)
@@ -154,11 +155,11 @@ class Rest:
             size, has_more = size + len(chunks[-1]), message["more_body"]
             if size > limit:
                 raise _BodyTooLargeError(limit)
-            self._service.pending.hold(len(chunks[-1]))
+            ticket.hold(len(chunks[-1]))
         body = b"".join(chunks)
         if body.startswith(_GZIP_MAGIC):  # No JSON starts so.
             body = await self._service.convert(size * _MAX_GZIP_RATIO, _gunzip, body, limit)
-            self._service.pending.hold(len(body))
+            ticket.hold(len(body))
         elif (encoding := headers.get(b"content-encoding", b"identity").lower()) != b"identity":
             raise errors.InvalidArgumentError(
                 f"the body is said to be {encoding.decode('latin-1')!r:.80}, and must be plain JSON or real gzip"
@@ -171,7 +172,7 @@ class Rest:
         outputs = await service.run(servable, endpoint, inputs, "Predict")
         return await service.convert(size_of([outputs]), json_writing.predictions, outputs, endpoint.outputs, as_rows)
 
-    async def _run_examples(self, servable: Servable, body: bytes, action: str) -> bytes:
+    async def _run_examples(self, servable: Servable, body: bytes, action: str, ticket: Ticket) -> bytes:
         def read() -> calls.Call:
             document = json_reading.parse(body)
             name = servable.endpoint(json_reading.signature_name(document)).name
@@ -181,6 +182,7 @@ class Rest:
         kind, prepare, api, write = _EXAMPLE_ACTIONS[action]
         # Examples are built feature by feature, which takes some ten times as long as a tensor of the same text.
         call = await self._service.convert(10 * len(body), read)
+        ticket.hold(call.added_bytes)
         return await self._service.answer(servable, call, api, write)
 
 

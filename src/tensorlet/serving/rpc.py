@@ -82,9 +82,10 @@ class Rpc(grpc.GenericRpcHandler):  # type: ignore[misc]
         try:
             request = await service.convert(len(data), _parse, kind, data)
             name, version, label = _model_of(calls.model_spec(request))
-            with service.pending.admit(timeout), service.models.find(name, version, label) as servable:
-                service.pending.hold(len(data))
+            with service.pending.admit(timeout) as ticket, service.models.find(name, version, label) as servable:
+                ticket.hold(len(data))
                 call = await service.convert(len(data), prepare, servable, request, service.settings)
+                ticket.hold(call.added_bytes)
                 response = await service.answer(servable, call, api, _serialize)
             code = Code.OK
             return response

@@ -1,7 +1,7 @@
 """One loaded version of a model, and its signatures as requests see them."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from tensorlet.core import errors
@@ -31,8 +31,16 @@ class Endpoint:
     """Whether a call leaves no trace, so that it may be abandoned and made again."""
     quick_size: int = -1
     """The most input elements for which a call has lately been quick."""
+    quick_calls: int = 0
+    """How many calls on the event loop have been quick since the last slow one."""
     sample: Arrays | None = None
     """Inputs that it takes."""
+    has_rows: bool = field(init=False)
+    """Whether each tensor's first axis is open, or is 1, as in a model that was exported for a single row."""
+
+    def __post_init__(self) -> None:
+        declared = [spec.shape for spec in (*self.inputs.values(), *self.outputs.values()) if spec.shape is not None]
+        self.has_rows = all(len(shape) and shape[0] in (None, 1) for shape in declared)
 
 
 @dataclass(eq=False, slots=True)

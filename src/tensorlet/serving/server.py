@@ -60,25 +60,31 @@ class Server:
             await self._service.close()
 
     async def _listen(self) -> None:
-        settings, credentials = self._settings, self._service.credentials
+        settings = self._settings
         targets = [ports.address(settings.host, settings.port)] if settings.port else []
         targets += [f"unix:{settings.grpc_socket_path}"] if self._has_socket else []
         if targets:
-            server = grpc.aio.server(handlers=[rpc.Rpc(self._service, self._peers)], options=self._options)
-            for target in targets:
-                try:
-                    if credentials.certificate is None:
-                        server.add_insecure_port(target)
-                    else:
-                        pairs, is_mutual = [(credentials.key, credentials.certificate)], credentials.mutual
-                        identity = grpc.ssl_server_credentials(pairs, credentials.authority, is_mutual)
-                        server.add_secure_port(target, identity)
-                except RuntimeError:
-                    raise errors.UnavailableError(f"cannot listen on {target}") from None
+            with process.without_preemption():  # gRPC starts its threads here.
+                server = self._bind_grpc(targets)
             await server.start()
             self._grpc = server
         if settings.rest_api_port:
             self._http.start(ports.bind(settings.host, settings.rest_api_port, settings.workers > 1))
+
+    def _bind_grpc(self, targets: list[str]) -> Any:
+        credentials = self._service.credentials
+        server = grpc.aio.server(handlers=[rpc.Rpc(self._service, self._peers)], options=self._options)
+        for target in targets:
+            try:
+                if credentials.certificate is None:
+                    server.add_insecure_port(target)
+                else:
+                    pairs = [(credentials.key, credentials.certificate)]
+                    identity = grpc.ssl_server_credentials(pairs, credentials.authority, credentials.mutual)
+                    server.add_secure_port(target, identity)
+            except RuntimeError:
+                raise errors.UnavailableError(f"cannot listen on {target}") from None
+        return server
 
 
 def run(server: Server, ready: Ready, release_ports: Callable[[], object] = lambda: None) -> None:

@@ -80,8 +80,9 @@ class Service:
         return outputs
 
     async def answer(self, servable: Servable, call: Call, api: str, encode: Callable[[Any], bytes]) -> bytes:
-        self.pending.hold(call.added_bytes)
-        results = [await self.run(servable, endpoint, call.inputs, api) for endpoint in call.endpoints]
+        results = []
+        for endpoint in call.endpoints:
+            results.append(await self.run(servable, endpoint, call.inputs, api))
         return await self.convert(size_of(results), lambda: encode(call.respond(results)))
 
 
