@@ -70,3 +70,12 @@ def test_an_application_gives_its_results_under_tensorflow(python, name):
     done = run(python, "-m", "tensorlet.compat", APPS / f"{name}_app.py")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout.splitlines()[-1]) == approximately(EXPECTED[name])
+
+
+def test_keras_fits_and_predicts_on_pandas_as_on_arrays(python):
+    """Some of the packages need pandas, so their environment has it."""
+    done = run(python, "-m", "tensorlet.compat", Path(__file__).with_name("pandas_program.py"))
+    assert done.returncode == 0, done.stderr
+    on_pandas, on_arrays = json.loads(done.stdout)
+    assert len(set(on_arrays)) == 2 + 12
+    assert on_pandas == pytest.approx(on_arrays, 1e-5)
