@@ -89,7 +89,7 @@ def check_samples(name, seed, backend, variants=variants):
 class Described:
     def __init__(self, case, facts):
         self.tolerance, self.canonical = case.tolerance, case.canonical
-        self._text = f"arguments {facts} of {case}"
+        self._case, self._facts = case, facts
 
     def __repr__(self):
-        return self._text
+        return f"arguments {self._facts} of {self._case}"

@@ -81,11 +81,18 @@ def assert_same_array(got, expected, tolerance=None, note=""):
 
 
 def assert_same_outcome(got, expected, case=None):
-    note = f"{case!r:.1500}"
+    try:
+        _assert_same_outcome(got, expected, case)
+    except AssertionError as error:
+        error.add_note(f"{case!r:.1500}")  # Only now: printing arrays takes longer than most cases do.
+        raise
+
+
+def _assert_same_outcome(got, expected, case):
     if isinstance(got, Refusal) or isinstance(expected, Refusal):
-        assert getattr(got, "code", None) == getattr(expected, "code", None), f"got {got}, expected {expected}\n{note}"
+        assert getattr(got, "code", None) == getattr(expected, "code", None), f"got {got}, expected {expected}"
         return
-    assert len(got) == len(expected), note
+    assert len(got) == len(expected)
     canonical = getattr(case, "canonical", lambda outputs: outputs)
     for ours, theirs in zip(canonical(got), canonical(expected), strict=True):
-        assert_same_array(ours, theirs, getattr(case, "tolerance", None), note)
+        assert_same_array(ours, theirs, getattr(case, "tolerance", None))
