@@ -47,7 +47,7 @@ _FLAGS = {
     "rest_api_port": "The REST port, likewise. By default none, or 8501 for MODEL.",
     "grpc_socket_path": "Also serve gRPC on this Unix socket.",
     "workers": "How many processes share the ports.",
-    "rest_api_num_threads": "How many calls run at once: the larger of this and the next, or 4 per core.",
+    "rest_api_num_threads": "How many calls run at once: the larger of this and the next, or 1 to 4 per core.",
     "grpc_max_threads": "See above.",
     "grpc_channel_arguments": "Options for the gRPC server, as KEY=VALUE,...",
     "rest_api_enable_cors_support": "Let web pages of any origin call the server.",

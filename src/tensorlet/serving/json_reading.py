@@ -27,6 +27,7 @@ CARRIED: dict[DType, set[type]] = {
 }
 """The dtypes that JSON carries, with the kinds of value that each takes."""
 
+_numbers = np.errstate(over="ignore")(np.fromiter)  # Too large a float becomes an infinity.
 _B64 = operator.itemgetter("b64")
 
 
@@ -119,8 +120,7 @@ def _tensor(value: Any, dtype: DType, name: str) -> Array:
     if dtype is dtypes.string:
         return np.fromiter(_strings(items, kinds, name), object, len(items)).reshape(shape)
     try:
-        with np.errstate(over="ignore"):
-            return np.fromiter(items, dtype.numpy, len(items)).reshape(shape)
+        return _numbers(items, dtype.numpy, len(items)).reshape(shape)
     except OverflowError:
         raise errors.InvalidArgumentError(f"the input {name!r} has a number outside the range of {dtype}") from None
 

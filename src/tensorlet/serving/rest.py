@@ -133,9 +133,13 @@ class Rest:
             with service.pending.admit(self._timeout) as ticket:
                 body = await self._read(headers, receive, ticket)
                 with service.models.find(route.name, route.version, route.label) as servable:
-                    if route.action == ":predict":
-                        return await self._predict(servable, body)
-                    return await self._run_examples(servable, body, route.action, ticket)
+                    if route.action != ":predict":
+                        return await self._run_examples(servable, body, route.action, ticket)
+                    endpoint, inputs, as_rows = await service.convert(len(body), _read_predict, servable, body)
+                    del body  # The next request can have its memory, which is still in the cache.
+                    outputs = await service.run(servable, endpoint, inputs, "Predict")
+                    size = size_of([outputs])
+                    return await service.convert(size, json_writing.predictions, outputs, endpoint.outputs, as_rows)
         except Exception as error:
             code = code_of(error)
             raise
@@ -165,12 +169,6 @@ class Rest:
                 f"the body is said to be {encoding.decode('latin-1')!r:.80}, and must be plain JSON or real gzip"
             )
         return body
-
-    async def _predict(self, servable: Servable, body: bytes) -> bytes:
-        service = self._service
-        endpoint, inputs, as_rows = await service.convert(len(body), _read_predict, servable, body)
-        outputs = await service.run(servable, endpoint, inputs, "Predict")
-        return await service.convert(size_of([outputs]), json_writing.predictions, outputs, endpoint.outputs, as_rows)
 
     async def _run_examples(self, servable: Servable, body: bytes, action: str, ticket: Ticket) -> bytes:
         def read() -> calls.Call:

@@ -85,6 +85,7 @@ class Rpc(grpc.GenericRpcHandler):  # type: ignore[misc]
             with service.pending.admit(timeout) as ticket, service.models.find(name, version, label) as servable:
                 ticket.hold(len(data))
                 call = await service.convert(len(data), prepare, servable, request, service.settings)
+                del request  # It holds a copy of the inputs.
                 ticket.hold(call.added_bytes)
                 response = await service.answer(servable, call, api, _serialize)
             code = Code.OK

@@ -22,8 +22,8 @@ _CALM_SECONDS = 0.02
 
 
 class Runner:
-    def __init__(self, max_threads: int) -> None:
-        self._threads = Threads("run", max_threads)
+    def __init__(self, max_threads: int, spare_threads: int = 0) -> None:
+        self._threads = Threads("run", max_threads, spare_threads)
         self._crowd = available_cores() if max_threads >= available_cores() else math.inf
         self._calls = 0
         self._calming: asyncio.TimerHandle | None = None

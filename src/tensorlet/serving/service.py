@@ -24,7 +24,8 @@ Result = TypeVar("Result")
 
 # Larger bodies and results are converted in a thread, so that the loop answers others meanwhile.
 _MAX_INLINE_BYTES = 1 << 20
-_THREADS_PER_CORE = 4
+# More calls than cores would crowd out the event loop, so these only keep long calls from holding up the others.
+_SPARE_THREADS_PER_CORE = 3
 
 
 class Service:
@@ -37,9 +38,10 @@ class Service:
         self.pending = Pending(settings.max_pending_requests, settings.max_pending_bytes)
         self.is_stopping = False
         self._batching = configs.Batching.read(settings.batching_parameters_file) if settings.enable_batching else None
-        threads = max(settings.rest_api_num_threads, settings.grpc_max_threads) or _THREADS_PER_CORE * available_cores()
+        asked = max(settings.rest_api_num_threads, settings.grpc_max_threads)
+        threads, spare = (asked, 0) if asked else (available_cores(), _SPARE_THREADS_PER_CORE * available_cores())
         batch_threads = self._batching.threads if self._batching else 0
-        self._runner = Runner(max(threads, batch_threads, 1))
+        self._runner = Runner(max(threads, batch_threads, 1), spare)
         self._converter = Threads("convert", 1)  # More would only take turns at the GIL.
         self._batcher = Batcher(self._runner, batch_threads)
 
