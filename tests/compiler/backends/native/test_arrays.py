@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tensorlet.core import errors
 from tensorlet.core.apply import apply, raw
 from tests.compiler.backends.native.support import assert_matches_numpy, kernels_of, numbers, run_natively
 
@@ -120,3 +121,39 @@ def test_a_large_view_of_an_input_is_not_copied():
     [y] = run_natively(lambda x: raw.Reshape(x, [-1]), x)
     assert y.base is not None
     assert y.base.shape == x.shape
+
+
+@many
+@given(st.sampled_from([(0,), (1,), (700,), (3, 5)]), st.sampled_from([np.float32, np.uint8, np.int64]), st.data())
+def test_gathered_rows_go_straight_into_a_concatenation(rows, dtype, data):
+    widths = st.sampled_from([0, 1, 3, 16, 200])
+    tables = [numbers((9, data.draw(widths)), dtype, seed=seed) for seed in range(2)]
+    ids = [numbers(rows, kind, seed=seed) % 9 for seed, kind in enumerate([np.int32, np.int64])]
+    plain, order = numbers((*rows, data.draw(widths)), dtype), data.draw(st.permutations(range(3)))
+
+    def python(a, b, a_ids, b_ids, plain):
+        parts = [raw.GatherV2(a, a_ids, 0), raw.GatherV2(b, b_ids, 0), plain]
+        return raw.ConcatV2([parts[n] for n in order], -1)
+
+    assert_matches_numpy(python, *tables, *ids, plain)
+
+
+def test_only_gathers_of_rows_that_nothing_else_reads_join_a_concatenation():
+    def python(table, ids, others):
+        shared = raw.GatherV2(table, others, 0)
+        return raw.ConcatV2([raw.GatherV2(table, ids, 0), shared, raw.GatherV2(table, ids, 1)], 1), shared
+
+    arrays = numbers((4, 4)), np.array([3, 0, 0, 2]), np.array([1, 1, 2, 0])
+    assert kernels_of(python, *arrays) == ["gather", "gather", "concat_gathered"]
+    assert_matches_numpy(python, *arrays)
+
+
+@pytest.mark.parametrize("ids", [[0, 4], [-1, 0], [0, 1, 2]])
+def test_a_concatenation_of_gathers_refuses_bad_indices_and_sizes(ids):
+    with pytest.raises(errors.InvalidArgumentError):
+        run_natively(
+            lambda table, ids, x: raw.ConcatV2([x, raw.GatherV2(table, ids, 0)], 1),
+            numbers((4, 3)),
+            np.array(ids),
+            numbers((2, 3)),
+        )

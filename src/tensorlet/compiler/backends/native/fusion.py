@@ -40,11 +40,43 @@ def _needed(instructions: Sequence[Instruction], results: Sequence[Value]) -> li
 
 
 def _absorb(block: list[Instruction], reads: collections.Counter[Value]) -> list[Instruction]:
-    """Gives products their biases and clamps, also where a change of shape lies between them."""
+    """Gives products their biases and clamps, also across a change of shape, and concatenations their gathers."""
     placed: dict[Instruction, None] = {}
     for instruction in block:
+        if instruction.kernel == "concat":
+            _take_in_gathers(instruction, placed, reads)
         _place(instruction, placed, reads)
     return list(placed)
+
+
+def _take_in_gathers(concat: Instruction, placed: dict[Instruction, None], reads: collections.Counter[Value]) -> None:
+    """Embeddings that are only looked up to be put side by side go straight to their place."""
+    *parts, axis = concat.inputs
+    rank = concat.outputs[0].fact.rank
+    if not rank or rank < 2 or _scalar(axis) not in (-1, rank - 1):
+        return
+    gathers = [x.producer if reads[x] == 1 and x.producer in placed and _picks_rows(x) else None for x in parts]
+    if not any(gathers):
+        return
+    concat.kernel, concat.inputs, concat.args = "concat_gathered", [], [gather is not None for gather in gathers]
+    for part, gather in zip(parts, gathers, strict=True):
+        concat.inputs += gather.inputs[:2] if gather else [part]
+        if gather:
+            del placed[gather]
+            concat.nodes += gather.nodes
+
+
+def _picks_rows(value: Value) -> bool:
+    gather = value.producer
+    if gather is None or gather.kernel != "gather" or gather.args != [0]:
+        return False
+    table, _, axis = gather.inputs
+    return table.fact.rank == 2 and _scalar(axis) == 0
+
+
+def _scalar(value: Value) -> int | None:
+    known = value.fact.value
+    return None if known is None or known.shape else int(known)
 
 
 def _place(step: Instruction, placed: dict[Instruction, None], reads: collections.Counter[Value]) -> None:

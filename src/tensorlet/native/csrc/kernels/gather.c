@@ -1,7 +1,12 @@
 // Picking slices of a tensor by their indices.
 #include "copy.h"
 
-enum { PREFETCH_DISTANCE = 8 };
+enum { PREFETCH_DISTANCE = 24 };
+
+// Even a short slice may lie in two cache lines. The processor itself fetches the middle of a long one.
+INLINE void prefetch_slice(const char *slice, int64_t bytes) {
+    __builtin_prefetch(slice), __builtin_prefetch(slice + bytes - 1);
+}
 
 // For each of some tables in turn, the slices that its indices pick. A group of tables shares its indices.
 typedef struct {
@@ -14,8 +19,7 @@ typedef struct {
 INLINE void pick_run(char *to, const char *table, const void *indices, int64_t count, int64_t bytes, bool are_wide) {
 #define INDEX(i) (are_wide ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i])
     for (int64_t i = 0; i < count; i++) {
-        if (bytes > 8 && i + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(table + INDEX(i + PREFETCH_DISTANCE) * bytes);
+        if (bytes > 8 && i + PREFETCH_DISTANCE < count) prefetch_slice(table + INDEX(i + PREFETCH_DISTANCE) * bytes, bytes);
         copy_bytes(to + i * bytes, table + INDEX(i) * bytes, (size_t)bytes);
     }
 }
@@ -75,6 +79,60 @@ KERNEL(gather) {
     int64_t group = product(x->dims + batch, axis - (int)batch);
     gather(c, &(Gather){y, x->data, indices, picks, x->dims[axis], group, slice * (int64_t)item_size(x)},
            tables * picks);
+}
+
+// One part of a row: its own row of `from`, or with indices the row that they pick.
+typedef struct {
+    const char *from;
+    const Tensor *indices;
+    int64_t bytes;
+} Field;
+
+typedef struct {
+    char *to;
+    const Field *fields;
+    int count;
+    int64_t row_bytes;
+} Fields;
+
+INLINE const char *field_at(const Field *field, int64_t row) {
+    return field->from + (field->indices ? int_at(field->indices, row) : row) * field->bytes;
+}
+
+static void join_fields(void *context, int64_t begin, int64_t end, int thread) {
+    const Fields *f = context;
+    const Field *first = f->fields, *last = first + f->count;
+    const int64_t ahead = ceil_div(2 * PREFETCH_DISTANCE, f->count);
+    char *to = f->to + begin * f->row_bytes;
+    for (int64_t row = begin; row < end; row++)
+        for (const Field *field = first; field < last; to += field++->bytes) {
+            prefetch_slice(field_at(field, min(row + ahead, end - 1)), field->bytes);
+            copy_bytes(to, field_at(field, row), (size_t)field->bytes);
+        }
+}
+
+// A concatenation along the last axis, of which some parts are rows gathered from a matrix.
+// Inputs, for each part: itself, or its matrix and indices. Args, for each part: whether it is gathered.
+KERNEL(concat_gathered) {
+    Field *fields = scratch(c, c->arg_count, sizeof(Field));
+    Tensor **in = c->in;
+    const Tensor *rows = in[c->args[0].i];
+    int rank = rows->rank - !c->args[0].i;
+    EXPECT(c, rank >= 0 && rank < MAX_RANK);
+    int64_t dims[MAX_RANK], width = 0, size = (int64_t)item_size(in[0]);
+    for (int i = 0; i < c->arg_count; i++) {
+        const Tensor *x = *in++, *indices = c->args[i].i ? *in++ : NULL;
+        EXPECT(c, indices ? x->rank == 2 && indices->rank == rank : x->rank == rank + 1);
+        EXPECT(c, same_dims((indices ? indices : x)->dims, rows->dims, rank));
+        EXPECT(c, !indices || are_below(indices, x->dims[0]));
+        EXPECT(c, !__builtin_add_overflow(width, x->dims[x->rank - 1], &width));
+        fields[i] = (Field){x->data, indices, x->dims[x->rank - 1] * size};
+    }
+    memcpy(dims, rows->dims, sizeof dims);
+    dims[rank] = width;
+    Fields f = {new_tensor(c, c->out[0], c->in[0]->dtype, rank + 1, dims), fields, c->arg_count, width * size};
+    if (c->out[0]->size)
+        parallel_for(c, product(dims, rank), 4 * f.count + 2 * CYCLES_PER_BYTE * (double)f.row_bytes, join_fields, &f);
 }
 
 KERNEL(gather_nd) {

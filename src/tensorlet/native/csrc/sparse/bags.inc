@@ -7,6 +7,7 @@ INLINE void F(sum_plainly)(Vector *sums, const Bags *b, const T *columns, int64_
         const T *row = columns + b->ids[i] * b->width;
         T weight = b->weights ? ((const T *)b->weights)[i] : 1;
         const T *later = columns + b->ids[min(i + PREFETCH_DISTANCE, b->count - 1)] * b->width;
+        __builtin_prefetch(later + (vectors - 1) * LANES + lanes - 1);  // A row need not start a cache line.
         UNROLL
         for (int v = 0; v < vectors; v++) {
             __builtin_prefetch(later + v * LANES);

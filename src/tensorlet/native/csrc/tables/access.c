@@ -2,7 +2,7 @@
 #include "table.h"
 
 // So many keys are hashed before any is looked for, so that their cache misses overlap.
-enum { BATCH = 16, LINE_NUMBER = -1, WHOLE_LINE = -2 };
+enum { BATCH = 32, LINE_NUMBER = -1, WHOLE_LINE = -2 };
 
 // Returns how many keys the second input holds.
 static int64_t count_keys(Call *c, const Table *t) {
@@ -36,10 +36,17 @@ INLINE bool find_in(const Call *c, const Table *t, int64_t begin, int64_t end) {
     char *y = c->out[0]->data;
     for (uint32_t hashes[BATCH]; begin < end; begin += BATCH) {
         int64_t count = min(BATCH, end - begin);
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
+            if (t->key.dtype == STRING)
+                __builtin_prefetch(((const String *)keys)[min(begin + i + BATCH, end - 1) * t->key.items].data);
             __builtin_prefetch(home_of(t, hashes[i] = hash_key(t, keys + (begin + i) * t->key.bytes)));
-        for (int64_t i = 0; i < count && t->count; i++)
-            __builtin_prefetch(entry_at(t, max(home_of(t, hashes[i])->entry, 1) - 1));
+        }
+        for (int64_t i = 0; i < count && t->count; i++) {
+            Slot *home = home_of(t, hashes[i]), *next = next_slot(t, home);
+            const Slot *likeliest = home->hash == hashes[i] ? home : next;
+            const char *entry = entry_at(t, max(likeliest->entry, 1) - 1);
+            __builtin_prefetch(entry), __builtin_prefetch(entry + t->entry_bytes - 1);
+        }
         for (int64_t i = begin; i < begin + count; i++) {
             int64_t entry = find_slot(t, keys + i * t->key.bytes, hashes[i - begin])->entry;
             if (entry > reserved)
