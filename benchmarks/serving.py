@@ -169,7 +169,7 @@ def batching(options):
         case = one_row(name, length, options)
         with Server.of_tensorlet(case) as plain, Server.with_batching(case) as batched:
             for protocol in PROTOCOLS:
-                title = f"{name}{f', {length} tokens' if length else ''}, {protocol}"
+                title = f"{name}{f', length {length}' if length else ''}, {protocol}"
                 rows.append([title, *compared(*race([plain, batched], protocol, case, CLIENTS, options))])
     return table(header(f"{CLIENTS} clients", "single", "batched"), rows)
 
@@ -197,9 +197,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--models", nargs="+", default=["ranker", "masked_encoder", "mlp"])
-    parser.add_argument("--tokens", nargs="+", type=int, default=[2, 8, 45], help="the encoder's lengths for batching")
+    parser.add_argument("--tokens", nargs="+", type=int, default=[1, 8, 45], help="the encoder's lengths for batching")
     parser.add_argument("--seconds", type=float, default=1, help="per server and round")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--work", type=Path, default=Path("build/models"), help="holds the generated models")
     options = parser.parse_args()
     for name in options.parts:

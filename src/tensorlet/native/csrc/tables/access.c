@@ -37,7 +37,7 @@ INLINE bool find_in(const Call *c, const Table *t, int64_t begin, int64_t end) {
     for (uint32_t hashes[BATCH]; begin < end; begin += BATCH) {
         int64_t count = min(BATCH, end - begin);
         for (int64_t i = 0; i < count; i++) {
-            if (t->key.dtype == STRING)
+            if (t->key.dtype == STRING && t->key.items)
                 __builtin_prefetch(((const String *)keys)[min(begin + i + BATCH, end - 1) * t->key.items].data);
             __builtin_prefetch(home_of(t, hashes[i] = hash_key(t, keys + (begin + i) * t->key.bytes)));
         }
