@@ -19,7 +19,8 @@ typedef struct {
 INLINE void pick_run(char *to, const char *table, const void *indices, int64_t count, int64_t bytes, bool are_wide) {
 #define INDEX(i) (are_wide ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i])
     for (int64_t i = 0; i < count; i++) {
-        if (bytes > 8 && i + PREFETCH_DISTANCE < count) prefetch_slice(table + INDEX(i + PREFETCH_DISTANCE) * bytes, bytes);
+        if (bytes > 8 && i + PREFETCH_DISTANCE < count)
+            prefetch_slice(table + INDEX(i + PREFETCH_DISTANCE) * bytes, bytes);
         copy_bytes(to + i * bytes, table + INDEX(i) * bytes, (size_t)bytes);
     }
 }
