@@ -11,6 +11,7 @@ import tensorlet as tl
         (["gone"], {}, None),
         ([], {"message": "gone"}, None),
         ([None, "op", "gone"], {}, "op"),
+        ([None], {"op": "op", "message": "gone"}, "op"),
         ([], {"node_def": None, "op": "op", "message": "gone"}, "op"),
     ],
 )

@@ -37,10 +37,12 @@ class OpError(Exception):
     is_recoverable = False
     """Whether it reports the loss of a recoverable task, which stops no other work of an asynchronous executor."""
 
-    def __init__(self, node_def: Any = None, op: Any = None, message: Any = None, *args: Any) -> None:
+    def __init__(self, *args: Any, node_def: Any = None, op: Any = None, message: Any = None) -> None:
         """Takes the message alone or, as in TensorFlow, a NodeDef, an operation and the message."""
-        if op is None and message is None:
-            node_def, message = None, node_def
+        if len(args) == 1 and message is None:
+            message = args[0]
+        else:
+            node_def, op, message = (*args, *(node_def, op, message)[len(args) :])[:3]
         self.node_def, self.op = node_def, op
         super().__init__(message)
         self.message: str = message

@@ -105,6 +105,8 @@ class _Save:
             _remove(target, FINGERPRINT)
             checkpoints.install(fs.join(local, _VARIABLES), fs.join(target, _VARIABLES))
             if is_local:
+                with contextlib.suppress(OSError):  # The save has happened, even where times cannot be set.
+                    os.utime(fs.join(local, "graph"))
                 drafts.publish(fs.join(local, "graph"), fs.join(target, self._graph))
 
     def _exchange(self, draft: str, target: str, changed: list[str]) -> None:
