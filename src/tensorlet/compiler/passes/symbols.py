@@ -118,21 +118,20 @@ class SymbolTable:
         return values[0] if values and len(values) == 1 else None
 
     def define(self, tensor: Tensor, derived: Symbolic) -> Symbolic:
-        first = self.count
-        known = self.complete(derived, tensor.fact)
-        for axis, size in enumerate(known.shape or ()) if self.count > first else ():
-            if isinstance(size, OpenSize) and size.symbols[0] >= first:
-                self.origins[size] = tensor, axis
+        known = self.complete(derived, tensor.fact, origin=tensor)
         if known != _NOTHING:
             self._known[id(tensor)] = tensor, known
         return known
 
-    def complete(self, derived: Symbolic, fact: Fact) -> Symbolic:
-        """Each open size that has not been derived gets a new symbol."""
+    def complete(self, derived: Symbolic, fact: Fact, origin: Tensor | None = None) -> Symbolic:
+        """Each open size that has not been derived gets a new symbol, which is noted as the origin's own size."""
         shape, values = known = with_fact(derived, fact)
         if shape is None or None not in shape:
             return known
-        return Symbolic(tuple(self.new_size() if size is None else size for size in shape), values)
+        new = {axis: self.new_size() for axis, size in enumerate(shape) if size is None}
+        if origin is not None:
+            self.origins.update({size: (origin, axis) for axis, size in new.items()})
+        return Symbolic(tuple(new.get(axis, size) for axis, size in enumerate(shape)), values)
 
     def broadcast(self, sizes: Iterable[Size]) -> Size:
         """Two open sizes give a third, as either may be one."""
